@@ -1,0 +1,42 @@
+"""The `gustline` command: arguments in, tables and progress out."""
+
+import logging
+import pkgutil
+import sys
+from importlib import import_module
+
+import typer
+
+from gustline.cli import commands
+from gustline.files import InputError
+
+
+def _application() -> typer.Typer:
+    application = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+
+    @application.callback()
+    def gustline() -> None:
+        """Identify a multirotor from its logs, and fly it with MPC that learns in flight."""
+
+    for module in pkgutil.iter_modules(commands.__path__):
+        command = import_module(f"{commands.__name__}.{module.name}").command
+        application.command(module.name)(command)
+    return application
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run one command. Bad input exits with 2 and one message on standard error."""
+    log = logging.getLogger("gustline")
+    log.handlers = [logging.StreamHandler()]
+    log.setLevel(logging.INFO)
+    try:
+        _application()(arguments, prog_name="gustline")
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,43 @@
+"""Writes that leave either the old file or the whole new one."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gustline.files.errors import InputError
+
+
+@contextmanager
+def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a scratch path beside `path`, which replaces `path` if the block succeeds."""
+    path = Path(path)
+    scratch = path.parent / f".{path.name}.{os.urandom(6).hex()}.partial"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        scratch.touch()
+        try:
+            yield scratch
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"{path}: cannot be written: {error.strerror}. Choose another place."
+        ) from None
+
+
+def write_text(path: str | os.PathLike[str], text: str) -> None:
+    """Write UTF-8 text atomically."""
+    with atomic_path(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def refuse_overwrite(
+    output: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str] | None]
+) -> None:
+    """Raise if `output` is one of `inputs`, under any name. Inputs that are no file are skipped."""
+    output = Path(output)
+    for source in inputs:
+        if source and output.exists() and Path(source).exists() and output.samefile(source):
+            raise InputError(f"{output}: would overwrite an input. Choose another --out.")

@@ -1,0 +1,112 @@
+"""Typed documents: TOML that people write, checked against a schema."""
+
+import difflib
+import math
+import os
+import tomllib
+from typing import Any, TypeVar
+
+import msgspec
+import msgspec.inspect
+import tomli_w
+
+from gustline.files.atomic import write_text
+from gustline.files.errors import InputError, require_file
+
+MAX_DOCUMENT_BYTES = 1_000_000
+
+T = TypeVar("T")
+
+
+class Document(
+    msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True
+):
+    """The base of every schema. Subclasses check their values in `__post_init__`."""
+
+
+def require(condition: object, message: str) -> None:
+    """Raise `InputError` unless `condition` holds."""
+    if not condition:
+        raise InputError(message)
+
+
+def require_positive(document: object, *names: str, or_zero: bool = False) -> None:
+    """Require that each named field which is set is finite and above zero."""
+    for name in names:
+        value = getattr(document, name)
+        if value is None:
+            continue
+        for number in value if isinstance(value, tuple | list) else (value,):
+            require(
+                math.isfinite(number) and (number > 0 or (or_zero and number == 0)),
+                f"`{name}` is {value}; give a value {'of 0 or more' if or_zero else 'above 0'}",
+            )
+
+
+def parse_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """Read a TOML file into plain values."""
+    file = require_file(path, MAX_DOCUMENT_BYTES)
+    try:
+        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: is not UTF-8 text. Save it as UTF-8 TOML.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: is not valid TOML: {error}. Correct that line.") from None
+
+
+def convert(values: Any, schema: type[T], source: object) -> T:
+    """Check plain values against `schema`. Keys may be in any letter case.
+
+    Errors start with `source`, the name of where the values came from.
+    """
+    try:
+        shape = msgspec.inspect.type_info(schema)
+        version = values.get("format") if isinstance(values, dict) else None
+        if isinstance(version, int) and version > 1:
+            raise InputError(f"format {version} is newer than this Gustline reads; upgrade it")
+        return msgspec.convert(_match_keys(values, shape, ""), schema, strict=False)
+    except (msgspec.ValidationError, InputError) as error:
+        problem, _, place = str(error).partition(" - at `$")
+        problem = problem.replace("Object missing required field", "add the missing key")
+        place = f" in `{place.lstrip('.')}:" if place else ""
+        raise InputError(f"{source}:{place} {problem}.") from None
+
+
+def read_toml(path: str | os.PathLike[str], schema: type[T]) -> T:
+    """Read a TOML file as `schema`."""
+    return convert(parse_toml(path), schema, path)
+
+
+def write_toml(path: str | os.PathLike[str], document: Document) -> None:
+    """Write a document atomically, with its format version first."""
+    write_text(path, tomli_w.dumps({"format": 1} | msgspec.to_builtins(document)))
+
+
+def _match_keys(value: Any, shape: msgspec.inspect.Type, place: str) -> Any:
+    """Lower the case of keys, and name a misspelt key or a NaN with its place."""
+    if isinstance(value, float) and math.isnan(value):
+        raise InputError(f"`{place}` is NaN; give a number")
+    if isinstance(shape, msgspec.inspect.UnionType):
+        wanted = msgspec.inspect.StructType if isinstance(value, dict) else object
+        shape = next((option for option in shape.types if isinstance(option, wanted)), shape)
+    if isinstance(value, list):
+        item = getattr(shape, "item_type", msgspec.inspect.AnyType())
+        return [_match_keys(entry, item, f"{place}[{i}]") for i, entry in enumerate(value)]
+    if isinstance(value, str) and isinstance(shape, msgspec.inspect.LiteralType):
+        choices = ", ".join(map(str, shape.values))
+        chosen = [choice for choice in shape.values if str(choice) == value.strip().lower()]
+        require(chosen, f"`{place}` is {value!r}; choose from {choices}")
+        return chosen[0]
+    if not (isinstance(value, dict) and isinstance(shape, msgspec.inspect.StructType)):
+        return value
+    fields = {field.encode_name: field.type for field in shape.fields}
+    matched = {}
+    for key, entry in value.items():
+        name, prefix = key.lower(), f"{place}." if place else ""
+        if name not in fields:
+            close = difflib.get_close_matches(name, fields, n=1)
+            cure = f"did you mean `{close[0]}`" if close else f"choose from {', '.join(fields)}"
+            raise InputError(f"unknown key `{prefix}{key}`; {cure}")
+        require(name not in matched, f"`{prefix}{name}` is given twice; remove one")
+        matched[name] = _match_keys(entry, fields[name], prefix + name)
+    return matched

@@ -1,0 +1,32 @@
+"""One flight, in our frames and units, whatever recorded it."""
+
+from dataclasses import dataclass, field
+
+from gustline.vehicle import Array, Rotor
+
+
+@dataclass(frozen=True)
+class Signal:
+    """Finite samples on their own clock, which rises strictly."""
+
+    time: Array  # (samples,) [s]
+    values: Array  # (samples, channels)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FlightLog:
+    """Signals that share one time origin, each at the rate at which it was logged."""
+
+    source: str  # the file, and the flight's number where it holds several
+    format: str
+    gyro: Signal  # body frame [rad/s]
+    accel: Signal  # specific force, body frame [m/s²]
+    rotor_speeds: Signal | None = None  # per rotor [rad/s]
+    commands: Signal | None = None  # per rotor, the ESC's throttle in [0, 1]
+    position: Signal | None = None  # world frame [m]
+    velocity: Signal | None = None  # world frame [m/s]
+    quaternion_wxyz: Signal | None = None  # body to world
+    voltage: Signal | None = None  # (samples, 1) [V]
+    layout: tuple[Rotor, ...] | None = None
+    """Rotor order and spin from the log's own parameters, scaled to a mean arm of 1."""
+    warnings: tuple[str, ...] = field(default=())

@@ -1,0 +1,91 @@
+"""A motor with its propeller."""
+
+import math
+from typing import Any
+
+from gustline.files.documents import Document, require, require_positive
+
+
+class Motor(Document, frozen=True, kw_only=True):
+    """Known by speed (`thrust_coefficient`, `torque_coefficient`, `max_speed`), or only by its
+    command (`max_thrust`, `torque_per_thrust`).
+
+    Its speed, the root of its thrust, follows the commanded one as a first-order lag.
+    """
+
+    thrust_coefficient: float | None = None  # N / (rad/s)²
+    torque_coefficient: float | None = None  # N m / (rad/s)²
+    max_speed: float | None = None  # rad/s
+    max_thrust: float | None = None  # N
+    torque_per_thrust: float | None = None  # m
+    time_constant: float  # s
+    delay: float = 0.0  # s, dead time before the lag
+    idle_speed: float = 0.0  # rad/s, the least that is ever commanded
+    rotor_inertia: float = 0.0  # kg m², of what spins
+    thrust_curve: tuple[float, float, float] | None = None
+    """Thrust fraction = c0 + c1 e + c2 e², where e = throttle × battery voltage / `voltage`."""
+    voltage: float | None = None  # V, at which the curve holds; None if it ignores the battery
+
+    def __post_init__(self) -> None:
+        by_speed = ("thrust_coefficient", "torque_coefficient", "max_speed")
+        by_command = ("max_thrust", "torque_per_thrust")
+        require_positive(self, *by_speed, *by_command, "time_constant", "voltage")
+        require_positive(self, "delay", "idle_speed", "rotor_inertia", or_zero=True)
+        speed_given = any(getattr(self, name) is not None for name in by_speed)
+        require(
+            speed_given != any(getattr(self, name) is not None for name in by_command),
+            f"give either {', '.join(by_speed)}, or {' and '.join(by_command)}",
+        )
+        for name in by_speed if speed_given else by_command:
+            require(getattr(self, name) is not None, f"add the missing key `{name}`")
+        for name in ("time_constant", "delay"):
+            value = getattr(self, name)
+            require(value <= 0.5, f"`{name}` is {value}, past the limit of 0.5; give it in seconds")
+        require(
+            speed_given or not (self.idle_speed or self.rotor_inertia),
+            "`idle_speed` and `rotor_inertia` need `max_speed`; remove them",
+        )
+        require(self.idle_fraction < 1, "`idle_speed` must be below `max_speed`")
+        c0, c1, c2 = self.curve
+        require(
+            math.isfinite(c0 + c1 + c2) and c1 + 2 * c2 > 0 and c0 + c1 + c2 > max(c0, 0),
+            "`thrust_curve` must rise towards full throttle; give [c0, c1, c2], lowest power first",
+        )
+
+    @property
+    def full_thrust(self) -> float:
+        """The thrust at a fraction of 1 [N]."""
+        if self.max_thrust is not None:
+            return self.max_thrust
+        assert self.thrust_coefficient is not None and self.max_speed is not None
+        return self.thrust_coefficient * self.max_speed * self.max_speed
+
+    @property
+    def yaw_arm(self) -> float:
+        """The reaction torque per unit of thrust [m]."""
+        if self.torque_per_thrust is not None:
+            return self.torque_per_thrust
+        assert self.torque_coefficient is not None and self.thrust_coefficient is not None
+        return self.torque_coefficient / self.thrust_coefficient
+
+    @property
+    def idle_fraction(self) -> float:
+        """The least thrust fraction that may be commanded."""
+        return (self.idle_speed / self.max_speed) ** 2 if self.max_speed else 0.0
+
+    @property
+    def curve(self) -> tuple[float, float, float]:
+        """`thrust_curve`, or else that of a speed which rises evenly from idle to its maximum."""
+        idle = math.sqrt(self.idle_fraction)
+        return self.thrust_curve or (idle**2, 2 * idle * (1 - idle), (1 - idle) ** 2)
+
+    def supply(self, voltage: Any) -> Any:
+        """The battery's voltage as a share of the curve's; 1 where either is unknown."""
+        return 1.0 if voltage is None or self.voltage is None else voltage / self.voltage
+
+    def thrust_fraction(self, throttle: Any, voltage: Any = None) -> Any:
+        """The steady thrust fraction at a throttle, for numbers or arrays."""
+        c0, c1, c2 = self.curve
+        drive = throttle * self.supply(voltage)
+        fraction = c0 + c1 * drive + c2 * drive * drive
+        return (fraction + abs(fraction)) / 2

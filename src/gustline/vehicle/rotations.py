@@ -1,0 +1,31 @@
+"""Hamilton quaternions (wxyz, body to world) as CasADi expressions."""
+
+import casadi as ca
+
+
+def multiply(a: ca.SX, b: ca.SX) -> ca.SX:
+    """a ⊗ b."""
+    return ca.vertcat(
+        a[0] * b[0] - ca.dot(a[1:], b[1:]), a[0] * b[1:] + b[0] * a[1:] + ca.cross(a[1:], b[1:])
+    )
+
+
+def conjugate(q: ca.SX) -> ca.SX:
+    return ca.vertcat(q[0], -q[1:])
+
+
+def rotation_matrix(q: ca.SX) -> ca.SX:
+    """The matrix that takes body vectors to the world frame, for a unit quaternion."""
+    w, x, y, z = ca.vertsplit(q)
+    return ca.blockcat(
+        [
+            [1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)],
+            [2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)],
+            [2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)],
+        ]
+    )
+
+
+def aligned(q: ca.SX, near: ca.SX) -> ca.SX:
+    """Whichever of q and −q is closer to `near`."""
+    return ca.if_else(ca.dot(q, near) < 0, -1, 1) * q

@@ -1,0 +1,79 @@
+"""What passes between a vehicle and its controller."""
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+GRAVITY = 9.81  # m/s²
+
+Array: TypeAlias = NDArray[np.float64]
+
+
+@dataclass(slots=True)
+class State:
+    """A vehicle's motion. The world frame has z up; the body frame is forward-left-up.
+
+    Fields are sequences of numbers, or CasADi symbols inside a model.
+    """
+
+    position: Any
+    """Of the centre of mass, in the world frame [m]."""
+    quaternion_wxyz: Any
+    """Hamilton, body to world."""
+    velocity: Any
+    """Of the centre of mass, in the world frame [m/s]."""
+    body_rates: Any
+    """In the body frame [rad/s]."""
+    voltage: float | None = None
+    """Of the battery [V]."""
+    rotor_speeds: Any = None
+    """Measured, per rotor [rad/s]."""
+    specific_force: Any = None
+    """What an accelerometer reads, in the body frame [m/s²]."""
+
+    @classmethod
+    def at_rest(cls, position: Any, yaw: float = 0.0) -> "State":
+        """Level and still, heading `yaw` [rad]."""
+        heading = np.array([np.cos(yaw / 2), 0.0, 0.0, np.sin(yaw / 2)])
+        return cls(np.array(position, dtype=float), heading, np.zeros(3), np.zeros(3))
+
+
+class Status(Enum):
+    """What the controller did in one step."""
+
+    OK = "ok"
+    """The optimiser gave the command, from a state that was accepted."""
+    COASTING = "coasting"
+    """The state or its time stamp was rejected, and the model's prediction stood in."""
+    STATE_LOST = "state_lost"
+    """No state has been usable for a while: the command levels off, open loop. Take over."""
+    STATE_RESET = "state_reset"
+    """A lasting jump in the state or the clock was accepted."""
+    FALLBACK = "fallback"
+    """The solve failed or ran over its budget, and a simple stabilising law gave the command."""
+    CONTACT = "contact"
+    """The vehicle is on the ground or in a collision. Learning is paused."""
+    DISENGAGED = "disengaged"
+    """The caller said that the controller is not in charge."""
+
+
+@dataclass(slots=True)
+class Command:
+    """One step's output, in every form that an actuator may take."""
+
+    thrust_fractions: Array
+    """Per rotor, its share of its maximum thrust, in [0, 1]."""
+    rotor_speeds: Array | None
+    """Per rotor [rad/s]; None for a motor known only by its command curve."""
+    throttles: Array
+    """Per rotor, what the ESC is sent, in [0, 1]."""
+    collective_thrust: float
+    """Of all rotors together [N]."""
+    collective_throttle: float
+    """The throttle which, sent to every rotor, gives `collective_thrust`."""
+    body_rates: Array
+    """The set-point for an inner rate loop [rad/s]."""
+    status: Status
