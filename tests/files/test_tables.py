@@ -1,0 +1,116 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from gustline.files import InputError
+from gustline.files.tables import read_table, write_parquet
+
+CLEAN = [[0.5, -1.25, 2.0], [1.5, 0.001, 3.0]]
+
+
+@pytest.fixture
+def table(tmp_path):
+    def open_text(text, name="table.csv"):
+        (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
+        return read_table(tmp_path / name, max_bytes=10**6)
+
+    return open_text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x,y,z\n0.5,-1.25,2\n1.5,1e-3,3",
+        "\ufeffX;Y;Z\r\n0,5;-1,25;2\r\n1,5;0,001;3\r\n",
+        "x\ty\tz\r0.5\t-1.25\t2\r1.5\t0.001\t3\r",
+        "x,y,z\r\n0.5,-1.25,2\n1.5,0.001,3\r\n",
+        "x, y, z,\n 0.5, −1.25, 2 ,\n1.5, .001, +3,\n",
+        'My path, Monday\n\nmass,0.5\n,,\n"x","y","z"\n\n"0,5","-1,25",2\n,,\n  \n"1,5","0,001",3\n',
+        '"A title\non two lines"\r\n\r\n\r\nx,y,z\r\n0.5,-1.25,2\r\n1.5,0.001,3\r\n',
+        "# a, b, c, d, e, f, g, h, i\nx,y,z\n0.5,-1.25,2\n#9,9,9,9,9,9,9,9,9,9\n1.5,0.001,3\n",
+        "# x y z\n0.5 -1.25 2\n1.5 0.001 3\n",
+        'note,z,y,x\n"a, b\nc",2,-1.25,0.5\nrun #2 of 5",3,0.001,1.5\n',
+        ",x,y,z\n0,0.5,-1.25,2\n1,1.5,0.001,3\n",
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(table, text):
+    assert table(text).matrix(["x", "Y", "z"]).tolist() == CLEAN
+
+
+@pytest.mark.parametrize("top", ["", "\ufeff", "Waypoints\n", "# for the hall; second try\n\n"])
+def test_a_file_without_a_header_keeps_its_first_row(table, top):
+    found = table(top + "0,5;-1,25;2\n1,5;0,001;3\n")
+    assert (found.names, found.width, len(found)) == ((), 3, 2)
+    assert found.matrix().tolist() == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x,y,z\n1,2,3\n\n# note\n4,five,6\n", "line 5: `y` is 'five'"),
+        ("1,2,o\n4,5,6\n", "line 1: column 3 is 'o'"),
+        ("x,y,z\n1,2,3\n4,6\n7,8,9\n", "line 3: has 2 cells"),
+        ("x,y,z\n1,5,2,5,3,5\n", "line 2: has 6 cells.*semicolons"),
+        ("x,y,z\n1,,3\n", "line 2: `y` is empty"),
+        ("x,y,z\n1,2,3\n1,nan,3\n", "line 3: `y` is 'nan'"),
+        ("x,y,z\n1,2,3\n#N/A,2,3\n", "line 3: `x` is '#N/A'"),
+        ("x;y;z\n1,5;2,5;1.234\n", "line 2: `z` is '1.234'.*decimal mark"),
+        ('x,y,z\n1,2,3\n4,5,"6\n7,8,9\n', "line|cannot be read"),
+        ("x,y,z\n", "no rows of numbers"),
+        ("x,y,z\n1,2,3\n".encode("utf-16"), "UTF-8"),
+        (b"PAR1 and no more", "cannot be read as a table"),
+    ],
+)
+def test_a_doubtful_row_is_named(table, text, message):
+    with pytest.raises(InputError, match=message):
+        table(text).matrix()
+
+
+def test_a_missing_or_repeated_column_is_named(table):
+    found = table("time,x,X\n1,2,3\n")
+    with pytest.raises(InputError, match=r"no column `tim` .*time"):
+        found.column("tim")
+    with pytest.raises(InputError, match="two columns named `x`"):
+        found.column("x")
+
+
+def test_gaps_allow_empty_cells_and_an_unfinished_last_line(table):
+    found = table("x,y,z\n1,,3\n4,5,6\n7,8")
+    expected = [[1, np.nan, 3], [4, 5, 6], [np.nan] * 3]
+    np.testing.assert_array_equal(found.matrix(gaps=True), expected)
+    assert found.cut_off
+    with pytest.raises(InputError, match="line 2"):
+        table("x,y,z\n1,3\n4,5,6").matrix(gaps=True)
+
+
+@pytest.mark.parametrize("name", ["a*.csv", "a[1].csv", "a?.csv", 'it\'s "a".csv', "a.csv.gz"])
+def test_a_file_name_is_only_a_name(table, name):
+    table("x,y\n9,9\n", "a1.csv")
+    assert table("x,y\n1,2\n", name).matrix().tolist() == [[1, 2]]
+
+
+def test_parquet_keeps_numbers_text_and_metadata(tmp_path):
+    path = tmp_path / "x=1" / "it's [a].data"
+    columns = {"X": np.array([0.1, np.nan]), 'a"b': np.arange(2), "s": np.array(["o'k", "é"])}
+    metadata = {"it's": '{"a": "é\\n\\x41\'"}', "format": "1"}
+    write_parquet(path, columns, metadata)
+    found = read_table(path, max_bytes=10**6)
+    assert (found.names, found.metadata) == (("x", 'a"b', "s"), metadata)
+    np.testing.assert_array_equal(found.matrix(["x", 'a"b'], gaps=True), [[0.1, 0], [np.nan, 1]])
+    assert found.text("s") == ["o'k", "é"]
+    with pytest.raises(InputError, match="row 2: `x`"):
+        found.column("x")
+
+
+def test_tables_need_no_pandas(tmp_path):
+    script = """
+import sys
+sys.modules["pandas"] = None
+from gustline.files.tables import read_table, write_parquet
+write_parquet(sys.argv[1], {"x": [1.0], "s": ["a"]}, {})
+table = read_table(sys.argv[1], max_bytes=10**6)
+assert (table.column("x")[0], table.text("s")) == (1, ["a"])
+"""
+    subprocess.run([sys.executable, "-c", script, tmp_path / "t"], check=True)
