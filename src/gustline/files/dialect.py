@@ -24,7 +24,7 @@ class Dialect:
     decimal: str
     names: tuple[str, ...]  # as written; empty without a header
     width: int
-    offset: int  # lines before the first row of data
+    offset: int  # titles and headers above the data; blank rows and comments do not count
 
 
 def sniff(path: Path) -> Dialect:
@@ -33,13 +33,9 @@ def sniff(path: Path) -> Dialect:
         head = file.read(_HEAD_CHARACTERS)
     if "\0" in head or "\ufffd" in head:
         raise InputError(f"{path}: is neither Parquet nor UTF-8 text. Save it as CSV in UTF-8.")
-    records, lines_above = [], [0]
     try:
         delimiter = max(_DELIMITERS, key=lambda option: _count_numbers(head, option))
-        reader = csv.reader(io.StringIO(head), delimiter=delimiter)
-        for cells in islice(reader, 500):
-            records.append(cells)
-            lines_above.append(reader.line_num)
+        records = list(islice(csv.reader(io.StringIO(head), delimiter=delimiter), 500))
     except csv.Error:
         records = []
     first = next((i for i, cells in enumerate(records) if _is_data(cells)), None)
@@ -49,18 +45,19 @@ def sniff(path: Path) -> Dialect:
     names = _header(records[:first], width)
     numbers = "".join(c for cells in records[first:] for c in cells if _NUMBER.fullmatch(c))
     decimal = "," if numbers.count(",") > numbers.count(".") else "."
-    return Dialect(delimiter, decimal, names, len(names) or width, lines_above[first])
+    offset = sum(map(_has_content, records[:first]))
+    return Dialect(delimiter, decimal, names, len(names) or width, offset)
 
 
 def find_row(path: Path, dialect: Dialect, row: int) -> tuple[int, list[str]]:
     """The line number and the cells of a row of data. Slow: for error messages."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        reader = csv.reader(islice(file, dialect.offset, None), delimiter=dialect.delimiter)
+        reader = csv.reader(file, delimiter=dialect.delimiter)
         try:
-            cells = next(islice(filter(_has_content, reader), row, None), [])
+            cells = next(islice(filter(_has_content, reader), dialect.offset + row, None), [])
         except csv.Error:
             cells = []
-        return dialect.offset + reader.line_num, cells
+        return reader.line_num, cells
 
 
 def _count_numbers(head: str, delimiter: str) -> int:

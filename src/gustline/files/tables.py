@@ -154,16 +154,18 @@ class _TextTable(Table):
         self._dialect = dialect = sniff(path)
         self.names, self.width = tuple(map(_normalised, dialect.names)), dialect.width
         cells = [f"c{i}" for i in range(self.width + _SPARE_COLUMNS)]
-        # An empty cell is '', and only a cell that a short row lacks is NULL.
-        self._rows = f"""read_csv(
+        # An empty cell is '', and only a cell that a short row lacks is NULL. The reader's own
+        # `skip` miscounts mixed line endings.
+        self._rows = f"""(FROM read_csv(
             {self._pattern}, columns = {dict.fromkeys(cells, "VARCHAR")}, auto_detect = false,
             delim = {_literal(dialect.delimiter)}, quote = '"', escape = '"', header = false,
-            skip = {dialect.offset}, null_padding = true, nullstr = '\x01', strict_mode = false,
+            null_padding = true, nullstr = '\x01', strict_mode = false,
             compression = 'none', hive_partitioning = false,
             parallel = {path.stat().st_size > _PARALLEL_BYTES}
         ) WHERE CASE WHEN regexp_matches(c0, '{COMMENT}') THEN false
                      WHEN regexp_matches(c0, '\\S') THEN true
-                     ELSE regexp_matches(concat({", ".join(cells)}), '\\S') END"""
+                     ELSE regexp_matches(concat({", ".join(cells)}), '\\S') END
+        OFFSET {dialect.offset})"""
 
     def place(self, row: int) -> str:
         return f"{self.path}: line {find_row(self.path, self._dialect, row)[0]}"
