@@ -1,0 +1,33 @@
+"""CasADi expressions, and the loops and matrix products around them, as cached machine code.
+
+An algorithm is ordinary Python that runs once, while a `Program` records it as LLVM IR. Shapes
+are known by then, so every product is unrolled into vector instructions for its own size.
+"""
+
+from gustline.jit.algebra import copy, inverse_cholesky, matmul, matvec
+from gustline.jit.arrays import View
+from gustline.jit.flow import Variable, leave_if, loop, when
+from gustline.jit.program import Program, Routine, compile_function
+from gustline.jit.tape import call, call_each
+from gustline.jit.values import Value, maximum, minimum, select
+
+__all__ = [
+    "Program",
+    "Routine",
+    "Value",
+    "Variable",
+    "View",
+    "call",
+    "call_each",
+    "compile_function",
+    "copy",
+    "inverse_cholesky",
+    "leave_if",
+    "loop",
+    "matmul",
+    "matvec",
+    "maximum",
+    "minimum",
+    "select",
+    "when",
+]

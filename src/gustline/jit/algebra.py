@@ -1,0 +1,115 @@
+"""Dense linear algebra, unrolled for the shapes at hand."""
+
+from collections.abc import Iterator
+from functools import cache, reduce
+from operator import add
+
+import casadi as ca
+
+from gustline.jit.arrays import View
+from gustline.jit.flow import Variable, loop
+from gustline.jit.tape import call
+from gustline.jit.values import LANES, constant
+
+# Of AVX2's 16 vector registers, these hold sums, and the rest hold factors.
+_ACCUMULATORS = 12
+_LONGEST_UNROLLED_SUM = 4
+
+
+def _chunks(length: int) -> list[slice]:
+    return [slice(start, min(start + LANES, length)) for start in range(0, length, LANES)]
+
+
+def _bands(size: int, *matrices: View) -> Iterator[list[View]]:
+    """Cut matrices alike into bands of `size` rows: a loop over the whole ones, then the rest."""
+    whole, rest = divmod(len(matrices[0]), size)
+    if whole:
+        for band in loop(whole):
+            yield [matrix.window(band * size, size) for matrix in matrices]
+    if rest:
+        yield [matrix[-rest:] for matrix in matrices]
+
+
+def copy(target: View, source: View) -> None:
+    """target = source, for vectors or matrices."""
+    assert target.shape == source.shape
+    if len(target.shape) == 1:
+        for chunk in _chunks(len(target)):
+            target[chunk].store(source[chunk].load())
+    else:
+        for row in loop(len(target)):
+            copy(target[row], source[row])
+
+
+def matmul(
+    target: View, left: View, right: View, *, plus: View | None = None, sign: int = 1
+) -> None:
+    """target = plus + sign × left @ right. Fastest where only `left` is transposed."""
+    assert left.shape[1] == len(right) and target.shape == (len(left), right.shape[1])
+    vectors = len(_chunks(target.shape[1]))
+    tile_vectors = 2 if vectors == 4 else min(vectors, 3)
+    start = target if plus is None else plus
+    for out, columns, first in _bands(tile_vectors * LANES, target.T, right.T, start.T):
+        height = _ACCUMULATORS // max(2, len(_chunks(len(out))))
+        for tile, rows, initial in _bands(height, out.T, left, first.T):
+            _multiply_tile(tile, rows, columns.T, None if plus is None else initial, sign)
+
+
+def _multiply_tile(target: View, left: View, right: View, plus: View | None, sign: int) -> None:
+    chunks = _chunks(target.shape[1])
+    sums = [
+        [
+            Variable(constant(0, lanes=c.stop - c.start) if plus is None else plus[row, c].load())
+            for c in chunks
+        ]
+        for row in range(len(target))
+    ]
+    depth = len(right)
+    for inner in range(depth) if depth <= _LONGEST_UNROLLED_SUM else loop(depth):
+        column, factors = left[:, inner], [right[inner, chunk].load() for chunk in chunks]
+        for row, totals in enumerate(sums):
+            scale = column[row]
+            for total, factor in zip(totals, factors, strict=True):
+                term = scale.broadcast(factor.lanes) * factor
+                total.value = total.value + term if sign > 0 else total.value - term
+    for row, totals in enumerate(sums):
+        for chunk, total in zip(chunks, totals, strict=True):
+            target[row, chunk].store(total.value)
+
+
+def matvec(target: View, matrix: View, vector: View, *, sign: int = 1) -> None:
+    """target = sign × matrix @ vector."""
+    assert matrix.shape == (len(target), len(vector))
+    chunks = _chunks(len(vector))
+    factors = [vector[chunk].load() for chunk in chunks]
+    for row in loop(len(target)):
+        terms = [matrix[row, c].load() * factor for c, factor in zip(chunks, factors, strict=True)]
+        full = [term for term in terms if term.lanes == LANES]
+        parts = ([reduce(add, full)] if full else []) + terms[len(full) :]
+        total = reduce(add, (part.lane(lane) for part in parts for lane in range(part.lanes)))
+        target[row] = total if sign > 0 else -total
+
+
+def inverse_cholesky(target: View, matrix: View) -> None:
+    """Write the lower triangle of L⁻¹, where L Lᵀ = matrix. NaN unless it is positive definite."""
+    call(_inverse_cholesky(len(matrix)), matrix, target)
+
+
+@cache
+def _inverse_cholesky(size: int) -> ca.Function:
+    matrix = ca.SX.sym("matrix", size, size)
+    rest = [[matrix[i, j] for j in range(i + 1)] for i in range(size)]
+    inverse = [[ca.SX(float(i == j)) for j in range(i + 1)] for i in range(size)]
+    # Elimination by L D Lᵀ keeps the slow square roots off the chain of dependent steps.
+    for k in range(size):
+        reciprocal = 1 / rest[k][k]
+        for i in range(k + 1, size):
+            multiple = rest[i][k] * reciprocal
+            for j in range(k + 1, i + 1):
+                rest[i][j] -= multiple * rest[j][k]
+            for j in range(k + 1):
+                inverse[i][j] -= multiple * inverse[k][j]
+        inverse[k] = [entry * ca.sqrt(reciprocal) for entry in inverse[k]]
+    by_column = [inverse[i][j] for j in range(size) for i in range(j, size)]
+    lower = ca.SX(ca.Sparsity.lower(size), ca.vertcat(*by_column))
+    return ca.Function("inverse_cholesky", [matrix], [lower], {"cse": True})

@@ -1,0 +1,77 @@
+"""Each elementary operation of CasADi, on values of any number of lanes."""
+
+import math
+import operator
+from collections.abc import Callable
+from functools import partial
+
+import casadi as ca
+
+from gustline.jit.values import Value, external, gather, intrinsic, maximum, minimum, select
+
+# Adding this rounds a real to a whole number, which then stands in the lowest bits.
+_ROUNDER = 1.5 * 2.0**52
+_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+
+
+def _exp(x: Value) -> Value:
+    """eˣ = 2ⁿ eʳ with |r| ≤ ½ ln 2, inline, because the C library takes one lane at a time."""
+    clamped = minimum(maximum(x, -709.0), 710.0)
+    shifted = clamped * (1 / math.log(2)) + _ROUNDER
+    n = shifted - _ROUNDER
+    r = clamped - n * _LN2_HIGH - n * _LN2_LOW
+    square = r * r
+    series = x.like(1 / math.factorial(12))
+    for power in range(10, -1, -2):
+        series = series * square + (r * (1 / math.factorial(power + 1)) + 1 / math.factorial(power))
+    exponent = (shifted.cast("bitcast", "i64") + 1023).apply("shl", 52)
+    return series * exponent.cast("bitcast", "double")
+
+
+def _from_c_library(name: str, *arguments: Value) -> Value:
+    lanes = range(arguments[0].lanes)
+    return gather([external(name, *(value.lane(i) for value in arguments)) for i in lanes])
+
+
+def _number(truth: Value) -> Value:
+    return select(truth, 1.0, 0.0)
+
+
+_C_NAMES = (
+    "log log1p expm1 sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh erf pow "
+    "fmod remainder hypot"
+)
+
+OPERATIONS: dict[int, Callable[..., Value]] = {
+    ca.OP_ASSIGN: lambda x: x,
+    ca.OP_ADD: operator.add,
+    ca.OP_SUB: operator.sub,
+    ca.OP_MUL: operator.mul,
+    ca.OP_DIV: operator.truediv,
+    ca.OP_NEG: operator.neg,
+    ca.OP_FABS: abs,
+    ca.OP_SQ: lambda x: x * x,
+    ca.OP_TWICE: lambda x: x + x,
+    ca.OP_INV: lambda x: 1.0 / x,
+    ca.OP_EXP: _exp,
+    ca.OP_CONSTPOW: partial(_from_c_library, "pow"),
+    ca.OP_FMIN: minimum,
+    ca.OP_FMAX: maximum,
+    ca.OP_LT: lambda x, y: _number(x < y),
+    ca.OP_LE: lambda x, y: _number(x <= y),
+    ca.OP_EQ: lambda x, y: _number(x.equals(y)),
+    ca.OP_NE: lambda x, y: _number(~x.equals(y)),
+    ca.OP_NOT: lambda x: _number(x.equals(0)),
+    ca.OP_AND: lambda x, y: _number(~(x.equals(0) | y.equals(0))),
+    ca.OP_OR: lambda x, y: _number(~(x.equals(0) & y.equals(0))),
+    ca.OP_IF_ELSE_ZERO: lambda x, y: select(x.equals(0), 0.0, y),
+    ca.OP_SIGN: lambda x: select(x > 0, 1.0, select(x < 0, -1.0, x)),
+    **{
+        getattr(ca, f"OP_{name.upper()}"): partial(intrinsic, name)
+        for name in ("sqrt", "floor", "ceil", "copysign")
+    },
+    **{
+        getattr(ca, f"OP_{name.upper()}"): partial(_from_c_library, name)
+        for name in _C_NAMES.split()
+    },
+}

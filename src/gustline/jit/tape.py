@@ -1,0 +1,89 @@
+"""Calls to CasADi functions, whose instruction tapes are lowered to LLVM IR."""
+
+from dataclasses import replace
+
+import casadi as ca
+
+from gustline.jit.arrays import View
+from gustline.jit.emitter import define, emitter
+from gustline.jit.flow import loop
+from gustline.jit.operations import OPERATIONS
+from gustline.jit.values import LANES, Value, constant
+
+
+def call(function: ca.Function, *arguments: View) -> None:
+    """Run an SX function on views of its inputs, then its outputs.
+
+    Only the structural nonzeros of a sparse matrix are read or written. No output may share
+    memory with an input.
+    """
+    _call(function, [replace(a, shape=(1, *a.shape), strides=(1, *a.strides)) for a in arguments])
+
+
+def call_each(function: ca.Function, *arguments: View) -> None:
+    """Like `call`, for each index of the first axis of the last output, one index to a lane.
+
+    The last lanes run over into the spare rows that every array of a `Program` ends with.
+    """
+    for batch in loop(-(-len(arguments[-1]) // LANES)):
+        _call(function, [argument.window(batch * LANES, LANES) for argument in arguments])
+
+
+def _call(function: ca.Function, arguments: list[View]) -> None:
+    code = emitter()
+    layouts = tuple(
+        View(view.shape, view.strides, 0, f"%argument{i}") for i, view in enumerate(arguments)
+    )
+    key = (function, layouts)
+    if key not in code.module.lowered:
+        name = code.module.lowered[key] = f"expression{len(code.module.lowered)}"
+        with define(code.module, name, ", ".join(f"ptr {view.base}" for view in layouts)):
+            _lower(function, layouts)
+    pointers = ", ".join(f"ptr {view.pointer()}" for view in arguments)
+    code.do(f"call void @{code.module.lowered[key]}({pointers})")
+
+
+def _places(sparsity: ca.Sparsity, view: View) -> list[View]:
+    """The lanes of each nonzero."""
+    rows, columns = sparsity.shape
+    shape = view.shape[1:]
+    fits = (*shape, 1, 1)[:2] == (rows, columns) or sparsity.nnz() == 0
+    assert fits, f"a view of shape {shape} was given for a {rows}x{columns} matrix"
+    down, across = (*view.strides[1:], 0, 0)[:2]
+    return [
+        View(view.shape[:1], view.strides[:1], row * down + column * across, view.base)
+        for row, column in zip(*sparsity.get_triplet(), strict=True)
+    ]
+
+
+def _lower(function: ca.Function, arguments: tuple[View, ...]) -> None:
+    count, lanes = function.n_in(), len(arguments[0])
+    assert len(arguments) == count + function.n_out()
+    inputs = [_places(function.sparsity_in(i), a) for i, a in enumerate(arguments[:count])]
+    outputs = [_places(function.sparsity_out(i), a) for i, a in enumerate(arguments[count:])]
+    # An input is read again at each use: that is cheaper than spilling a register to hold it.
+    work: dict[int, Value | View] = {}
+
+    def read(slot: int) -> Value:
+        held = work[slot]
+        if isinstance(held, Value):
+            return held
+        value = held.load()
+        if held.strides[0] > 1:
+            work[slot] = value
+        return value
+
+    for step in range(function.n_instructions()):
+        opcode = function.instruction_id(step)
+        sources, targets = function.instruction_input(step), function.instruction_output(step)
+        if opcode == ca.OP_INPUT:
+            work[targets[0]] = inputs[sources[0]][sources[1]]
+        elif opcode == ca.OP_OUTPUT:
+            outputs[targets[0]][targets[1]].store(read(sources[0]))
+        elif opcode == ca.OP_CONST:
+            work[targets[0]] = constant(function.instruction_constant(step), lanes=lanes)
+        elif opcode in OPERATIONS:
+            work[targets[0]] = OPERATIONS[opcode](*map(read, sources))
+        else:
+            names = [n for n in dir(ca) if n.startswith("OP_") and getattr(ca, n) == opcode]
+            raise ValueError(f"CasADi's {names[0]} cannot be compiled; write the model without it")
