@@ -30,3 +30,16 @@ class FlightLog:
     layout: tuple[Rotor, ...] | None = None
     """Rotor order and spin from the log's own parameters, scaled to a mean arm of 1."""
     warnings: tuple[str, ...] = field(default=())
+
+
+SIGNALS = (
+    "gyro",
+    "accel",
+    "rotor_speeds",
+    "commands",
+    "position",
+    "velocity",
+    "quaternion_wxyz",
+    "voltage",
+)
+"""The fields of a `FlightLog` that hold a `Signal`."""

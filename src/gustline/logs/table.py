@@ -1,0 +1,89 @@
+"""Logs as CSV or Parquet tables: in our columns, in a published layout, or through a map."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from gustline.files import InputError
+from gustline.files.documents import read_toml, require
+from gustline.files.tables import Table
+from gustline.logs.column_map import ColumnMap, Columns, mapped_log
+from gustline.logs.decoding import CUT_OFF
+from gustline.logs.flight_log import FlightLog, Signal
+from gustline.logs.layouts import CRAZYFLIE
+from gustline.vehicle import Array
+
+FORMAT = "table"
+
+_PUBLISHED = Path(__file__).with_name("maps")  # all are of Crazyflies
+_JITTER = 0.05  # s: rows that are out of order by less are sorted
+_OUR_COLUMNS = {
+    "time": ("time",),
+    **{
+        name: tuple(f"{name}_{axis}" for axis in "xyz")
+        for name in ("gyro", "accel", "position", "velocity")
+    },
+    "quaternion_wxyz": tuple(f"quaternion_{part}" for part in "wxyz"),
+    "voltage": ("voltage",),
+}
+
+
+def read(table: Table, column_map: ColumnMap | None) -> list[FlightLog]:
+    if column_map is None and "gyro_x" not in table.names:
+        for file in sorted(_PUBLISHED.glob("*.toml")):
+            published = read_toml(file, ColumnMap)
+            names = {name.lower() for _, entry in published.entries() for name in entry.columns}
+            if names <= set(table.names):
+                return [replace(_read_mapped(table, published), layout=CRAZYFLIE)]
+    return [_read_mapped(table, column_map or ColumnMap())]
+
+
+def _read_mapped(table: Table, column_map: ColumnMap) -> FlightLog:
+    where = _our_columns(table) | dict(column_map.entries())
+    if missing := [name for name in ("time", "gyro", "accel") if name not in where]:
+        found = ", ".join(table.names[:8]) + ", ..." * (len(table.names) > 8) or "no header row"
+        raise InputError(
+            f"{table.path}: has no column `{_OUR_COLUMNS[missing[0]][0]}` (it has {found}). Name "
+            "the columns time, gyro_x|y|z and accel_x|y|z, or give a column map with --columns."
+        )
+    matrix = table.matrix([name for entry in where.values() for name in entry.columns], gaps=True)
+    matrix = matrix[: len(matrix) - table.cut_off]
+    edges = np.cumsum([len(entry.columns) for entry in where.values()])
+    parts = dict(zip(where, np.split(matrix, edges[:-1], axis=1), strict=True))
+    time = where["time"].to_si("time", parts.pop("time"))[:, 0]
+    _check_time(table, time)
+    raw = {name: Signal(time, values) for name, values in parts.items()}
+    return mapped_log(table.path, FORMAT, where, raw, [CUT_OFF] * table.cut_off)
+
+
+def _our_columns(table: Table) -> dict[str, Columns]:
+    """The signals of which the table has any column: the others of each must then be there."""
+    found = {
+        name: Columns(columns=columns)
+        for name, columns in _OUR_COLUMNS.items()
+        if set(columns) & set(table.names)
+    }
+    for name, stem in (("rotor_speeds", "rotor_speed"), ("commands", "command")):
+        count = sum(bool(re.fullmatch(rf"{stem}_\d+", column)) for column in table.names)
+        if count:
+            found[name] = Columns(columns=tuple(f"{stem}_{i}" for i in range(count)))
+    return found
+
+
+def _check_time(table: Table, time: Array) -> None:
+    rows = np.flatnonzero(np.isfinite(time))
+    require(len(rows) >= 2, f"{table.path}: has fewer than two rows with a time. Give a whole log.")
+    steps = np.diff(time[rows])
+    for step in np.flatnonzero(steps < -_JITTER)[:1]:
+        raise InputError(
+            f"{table.place(int(rows[step + 1]))}: time goes back by {-steps[step]:.6g} s. Sort the "
+            "rows by time, and give each flight a file of its own."
+        )
+    typical = np.median(steps[steps > 0]) if steps.max() > 0 else 0.0
+    require(
+        0 < typical < 0.9,
+        f"{table.path}: time advances by {typical:g} s at a step. Give it in seconds with all its "
+        "decimals, or give its `unit` in a column map (--columns).",
+    )
