@@ -1,0 +1,178 @@
+"""A recorded flight, and its Parquet file."""
+
+import os
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from gustline.files import InputError
+from gustline.files.documents import Document, convert, require
+from gustline.sim.scenario import Scenario
+from gustline.vehicle import Array, Vehicle
+
+MAX_STEPS = 2_000_000
+MAX_RECORDING_BYTES = 1_500_000_000
+_METADATA_KEY = "gustline.flight"
+
+Curves = tuple[tuple[float, ...], tuple[float, ...], tuple[float, ...]]
+
+
+class Crash(Document, frozen=True, kw_only=True):
+    """Why a flight ended early."""
+
+    time: float  # s
+    cause: str
+
+
+class DragSnapshot(Document, frozen=True, kw_only=True):
+    """The drag that the learner held at one time, along each body axis."""
+
+    time: float  # s
+    airspeeds: tuple[float, ...]  # m/s
+    mean: Curves  # N
+    std: Curves  # N
+
+
+class Setup(Document, frozen=True, kw_only=True):
+    """What flew."""
+
+    vehicle: Vehicle
+    scenario: Scenario | None = None  # None for a flight that was not simulated here
+    simulator: str | None = None
+    actuation: str = "rotors"
+    dt: float = 0.01  # s
+    learner: str | None = None
+    settings: dict[str, Any] | None = None  # as in a settings file
+    command: str | None = None  # the `gustline fly` that replays it
+
+
+class _Metadata(Document, frozen=True, kw_only=True, omit_defaults=False):
+    format: Literal[1] = 1
+    setup: Setup
+    rmse: float
+    max_error: float
+    roughness: float
+    crash: Crash | None
+    drag: tuple[DragSnapshot, ...]
+
+
+@dataclass(frozen=True)
+class Columns:
+    """How one of a flight's arrays is stored: as `stem`, or as `stem_x`, `stem_0` and so on."""
+
+    stem: str
+    suffixes: str | None = ""  # None for one per rotor
+
+    def names(self, rotor_count: int) -> list[str]:
+        suffixes = range(rotor_count) if self.suffixes is None else self.suffixes
+        return [f"{self.stem}_{suffix}" for suffix in suffixes] or [self.stem]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Flight:
+    """Each array has one row for each control step, and is None where nothing was known."""
+
+    setup: Setup
+    rmse: float
+    """Of the distance from the reference [m]."""
+    max_error: float
+    roughness: float
+    """The RMS change of a thrust fraction from one step to the next."""
+    crash: Crash | None = None
+    drag: tuple[DragSnapshot, ...] = ()
+
+    status: NDArray[np.object_]
+    """The value of each step's `Status`."""
+    time: Annotated[Array, Columns("time")]
+    reference: Annotated[Array, Columns("reference", "xyz")]
+    thrust_fractions: Annotated[Array, Columns("thrust_fraction", None)]
+    step_time: Annotated[Array, Columns("step_time")]  # s, spent in the controller
+
+    # What a flight log holds: the sensors, with their noise, and the throttles that were sent.
+    position: Annotated[Array, Columns("position", "xyz")]
+    quaternion_wxyz: Annotated[Array, Columns("quaternion", "wxyz")]
+    velocity: Annotated[Array, Columns("velocity", "xyz")]
+    gyro: Annotated[Array, Columns("gyro", "xyz")]
+    accel: Annotated[Array | None, Columns("accel", "xyz")] = None
+    rotor_speeds: Annotated[Array | None, Columns("rotor_speed", None)] = None
+    voltage: Annotated[Array | None, Columns("voltage")] = None
+    throttles: Annotated[Array | None, Columns("command", None)] = None
+
+    true_position: Annotated[Array | None, Columns("true_position", "xyz")] = None
+    true_quaternion_wxyz: Annotated[Array | None, Columns("true_quaternion", "wxyz")] = None
+    true_velocity: Annotated[Array | None, Columns("true_velocity", "xyz")] = None
+    true_body_rates: Annotated[Array | None, Columns("true_body_rate", "xyz")] = None
+    true_wind: Annotated[Array | None, Columns("true_wind", "xyz")] = None
+    true_mass: Annotated[Array | None, Columns("true_mass")] = None
+    true_rotor_health: Annotated[Array | None, Columns("true_rotor_health", None)] = None
+
+    # The learner's belief, sampled at 10 Hz and held in between.
+    wind: Annotated[Array | None, Columns("wind", "xyz")] = None
+    wind_std: Annotated[Array | None, Columns("wind_std", "xyz")] = None
+    mass: Annotated[Array | None, Columns("mass")] = None
+    mass_std: Annotated[Array | None, Columns("mass_std")] = None
+    rotor_health: Annotated[Array | None, Columns("rotor_health", None)] = None
+    rotor_health_std: Annotated[Array | None, Columns("rotor_health_std", None)] = None
+    force: Annotated[Array | None, Columns("force", "xyz")] = None
+    torque: Annotated[Array | None, Columns("torque", "xyz")] = None
+
+    def __repr__(self) -> str:
+        return f"Flight({len(self.time)} steps, rmse={self.rmse:.3g}, crash={self.crash})"
+
+    @property
+    def errors(self) -> Array:
+        """(steps, 3): the true position, or else the measured one, less the reference [m]."""
+        return (
+            self.position if self.true_position is None else self.true_position
+        ) - self.reference
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a Parquet file, which is also a flight log."""
+        from gustline.files.tables import write_parquet
+
+        table: dict[str, Any] = {}
+        for name, columns in ARRAYS.items():
+            if (array := getattr(self, name)) is not None:
+                names = columns.names(self.setup.vehicle.rotor_count)
+                table.update(zip(names, np.atleast_2d(array.T), strict=True))
+        metadata = msgspec.convert(self, _Metadata, from_attributes=True)
+        text = msgspec.json.encode(metadata).decode()
+        write_parquet(path, table | {"status": self.status}, {_METADATA_KEY: text})
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Flight":
+        """Read what `save` wrote."""
+        from gustline.files.tables import read_table
+
+        table = read_table(path, max_bytes=MAX_RECORDING_BYTES)
+        try:
+            values = msgspec.json.decode(table.metadata[_METADATA_KEY])
+        except (KeyError, msgspec.DecodeError):
+            raise InputError(
+                f"{path}: is not a recorded flight. Give a flight.parquet that Gustline wrote."
+            ) from None
+        metadata = convert(values, _Metadata, path)
+        require(
+            0 < len(table) <= MAX_STEPS,
+            f"{path}: has {len(table):,} steps; a recording holds 1 to {MAX_STEPS:,}.",
+        )
+        arrays = {}
+        for name, columns in ARRAYS.items():
+            names = columns.names(metadata.setup.vehicle.rotor_count)
+            if name in REQUIRED or names[0] in table.names:
+                matrix = table.matrix(names, gaps=True)
+                arrays[name] = matrix[:, 0] if columns.suffixes == "" else matrix
+        known = msgspec.structs.asdict(metadata)
+        del known["format"]
+        return cls(status=np.array(table.text("status"), dtype=object), **known, **arrays)
+
+
+ARRAYS: dict[str, Columns] = {
+    name: hint.__metadata__[0]
+    for name, hint in Flight.__annotations__.items()
+    if hasattr(hint, "__metadata__")
+}
+REQUIRED = {name for name in ARRAYS if not hasattr(Flight, name)}  # those with no default

@@ -1,0 +1,108 @@
+"""The closed loop."""
+
+import math
+from collections.abc import Callable
+from time import perf_counter
+from typing import Protocol
+
+from gustline.files.documents import require
+from gustline.sim.flight import MAX_STEPS, Crash, Flight, Setup
+from gustline.sim.plant import PlantFactory, SimulatorError
+from gustline.sim.recorder import Recorder
+from gustline.sim.scenario import Scenario
+from gustline.sim.simulation import Simulation
+from gustline.trajectory import Trajectory
+from gustline.vehicle import Command, State, Vehicle
+from gustline.vehicle.dynamics import POSITION, RIGID_STATES
+
+_PROGRESS_PERIOD = 0.25  # s of flight
+
+
+class Pilot(Protocol):
+    """Anything that steps like a `Controller`. Its `actuation` and `belief` are read if present."""
+
+    def step(self, t: float, state: State, /) -> Command: ...
+
+
+def fly(
+    vehicle: Vehicle,
+    trajectory: Trajectory,
+    controller: Pilot,
+    scenario: Scenario | None = None,
+    *,
+    sim: str | PlantFactory = "builtin",
+    dt: float = 0.01,
+    duration: float | None = None,
+    start: State | None = None,
+    history: int | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Flight:
+    """Fly a controller, and score the true position against the trajectory.
+
+    The flight lasts `duration` seconds, or as long as the trajectory, unless it crashes. It begins
+    at `start`, or in hover at the trajectory's start. With `history`, only that many of the last
+    steps are kept, so memory stays flat. `progress` is told the share that has been flown.
+    """
+    scenario = scenario or Scenario()
+    duration = trajectory.duration if duration is None else duration
+    require(0 < duration < math.inf, f"the duration is {duration:g} s; give a time above 0.")
+    require(history is None or 0 < history <= MAX_STEPS, f"give a history of 1 to {MAX_STEPS:,}.")
+    require(
+        history or not duration > dt * (MAX_STEPS - 1) > 0,
+        f"a flight of {duration:g} s has more than the {MAX_STEPS:,} steps that a recording holds. "
+        "Shorten it, or lower the rate.",
+    )
+    *first_position, first_yaw = trajectory.evaluate(0.0)
+    start = start or State.at_rest(first_position, first_yaw)
+    setup = Setup(
+        vehicle=vehicle,
+        scenario=scenario,
+        simulator=sim if isinstance(sim, str) else None,
+        actuation=getattr(controller, "actuation", "rotors"),
+        dt=dt,
+    )
+    recorder = Recorder(setup, controller, history=history or MAX_STEPS)
+    with Simulation(vehicle, scenario, start, sim=sim, dt=dt, actuation=setup.actuation) as world:
+        leash = scenario.crash_distance + math.dist(start.position, first_position)
+        try:
+            crash = _run(world, trajectory, controller, recorder, duration, leash, progress)
+        except SimulatorError as error:
+            error.flight = recorder.flight(Crash(time=world.time, cause=str(error)))
+            raise
+    return recorder.flight(crash)
+
+
+def _run(
+    world: Simulation,
+    trajectory: Trajectory,
+    controller: Pilot,
+    recorder: Recorder,
+    duration: float,
+    leash: float,
+    progress: Callable[[float], None] | None,
+) -> Crash | None:
+    position, rigid_state = world.truth[POSITION], world.truth[:RIGID_STATES]
+    progress_due = 0.0
+    references: list[list[float]] = []
+    while (time := world.time) <= duration:
+        if not references:
+            references = trajectory.evaluate(world.coming_times()[::-1])[:, :3].tolist()
+        reference = references.pop()
+        state = world.sense()
+        began = perf_counter()
+        command = controller.step(time, state)
+        recorder.add(time, world.reading, command, reference, perf_counter() - began)
+        recorder.add_truth(rigid_state, world.conditions)
+        if (distance := math.dist(position.tolist(), reference)) > leash:
+            return Crash(time=time, cause=f"it strayed {distance:.0f} m from the reference")
+        world.advance(command)
+        if world.sent_throttles is not None:
+            recorder.add_throttles(world.sent_throttles)
+        if world.crash:
+            return world.crash
+        if progress and time >= progress_due:
+            progress(time / duration)
+            progress_due = time + _PROGRESS_PERIOD
+    if progress:
+        progress(1.0)
+    return None

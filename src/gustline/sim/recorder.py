@@ -1,0 +1,179 @@
+"""Builds a `Flight` step by step, cheaply enough to run inside a control loop."""
+
+import math
+from collections import deque
+from types import SimpleNamespace
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from gustline.sim.flight import ARRAYS, MAX_STEPS, REQUIRED, Crash, DragSnapshot, Flight, Setup
+from gustline.vehicle import Array, Command, State, Status
+
+_BLOCK = 1024  # rows
+_BELIEF_PERIOD = 0.1  # s
+_MOST_SNAPSHOTS = 40
+_CURVE_POINTS = 61
+_BELIEVED = (
+    *("wind", "wind_std", "mass", "mass_std"),
+    *("rotor_health", "rotor_health_std", "force", "torque"),
+)
+
+
+class Recorder:
+    """Records a controller's steps, with its belief if it has one.
+
+    It keeps the last `history` steps. The scores always cover the whole flight.
+    """
+
+    def __init__(self, setup: Setup, controller: object, *, history: int = MAX_STEPS) -> None:
+        self._setup, self._controller, self._history = setup, controller, history
+        self._commands_rotors = setup.actuation == "rotors"
+        self._places: dict[str, int | slice] = {}
+        self._width = 0
+        for name, columns in ARRAYS.items():
+            start = self._width
+            self._width += len(columns.names(setup.vehicle.rotor_count))
+            self._places[name] = start if columns.suffixes == "" else slice(start, self._width)
+        self._blocks: deque[tuple[Array, list[Status]]] = deque(maxlen=history // _BLOCK + 1)
+        self._score = _Score()
+        self._belief_due = -math.inf if hasattr(controller, "belief") else math.inf
+        self._belief_row = np.full(self._width - self._span("wind").start, np.nan)
+        self._snapshots: list[tuple[float, Any]] = []
+        self._snapshot_period = _BELIEF_PERIOD
+        self._open_block()
+
+    def add(
+        self, time: float, state: State, command: Command, reference: Any, step_time: float
+    ) -> None:
+        """Record one step: its state, the command, and the position that it aimed at."""
+        if self._row == _BLOCK - 1:
+            self._score.add(self._arrays(self._rows))
+            self._blocks.append((self._rows, self._statuses))
+            self._open_block()
+        self._row = row = self._row + 1
+        block = self._block
+        block.time[row], block.step_time[row] = time, step_time
+        block.reference[row] = reference
+        block.position[row] = state.position
+        block.quaternion_wxyz[row] = state.quaternion_wxyz
+        block.velocity[row] = state.velocity
+        block.gyro[row] = state.body_rates
+        if state.specific_force is not None:
+            block.accel[row] = state.specific_force
+        if state.rotor_speeds is not None:
+            block.rotor_speeds[row] = state.rotor_speeds
+        if state.voltage is not None:
+            block.voltage[row] = state.voltage
+        block.thrust_fractions[row] = command.thrust_fractions
+        if self._commands_rotors:
+            block.throttles[row] = command.throttles
+        self._statuses.append(command.status)
+        if time >= self._belief_due:
+            self._sample_belief(time)
+        self._beliefs[row] = self._belief_row
+
+    def add_truth(self, rigid_state: Array, conditions: Array) -> None:
+        """Add what only a simulator knows to the last step."""
+        self._true_states[self._row] = rigid_state
+        self._true_conditions[self._row] = conditions
+
+    def add_throttles(self, throttles: Array) -> None:
+        """Add to the last step what an inner rate loop sent to the rotors after it."""
+        self._block.throttles[self._row] = throttles
+
+    def flight(self, crash: Crash | None = None) -> Flight:
+        """The flight so far, which needs at least one step."""
+        newest = self._rows[: self._row + 1]
+        score = msgspec.structs.replace(self._score)
+        score.add(self._arrays(newest))
+        blocks = [*self._blocks, (newest, self._statuses)]
+        arrays = self._arrays(np.concatenate([rows for rows, _ in blocks])[-self._history :])
+        statuses = [status.value for _, statuses in blocks for status in statuses]
+        setup, snapshots = self._setup, self._snapshots
+        if (settings := getattr(self._controller, "settings", None)) is not None:
+            setup = msgspec.structs.replace(setup, settings=msgspec.to_builtins(settings))
+        if (belief := getattr(self._controller, "belief", None)) is not None:
+            setup = msgspec.structs.replace(setup, learner=belief.learner)
+            end = float(arrays.time[-1])
+            snapshots = [*(entry for entry in snapshots if entry[0] < end), (end, belief)]
+        return Flight(
+            setup=setup,
+            rmse=math.sqrt(score.squared_errors / max(score.steps, 1)),
+            max_error=math.sqrt(score.largest_square),
+            roughness=math.sqrt(score.squared_changes / max(score.changes, 1)),
+            crash=crash,
+            drag=tuple(filter(None, (_drag_snapshot(*entry) for entry in snapshots))),
+            status=np.array(statuses[-self._history :], dtype=object),
+            **{
+                name: array
+                for name, array in vars(arrays).items()
+                if name in REQUIRED or not np.isnan(array).all()
+            },
+        )
+
+    def _open_block(self) -> None:
+        self._rows, self._row = np.full((_BLOCK, self._width), np.nan), -1
+        self._statuses: list[Status] = []
+        self._block = self._arrays(self._rows)
+        self._true_states = self._rows[:, self._span("true_position", "true_body_rates")]
+        self._true_conditions = self._rows[:, self._span("true_wind", "true_rotor_health")]
+        self._beliefs = self._rows[:, self._span("wind", "torque")]
+
+    def _span(self, first: str, last: str | None = None) -> slice:
+        places: Any = self._places
+        return slice(places[first].start, places[last or first].stop)
+
+    def _arrays(self, rows: Array) -> SimpleNamespace:
+        return SimpleNamespace(**{name: rows[:, place] for name, place in self._places.items()})
+
+    def _sample_belief(self, time: float) -> None:
+        self._belief_due = time + _BELIEF_PERIOD - 1e-6
+        if (belief := getattr(self._controller, "belief", None)) is None:
+            return
+        for name in _BELIEVED:
+            if (value := getattr(belief, name)) is not None:
+                getattr(self._block, name)[self._row] = value
+        self._belief_row = self._beliefs[self._row]
+        if not self._snapshots or time >= self._snapshots[-1][0] + self._snapshot_period - 1e-6:
+            self._snapshots.append((time, belief))
+        if len(self._snapshots) == _MOST_SNAPSHOTS:
+            del self._snapshots[1::2]
+            self._snapshot_period *= 2
+
+
+class _Score(msgspec.Struct):
+    """Running sums over the whole flight. Steps with no finite position are left out."""
+
+    steps: int = 0
+    squared_errors: float = 0.0
+    largest_square: float = 0.0
+    changes: int = 0
+    squared_changes: float = 0.0
+    last_fractions: Array | None = None
+
+    def add(self, arrays: SimpleNamespace) -> None:
+        position = np.where(np.isnan(arrays.true_position), arrays.position, arrays.true_position)
+        squares = np.sum((position - arrays.reference) ** 2, axis=1)
+        squares = squares[np.isfinite(squares)]
+        self.steps += len(squares)
+        self.squared_errors += squares.sum()
+        self.largest_square = max(self.largest_square, squares.max(initial=0.0))
+        fractions = arrays.thrust_fractions
+        if self.last_fractions is not None:
+            fractions = np.vstack([self.last_fractions, fractions])
+        changes = np.diff(fractions, axis=0)
+        self.changes += changes.size
+        self.squared_changes += np.nansum(changes**2)
+        self.last_fractions = fractions[-1]
+
+
+def _drag_snapshot(time: float, belief: Any) -> DragSnapshot | None:
+    if belief.drag(0, np.zeros(1)) is None:
+        return None
+    airspeeds = np.linspace(-belief.drag_range, belief.drag_range, _CURVE_POINTS)
+    curves = np.array([belief.drag(axis, airspeeds) for axis in range(3)])
+    mean, std = curves.swapaxes(0, 1).tolist()
+    values = {"time": time, "airspeeds": airspeeds.tolist(), "mean": mean, "std": std}
+    return msgspec.convert(values, DragSnapshot) if np.isfinite(curves).all() else None

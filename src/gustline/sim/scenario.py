@@ -1,0 +1,189 @@
+"""The hidden truth of a simulated flight: what the plant knows and the controller does not."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+from gustline.files import InputError
+from gustline.files.documents import Document, read_toml, require, require_positive, write_toml
+
+Vector = tuple[float, float, float]
+
+
+def _require_within(document: object, name: str, low: float, high: float, unit: str = "") -> None:
+    value = getattr(document, name)
+    numbers = () if value is None else value if isinstance(value, tuple | list) else (value,)
+    require(
+        all(low <= number <= high for number in numbers),
+        f"`{name}` is {value}; give {low:g} to {high:g} {unit}".rstrip(),
+    )
+
+
+class Bump(Document, frozen=True, kw_only=True):
+    """Extra drag along each body axis, a Gaussian of that axis' airspeed."""
+
+    force: float  # N, at the peak
+    airspeed: float = 5.0  # m/s, of the peak
+    width: float = 1.0  # m/s, the standard deviation
+
+    def __post_init__(self) -> None:
+        require_positive(self, "force", or_zero=True)
+        require_positive(self, "airspeed", "width")
+
+
+class Aerodynamics(Document, frozen=True, kw_only=True):
+    """The drag at body-frame airspeed v. An unset term is the vehicle's, or the plant's default."""
+
+    rotor: float | None = None  # N / (m/s) in the rotors' plane at hover; grows with their speed
+    linear: Vector | None = None  # N / (m/s)
+    quadratic: Vector | None = None  # N / (m/s)², times ‖v‖ v
+    per_axis_quadratic: Vector | None = None  # N / (m/s)², times |vᵢ| vᵢ
+    bump: Bump | None = None
+
+    def __post_init__(self) -> None:
+        require_positive(self, "rotor", "linear", "quadratic", "per_axis_quadratic", or_zero=True)
+
+
+class Turbulence(Document, frozen=True, kw_only=True):
+    """Dryden turbulence at low altitude (MIL-F-8785C), its longitudinal axis along x."""
+
+    wind_speed: float = 7.7  # m/s at 6 m: 7.7 is light, 15.4 moderate, 23.1 severe
+    altitude: float = 10.0  # m
+    airspeed: float = 10.0  # m/s, at which the frozen field is crossed
+
+    def __post_init__(self) -> None:
+        _require_within(self, "wind_speed", 0, 100, "m/s")
+        _require_within(self, "altitude", 1, 300, "m")
+        _require_within(self, "airspeed", 0.1, 100, "m/s")
+
+
+class Payload(Document, frozen=True, kw_only=True):
+    """A point mass at the centre of mass, carried from `pick_up` until `drop`."""
+
+    mass: float  # kg
+    pick_up: float = 0.0  # s
+    drop: float | None = None  # s
+
+    def __post_init__(self) -> None:
+        require_positive(self, "mass", "pick_up", "drop", or_zero=True)
+        require(self.drop is None or self.drop > self.pick_up, "`drop` must come after `pick_up`")
+
+
+class RotorFault(Document, frozen=True, kw_only=True):
+    """One rotor's thrust and torque fall to `health`, evenly over `duration` from `time`."""
+
+    rotor: int = 0  # counted from 0, in the vehicle's order
+    health: float  # the share that remains
+    time: float = 0.0  # s
+    duration: float = 0.0  # s
+
+    def __post_init__(self) -> None:
+        require_positive(self, "rotor", "time", "duration", or_zero=True)
+        _require_within(self, "health", 0, 1)
+
+
+class Battery(Document, frozen=True, kw_only=True):
+    """A battery whose voltage scales every throttle."""
+
+    voltage: float | None = None  # V at rest, at the start; unset, the motor's `voltage` or 12
+    drain: float = 0.1  # the share of that lost, evenly, over `duration`
+    duration: float = 60.0  # s
+    sag: float = 0.05  # the share lost at full thrust
+
+    def __post_init__(self) -> None:
+        require_positive(self, "voltage", "duration")
+        _require_within(self, "drain", 0, 0.5)
+        _require_within(self, "sag", 0, 0.4)
+
+
+class Noise(Document, frozen=True, kw_only=True):
+    """White sensor noise: standard deviations per axis and sample."""
+
+    position: float = 0.001  # m
+    attitude: float = 0.002  # rad
+    velocity: float = 0.01  # m/s
+    body_rates: float = 0.01  # rad/s
+    specific_force: float = 0.05  # m/s²
+    rotor_speeds: float = 1.0  # rad/s
+
+    def __post_init__(self) -> None:
+        require_positive(self, *self.__struct_fields__, or_zero=True)
+
+
+class Scenario(Document, frozen=True, kw_only=True):
+    """The air, faults, sensors and timing of a flight. The same seed gives the same flight."""
+
+    format: Literal[1] = 1
+    seed: int = 0
+
+    wind: Vector = (0.0, 0.0, 0.0)  # m/s, the air's steady velocity in the world frame
+    gusts: float = 0.0  # m/s RMS per horizontal axis, at 0.2 to 2 rad/s
+    turbulence: Turbulence | None = None
+    ground: bool = False  # on which the centre of mass rests at z = 0
+
+    drag: Aerodynamics = Aerodynamics()
+    mass_factor: float = 1.0  # the true value over the vehicle file's
+    inertia_factor: float = 1.0
+    lag_factors: tuple[float, float] | None = None  # of the motors' time constant, up and down
+    rate_time_constant: float = 0.03  # s, of the inner loop that follows commanded body rates
+    payload: Payload | None = None
+    rotor_fault: RotorFault | None = None
+    battery: Battery | None = None
+
+    noise: Noise | None = None
+    extra_sensors: bool = False  # the controller also gets rotor speeds and specific force
+    glitches: float = 0.0  # the share of velocity samples that are wild
+    glitch_size: float = 3.0  # m/s, their standard deviation per axis
+    delay: float = 0.0  # s, from a state's time stamp until its command arrives
+    jitter: float = 0.0  # each period varies evenly by up to this share
+    dropouts: float = 0.0  # the share of samples that never arrive
+
+    crash_distance: float = 50.0  # m from the reference, beyond the distance at the start
+
+    def __post_init__(self) -> None:
+        require(0 <= self.seed < 2**63, f"`seed` is {self.seed}; give a whole number of 0 or more")
+        require(len(self.wind) == 3, f"`wind` is {self.wind}; give x, y and z")
+        _require_within(self, "wind", -100, 100, "m/s")
+        _require_within(self, "gusts", 0, 50, "m/s")
+        _require_within(self, "mass_factor", 0.1, 10)
+        _require_within(self, "inertia_factor", 0.1, 10)
+        _require_within(self, "lag_factors", 0, 10)
+        _require_within(self, "rate_time_constant", 0.01, 0.5, "s")
+        _require_within(self, "glitches", 0, 1)
+        _require_within(self, "delay", 0, 0.5, "s")
+        _require_within(self, "jitter", 0, 0.9)
+        _require_within(self, "dropouts", 0, 0.9)
+        require_positive(self, "glitch_size", "crash_distance")
+
+    @classmethod
+    def load(cls, source: str | os.PathLike[str]) -> "Scenario":
+        """A preset by its name, or a TOML file."""
+        if str(source).lower() in SCENARIOS and not Path(source).is_file():
+            return SCENARIOS[str(source).lower()]
+        if not Path(source).exists():
+            names = ", ".join(SCENARIOS)
+            raise InputError(
+                f"{source}: no such file or preset. Give a TOML file or one of {names}."
+            )
+        return read_toml(source, cls)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a TOML file that `load` reads back."""
+        write_toml(path, self)
+
+
+SCENARIOS = {
+    "calm": Scenario(),
+    "windy": Scenario(wind=(5.0, -3.0, 0.0), noise=Noise()),
+    "gusty": Scenario(wind=(4.0, 2.0, 0.0), gusts=1.5, noise=Noise()),
+    # Section 6.4.3 of the thesis: the rigid body, motors with no lag, and drag (6.23) alone.
+    "thesis": Scenario(
+        drag=Aerodynamics(
+            rotor=0.0,
+            linear=(0.0, 0.0, 0.0),
+            quadratic=(0.0, 0.0, 0.0),
+            per_axis_quadratic=(0.01, 0.01, 0.05),
+        ),
+        lag_factors=(0.0, 0.0),
+    ),
+}

@@ -1,0 +1,233 @@
+"""A plant as its controller meets it: through sensors, a clock, a delay and an autopilot."""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from importlib import import_module
+from typing import Self
+
+import numpy as np
+
+from gustline.files.documents import require
+from gustline.sim import rate_loop
+from gustline.sim.conditions import Conditions
+from gustline.sim.flight import Crash
+from gustline.sim.plant import MASS, SPINS, Plant, PlantFactory
+from gustline.sim.scenario import Scenario
+from gustline.sim.sensors import Sensors
+from gustline.vehicle import GRAVITY, Array, Command, State, Vehicle
+from gustline.vehicle.dynamics import BODY_RATES, POSITION, QUATERNION, RIGID_STATES, VELOCITY
+
+_PLANTS = {"builtin": "BuiltinPlant", "rotorpy": "RotorPyPlant", "gazebo": "GazeboPlant"}
+SIMULATORS = tuple(_PLANTS)
+ACTUATIONS = ("rotors", "rates")
+
+_BLOCK = 512  # samples planned at once
+_TOUCHING = 0.01  # m, the height below which the vehicle is on the ground
+_HARD_LANDING = 2.0  # m/s
+_TIPPED_OVER = math.cos(math.radians(60))
+
+
+class Simulation:
+    """Alternate `sense` and `advance`, until `crash` is set. Close it, or use `with`."""
+
+    def __init__(
+        self,
+        vehicle: Vehicle,
+        scenario: Scenario,
+        start: State,
+        *,
+        sim: str | PlantFactory = "builtin",
+        dt: float = 0.01,
+        actuation: str = "rotors",
+    ) -> None:
+        require(
+            0.001 <= dt <= 0.1, f"the control period is {dt:g} s; give a rate of 10 to 1000 Hz."
+        )
+        require(actuation in ACTUATIONS, f"the actuation is {actuation!r}; choose rotors or rates.")
+        weather, sensing, timing = np.random.default_rng(scenario.seed).spawn(3)
+        self._vehicle, self._scenario = vehicle, scenario
+        self._conditions = Conditions(vehicle, scenario, weather)
+        self._sensors = Sensors(vehicle, scenario, sensing)
+
+        self.time = 0.0
+        """Of the present sample [s]."""
+        self.conditions: Array = self._conditions.at(np.zeros(1))[0]
+        """The true wind, mass and rotor health."""
+        self.crash: Crash | None = None
+        self.sent_throttles: Array | None = None
+        """Under `rates` actuation, the inner loop's mean throttles over the last period."""
+
+        first = _first_state(vehicle, scenario, start, self.conditions[MASS])
+        self._held = first[SPINS] ** 2
+        self._rate_loop = None
+        if actuation == "rates":
+            self._rate_loop = rate_loop.RateLoop(
+                vehicle, scenario.rate_time_constant, first[BODY_RATES]
+            )
+            self._inner = self._held
+            self._held = np.r_[self._held.sum() * vehicle.motor.full_thrust, 0, 0, 0]
+        self._plant: Plant = _factory(sim)(vehicle, scenario, first)
+        self.truth: Array = self._plant.state
+        """The plant's true state, updated in place."""
+
+        tick = self._plant.tick
+        self._now = 0  # µs
+        self._delay = round((scenario.delay + vehicle.motor.delay) * 1e6 / tick) * tick
+        self._in_transit: deque[tuple[int, Array]] = deque()
+        self._plans = self._plan_samples(dt, timing)
+        self._samples: deque[tuple[int, Array]] = deque()
+        self._voltage = self._battery_voltage()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._plant.close()
+
+    def coming_times(self) -> Array:
+        """The time of the present sample, and of those after it that are already planned [s]."""
+        return np.array([self._now, *(time for time, _ in self._samples)]) / 1e6
+
+    def sense(self) -> State:
+        """Read the sensors, and return what the controller gets. `reading` then holds them all."""
+        self.reading = seen = self._sensors.read(self.truth, self._voltage)
+        if self._scenario.extra_sensors:
+            return seen
+        return State(
+            seen.position, seen.quaternion_wxyz, seen.velocity, seen.body_rates, seen.voltage
+        )
+
+    def advance(self, command: Command) -> None:
+        """Send a command, and move on to the next sample that arrives."""
+        request = self._request(command)
+        if not math.isfinite(request.dot(request)):
+            self.crash = Crash(time=self.time, cause="the command is not finite")
+            return
+        while not self._samples:
+            self._samples = next(self._plans)
+        end, conditions = self._samples.popleft()
+        sinking = -self.truth[VELOCITY][2] if self._scenario.ground else 0.0
+        if self._rate_loop:
+            self._effort, began = np.zeros(self._vehicle.rotor_count), self._now
+
+        in_transit = self._in_transit
+        in_transit.append((self._now + self._delay, request))
+        while in_transit and in_transit[0][0] < end:
+            arrival, request = in_transit.popleft()
+            if arrival > self._now:
+                self._hold_until(arrival)
+            self._held = request
+        self._hold_until(end)
+
+        self.time, self.conditions = end / 1e6, conditions
+        if self._rate_loop:
+            self.sent_throttles = self._throttles(self._effort / (end - began))
+        if self._voltage is not None:
+            self._voltage = self._battery_voltage()
+        if not math.isfinite(self.truth.dot(self.truth)):
+            self.crash = Crash(time=self.time, cause="the state is not finite")
+        elif self._scenario.ground:
+            self._check_ground(sinking)
+
+    def _request(self, command: Command) -> Array:
+        """What the command asks for, were the battery at its nominal voltage."""
+        motor = self._vehicle.motor
+        if self._rate_loop:
+            thrust = command.collective_thrust
+            if self._voltage is not None:
+                share = motor.thrust_fraction(command.collective_throttle)
+                thrust = share * motor.full_thrust * self._vehicle.rotor_count
+            return np.array([thrust, *command.body_rates])
+        if self._voltage is not None:
+            return motor.thrust_fraction(np.asarray(command.throttles))
+        return np.array(command.thrust_fractions, dtype=float)
+
+    def _hold_until(self, end: int) -> None:
+        if not self._rate_loop:
+            self._drive(self._held, end)
+            return
+        while self._now < end:
+            phase = self._now % rate_loop.PERIOD
+            if phase == 0:
+                self._inner = self._rate_loop.update(self._held, self.truth[BODY_RATES])
+            duration = min(rate_loop.PERIOD - phase, end - self._now)
+            self._effort += duration * self._inner
+            self._drive(self._inner, self._now + duration)
+
+    def _drive(self, fractions: Array, end: int) -> None:
+        if self._voltage is not None:
+            supply = self._voltage / (self._vehicle.motor.voltage or self._full_voltage())
+            fractions = self._vehicle.motor.thrust_fraction(self._throttles(fractions) * supply)
+        self._plant.advance(end - self._now, fractions, self.conditions)
+        self._now = end
+
+    def _throttles(self, fractions: Array) -> Array:
+        c0, c1, c2 = self._vehicle.motor.curve
+        rise = np.maximum(fractions - c0, 1e-12)
+        return np.minimum(2 * rise / (c1 + np.sqrt(np.maximum(c1 * c1 + 4 * c2 * rise, 0))), 1)
+
+    def _full_voltage(self) -> float:
+        assert self._scenario.battery is not None
+        return self._scenario.battery.voltage or self._vehicle.motor.voltage or 12.0
+
+    def _battery_voltage(self) -> float | None:
+        if not (battery := self._scenario.battery):
+            return None
+        charge = 1 - battery.drain * min(self.time / battery.duration, 1)
+        load = float(np.mean(self.truth[SPINS] ** 2))
+        return self._full_voltage() * charge * (1 - battery.sag * load)
+
+    def _plan_samples(
+        self, dt: float, random: np.random.Generator
+    ) -> Iterator[deque[tuple[int, Array]]]:
+        """In blocks, the time [µs] of each sample that arrives, and the conditions from then on."""
+        scenario, tick, clock = self._scenario, self._plant.tick, 0.0
+        while True:
+            periods = dt * 1e6 * (1 + scenario.jitter * random.uniform(-1, 1, _BLOCK))
+            clocks = clock + np.cumsum(np.maximum(periods, tick))
+            clock = clocks[-1]
+            times = np.floor(clocks / tick + 0.5).astype(np.int64) * tick
+            times = times[random.random(_BLOCK) >= scenario.dropouts]
+            yield deque(zip(times.tolist(), self._conditions.at(times / 1e6), strict=True))
+
+    def _check_ground(self, sinking: float) -> None:
+        height, (_, x, y, _) = self.truth[POSITION][2], self.truth[QUATERNION]
+        sinking = max(sinking, -self.truth[VELOCITY][2])
+        if height < _TOUCHING and sinking > _HARD_LANDING:
+            self.crash = Crash(time=self.time, cause=f"it hit the ground at {sinking:.1f} m/s")
+        elif height < self._vehicle.arm / 2 and 1 - 2 * (x * x + y * y) < _TIPPED_OVER:
+            self.crash = Crash(time=self.time, cause="it tipped over on the ground")
+
+
+def _factory(sim: str | PlantFactory) -> PlantFactory:
+    if not isinstance(sim, str):
+        return sim
+    require(sim in _PLANTS, f"the simulator is {sim!r}; choose from {', '.join(SIMULATORS)}.")
+    return getattr(import_module(f"gustline.sim.{sim}"), _PLANTS[sim])
+
+
+def _first_state(vehicle: Vehicle, scenario: Scenario, start: State, mass: float) -> Array:
+    """The rotors turn as `start` says; otherwise they idle on the ground and hover in the air."""
+    motor = vehicle.motor
+    rigid = np.r_[start.position, start.quaternion_wxyz, start.velocity, start.body_rates]
+    require(
+        rigid.shape == (RIGID_STATES,) and np.isfinite(rigid).all() and rigid[QUATERNION].any(),
+        "the start state needs a finite position, quaternion, velocity and body rates.",
+    )
+    height = rigid[POSITION][2]
+    require(
+        not scenario.ground or height > -_TOUCHING,
+        f"the flight starts {-height:.2f} m below the ground. Raise the path with --offset.",
+    )
+    fractions = np.minimum(vehicle.hover_fractions * mass / vehicle.mass, 1)
+    if start.rotor_speeds is not None and motor.max_speed:
+        fractions[:] = (np.asarray(start.rotor_speeds) / motor.max_speed) ** 2
+    elif scenario.ground and height < _TOUCHING:
+        fractions[:] = motor.idle_fraction
+    first = np.r_[rigid, 0, 0, GRAVITY, np.sqrt(fractions)]
+    first[QUATERNION] /= np.linalg.norm(first[QUATERNION])
+    return first
