@@ -1,0 +1,58 @@
+"""What an optimal control problem is."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import casadi as ca
+import numpy as np
+from numpy.typing import NDArray
+
+
+def _nothing() -> ca.SX:
+    return ca.SX(0, 1)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Problem:
+    """The structure of a problem. Its numbers belong to the `Solver`, and change at no cost.
+
+        minimise    ½ Σₖ Σᵢ wₖᵢ rᵢ(xₖ, uₖ, p, yₖ)² + ½ Σₖ Σⱼ ρⱼ max(0, gⱼ(xₖ, p))²,  k = 0…N
+        subject to  x₀ given,  xₖ₊₁ = RK4(f, xₖ, uₖ, p, hₖ),  lower ≤ uₖ ≤ upper
+
+    The last node has no input: u is 0 there, so give residuals of the input no weight in it.
+    """
+
+    state: ca.SX
+    """The symbols x."""
+    input: ca.SX
+    """The symbols u."""
+    dynamics: ca.SX
+    """f(x, u, p), the state's derivative."""
+    residuals: ca.SX
+    """r(x, u, p, y)."""
+    nodes: int
+    """N, the count of intervals."""
+    parameters: ca.SX = field(default_factory=_nothing)
+    """The symbols p, which all nodes share."""
+    reference: ca.SX = field(default_factory=_nothing)
+    """The symbols y, which each node has for itself."""
+    soft_constraints: ca.SX = field(default_factory=_nothing)
+    """g(x, p), to be kept at or below 0."""
+    lags: Mapping[int, ca.SX] = field(default_factory=dict)
+    """The time constant of each state that is a first-order lag of the inputs, by its index.
+
+    These are integrated exactly, so they may be far faster than an interval is long.
+    """
+
+    def __post_init__(self) -> None:
+        if self.dynamics.shape != self.state.shape:
+            raise ValueError(
+                f"dynamics has shape {self.dynamics.shape}, and the state {self.state.shape}"
+            )
+        if self.nodes < 1:
+            raise ValueError(f"nodes is {self.nodes}; it must be at least 1")
+
+
+def growing_grid(nodes: int, first: float, last: float) -> NDArray[np.float64]:
+    """Interval lengths [s] that grow by one ratio. Equal ends give a uniform grid."""
+    return np.geomspace(first, last, nodes)

@@ -1,0 +1,130 @@
+"""The quadratic program with its inequalities, as a few solves by the Riccati recursion.
+
+Every inequality is c z − ε λ + s = 0 with λ, s ≥ 0 and λ s = 0. A soft one has ε = 1/ρ, and a
+bound an ε too small to matter. Each solve adds ½ D (c z + shift)² to the cost, row by row.
+
+The last step's active set is nearly always right, and then one solve gives the exact answer.
+Guessing anew from each answer is quick too, but can cycle; so after a few guesses an
+interior-point method takes over, whose count of solves hardly depends on the problem.
+"""
+
+from collections.abc import Iterator
+
+import casadi as ca
+
+from gustline import jit
+from gustline.ocp.quadratic import QuadraticModel
+from gustline.ocp.riccati import Riccati
+
+_GUESSES = 6
+_BOUND_STIFFNESS = 1e14
+_FIRST_GAP = 1.0
+_FINAL_GAP = 1e-9
+_TO_BOUNDARY = 0.995
+
+
+class QuadraticProgram:
+    def __init__(self, program: jit.Program, model: QuadraticModel, riccati: Riccati) -> None:
+        count, rows = len(riccati.z), model.row_sparsity.size1()
+        self._model, self._z = model, riccati.z
+        self._shape = count, rows
+        self._bounds = 2 * len(model.lower)
+        self._penalties = program.array("penalties", rows - self._bounds)
+        self._budget = program.array("budget")
+        self.solves = program.array("solves")
+        self.solved = program.array("solved")
+        self._active, self._D, self._shift, self._reach, self._λ, self._s = (
+            program.array(name, count, rows, lanes=True)
+            for name in ("active", "stiffness", "shift", "reach", "multipliers", "slacks")
+        )
+        self._values = program.array("row_values", count, rows, lanes=True)
+        penalise, evaluate = self._functions()
+
+        @program.procedure
+        def solve_penalised() -> None:
+            jit.call_each(penalise, model.cost, model.rows, self._D, self._shift, riccati.H)
+            riccati.solve()
+            jit.call_each(evaluate, model.rows, riccati.z, self._values)
+            self.solves[()] += 1
+
+        self._solve_penalised = solve_penalised
+
+    def _functions(self) -> tuple[ca.Function, ca.Function]:
+        model = self._model
+        cost = ca.SX.sym("cost", model.cost_sparsity.nnz())
+        rows = ca.SX.sym("rows", model.row_sparsity.nnz())
+        C = ca.SX(model.row_sparsity, rows)
+        D, shift = ca.SX.sym("D", C.size1()), ca.SX.sym("shift", C.size1())
+        shifted = ca.horzcat(C[:, :-1], C[:, -1] + shift)
+        H = ca.SX(model.cost_sparsity, cost) + ca.triu(shifted.T @ ca.diag(D) @ shifted)
+        H[-1, -1] = 0  # a constant, which would only overflow
+        z = ca.SX.sym("z", C.size2())
+        return (
+            ca.Function("penalise", [cost, rows, D, shift], [ca.triu2symm(H)]),
+            ca.Function("evaluate", [rows, z], [C @ z]),
+        )
+
+    def _each_row(self) -> Iterator[tuple[tuple[jit.Value, jit.Value], jit.Value]]:
+        """Yield the index of every inequality, and the stiffness 1/ε of its row."""
+        nodes, rows = self._shape
+        for row in jit.loop(rows):
+            stiffness = jit.Variable(_BOUND_STIFFNESS)
+            if rows > self._bounds:
+                with jit.when(row >= self._bounds):
+                    stiffness.value = self._penalties[row - self._bounds]
+            for node in jit.loop(nodes):
+                yield (node, row), stiffness.value
+
+    def solve(self) -> None:
+        self.solves[()] = self.solved[()] = 0.0
+        self._guess_active_set()
+        with jit.when(self.solved[()].equals(0)):
+            self._follow_central_path()
+
+    def _guess_active_set(self) -> None:
+        for _ in jit.loop(jit.minimum(self._budget[()], _GUESSES)):
+            for i, stiffness in self._each_row():
+                self._D[i], self._shift[i] = self._active[i] * stiffness, 0.0
+            self._solve_penalised()
+            changes = jit.Variable(0.0)
+            for i, _ in self._each_row():
+                # An active row gives way by ε λ, so its value has its multiplier's sign.
+                active = jit.select(self._values[i] > 0, 1.0, 0.0)
+                changes.value += abs(active - self._active[i])
+                self._active[i] = active
+            self.solved[()] = jit.select(changes.value.equals(0), 1.0, 0.0)
+            jit.leave_if(changes.value.equals(0))
+
+    def _follow_central_path(self) -> None:
+        λ, s, D, shift, reach = self._λ, self._s, self._D, self._shift, self._reach
+        for i, _ in self._each_row():
+            s[i] = jit.maximum(abs(self._values[i]), 1.0)
+            λ[i] = _FIRST_GAP / s[i]
+        gap, infeasibility, length = (jit.Variable(value) for value in (_FIRST_GAP, 1.0, 0.5))
+
+        for _ in jit.loop(self._budget[()] - self.solves[()]):
+            # After a long step the iterate is well centred, and can aim far lower.
+            shortfall = 1 - length.value
+            target = gap.value * jit.maximum(0.5 * shortfall * shortfall, 0.01)
+            for i, stiffness in self._each_row():
+                D[i] = λ[i] * stiffness / (λ[i] + s[i] * stiffness)
+                shift[i] = s[i] + target / λ[i]
+            self._solve_penalised()
+
+            steepest = jit.Variable(_TO_BOUNDARY)
+            for i, _ in self._each_row():
+                reach[i] = D[i] * (self._values[i] + shift[i]) / λ[i] - 1  # Δλ / λ
+                shift[i] = target / (λ[i] * s[i]) - 1 - reach[i]  # Δs / s
+                steepest.value = jit.maximum(steepest.value, -jit.minimum(reach[i], shift[i]))
+            length.value = _TO_BOUNDARY / steepest.value
+            infeasibility.value *= 1 - length.value
+
+            gap.value = 0.0
+            for i, _ in self._each_row():
+                λ[i] *= 1 + length.value * reach[i]
+                s[i] *= 1 + length.value * shift[i]
+                self._active[i] = jit.select(λ[i] > s[i], 1.0, 0.0)
+                gap.value += λ[i] * s[i] * (1 / (self._shape[0] * self._shape[1]))
+            done = (gap.value < _FINAL_GAP) & (infeasibility.value < _FINAL_GAP)
+            self.solved[()] = jit.select(done, 1.0, 0.0)
+            jit.leave_if(done)

@@ -1,0 +1,41 @@
+"""The Riccati recursion, which solves the linear-quadratic problem
+
+    minimise ½ Σ zₖᵀ Hₖ zₖ   subject to  sₖ₊₁ = Gₖ zₖ,  with z = (δu, s) and s = (δx, 1).
+
+The constant 1 carries the gradient and the shooting gaps, so they need no recursion of their own.
+"""
+
+from gustline import jit
+
+
+class Riccati:
+    def __init__(self, program: jit.Program, G: jit.View) -> None:
+        nodes, ns, nz = G.shape
+        self.G = G
+        self.H = program.array("hessians", nodes + 1, nz, nz)
+        self.z = program.array("step", nodes + 1, nz)
+        """The solution. The caller writes s₀ into its first row."""
+        nu = self._nu = nz - ns
+        self._P = program.array("cost_to_go", ns, ns)
+        self._PG = program.array("cost_to_go_times_transition", ns, nz)
+        self._M = program.array("stage_cost_to_go", nz, nz)
+        self._roots = program.array("inverse_roots", nodes, nu, nu)
+        self._W = program.array("whitened_gains", nodes, nu, ns)
+        self._w = program.array("whitened_input", nu)
+
+    def solve(self) -> None:
+        G, H, z, P, PG, M, W = self.G, self.H, self.z, self._P, self._PG, self._M, self._W
+        u, s = slice(0, self._nu), slice(self._nu, None)
+
+        jit.copy(P, H[-1, s, s])
+        for k in jit.loop(len(G), reverse=True):
+            jit.matmul(PG, P, G[k])
+            jit.matmul(M, G[k].T, PG, plus=H[k])  # M = H + Gᵀ P G
+            jit.inverse_cholesky(self._roots[k], M[u, u])  # L Lᵀ = Muu
+            jit.matmul(W[k], self._roots[k], M[u, s])  # W = L⁻¹ Mus
+            jit.matmul(P, W[k].T, W[k], plus=M[s, s], sign=-1)  # P = Mss − Wᵀ W
+
+        for k in jit.loop(len(G)):
+            jit.matvec(self._w, W[k], z[k, s])
+            jit.matvec(z[k, u], self._roots[k].T, self._w, sign=-1)  # δu = −L⁻ᵀ W s
+            jit.matvec(z[k + 1, s], G[k], z[k])

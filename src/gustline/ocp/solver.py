@@ -1,0 +1,111 @@
+"""Sequential quadratic programming: one real-time iteration, or as many as converge."""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gustline import jit
+from gustline.ocp.problem import Problem
+from gustline.ocp.qp import QuadraticProgram
+from gustline.ocp.quadratic import QuadraticModel
+from gustline.ocp.riccati import Riccati
+from gustline.ocp.shooting import Shooting
+
+
+@lru_cache(maxsize=32)
+def _program(problem: Problem) -> jit.Program:
+    program = jit.Program()
+    nodes, nx, nu = problem.nodes, problem.state.numel(), problem.input.numel()
+    x = program.array("states", nodes + 1, nx, lanes=True)
+    u = program.array("inputs", nodes + 1, nu, lanes=True)
+    p = program.array("parameters", problem.parameters.numel())
+    h = program.array("intervals", nodes)
+    initial_state, length = program.array("initial_state", nx), program.array("step_length")
+    shooting, model = Shooting(program, problem), QuadraticModel(program, problem)
+    riccati = Riccati(program, shooting.transitions)
+    qp, z = QuadraticProgram(program, model, riccati), riccati.z
+
+    @program.procedure
+    def main() -> None:
+        shooting.linearise(x, u, p, h)
+        model.linearise(x, u, p)
+        for i in jit.loop(nx):
+            z[0, nu + i] = initial_state[i] - x[0, i]
+        z[0, -1] = 1.0
+        qp.solve()
+
+        # A NaN or an infinity anywhere reaches the last state's step.
+        size = jit.Variable(0.0)
+        for i in jit.loop(nx):
+            size.value += abs(z[nodes, nu + i])
+        qp.solved[()] = jit.select(size.value < np.inf, qp.solved[()], 0.0)
+        with jit.when(qp.solved[()] > 0):
+            for k in jit.loop(nodes + 1):
+                for i in range(nx):
+                    x[k, i] += length[()] * z[k, nu + i]
+            for k in jit.loop(nodes):
+                for i in range(nu):
+                    stepped = u[k, i] + length[()] * z[k, i]
+                    u[k, i] = jit.minimum(jit.maximum(stepped, model.lower[i]), model.upper[i])
+
+    return program
+
+
+class Solver:
+    """Solves a `Problem`. Write into its arrays, in place, and call `iterate` or `solve`.
+
+    `intervals` gives the length of each [s], or one length for all. `budget` is the most
+    Riccati solves that one iteration may spend on its inequalities.
+    """
+
+    def __init__(self, problem: Problem, intervals: ArrayLike, *, budget: int = 60) -> None:
+        self._problem = problem
+        routine = self._routine = jit.Routine(_program(problem))
+        self.initial_state = routine["initial_state"]
+        """x₀ (nx,)."""
+        self.parameters = routine["parameters"]
+        """p (np,)."""
+        self.reference = routine["reference"]
+        """y (N + 1, ny)."""
+        self.weights = routine["weights"]
+        """w (N + 1, nr). They are not scaled by the intervals."""
+        self.lower, self.upper = routine["lower"], routine["upper"]
+        """The inputs' bounds (nu,)."""
+        self.penalties = routine["penalties"]
+        """ρ (ng,)."""
+        self.states, self.inputs = routine["states"], routine["inputs"][:-1]
+        """The guess, and then the solution: (N + 1, nx) and (N, nu)."""
+
+        self.lower[:], self.upper[:], self.penalties[:] = -np.inf, np.inf, 1e4
+        routine["intervals"][:], routine["budget"][:] = intervals, budget
+        routine["step_length"][:] = 1
+        self._iterate, self._solved = routine.procedure("main"), memoryview(routine["solved"])
+
+    def restart(self, state: ArrayLike, input: ArrayLike) -> None:
+        """Start from `state`, guessing that it and `input` hold over the whole horizon."""
+        self.initial_state[:], self.states[:], self.inputs[:] = state, state, input
+        self._routine["active"][:] = 0
+
+    def iterate(self) -> bool:
+        """One real-time iteration. If it fails or runs over budget, the guess is left as it was."""
+        self._iterate()
+        return self._solved[0] > 0
+
+    def solve(self, tolerance: float = 1e-9, max_iterations: int = 500) -> bool:
+        """Iterate until no state or input would move by `tolerance`, and say if that happened."""
+        step, length = self._routine["step"][:, :-1], self._routine["step_length"]
+        previous = np.zeros_like(step)
+        try:
+            for _ in range(max_iterations):
+                if not self.iterate():
+                    return False
+                if np.abs(step).max() < tolerance:
+                    return True
+                # Gauss–Newton overshoots where residuals stay large. Then its steps turn back.
+                turned_back = np.vdot(step, previous) < -0.25 * np.vdot(previous, previous)
+                length[:] = length / 2 if turned_back else min(1.0, 1.2 * length[0])
+                previous = step.copy()
+            return False
+        finally:
+            length[:] = 1

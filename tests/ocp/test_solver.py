@@ -1,0 +1,162 @@
+import casadi as ca
+import numpy as np
+import pytest
+
+from gustline import Vehicle
+from gustline.ocp import Problem, Solver, growing_grid
+from gustline.vehicle import dynamics
+
+NODES = 6
+HUMMINGBIRD = Vehicle.load("hummingbird")
+
+
+@pytest.fixture(scope="module")
+def problem():
+    """A quadrotor with drag and a soft speed limit."""
+    x, u, goal = ca.SX.sym("x", 13), ca.SX.sym("u", 4), ca.SX.sym("goal", 17)
+    body, drag, limit = dynamics.Body.symbols(4), ca.SX.sym("drag"), ca.SX.sym("limit")
+    state = dynamics.unpack(x)
+    force, torque = dynamics.rotor_wrench(body, u, ca.SX.zeros(4))
+    f = dynamics.rigid_body(
+        state,
+        force / body.mass - drag * ca.tanh(state.velocity),
+        dynamics.angular_acceleration(body, state.body_rates, torque),
+    )
+    return Problem(
+        state=x,
+        input=u,
+        parameters=ca.vertcat(body.vector, drag, limit),
+        reference=goal,
+        dynamics=f,
+        residuals=ca.vertcat(x, u) - goal,
+        soft_constraints=ca.sumsqr(state.velocity) - limit**2,
+        nodes=NODES,
+    )
+
+
+def rk4_step(problem):
+    x, u, p, h = problem.state, problem.input, problem.parameters, ca.SX.sym("h")
+    f = ca.Function("f", [x, u, p], [problem.dynamics])
+    return ca.Function("step", [x, u, p, h], [dynamics.rk4(lambda _, y: f(y, u, p), x, h)])
+
+
+def random_instance(problem, seed, *, distance, speed_limit=100.0, **options):
+    random = np.random.default_rng(seed)
+    intervals = growing_grid(NODES, 0.05, 0.05 if seed % 2 else 0.12)
+    solver = Solver(problem, intervals, **options)
+    level = np.r_[0, 0, 0, 1, np.zeros(9)]
+    solver.restart(level + 0.1 * random.normal(size=13), 0.3)
+    solver.parameters[:] = [*dynamics.Body.values(HUMMINGBIRD), random.uniform(), speed_limit]
+    solver.reference[:] = np.r_[level, np.full(4, 0.3)]
+    solver.reference[:, :3] = distance * random.normal(size=3)
+    solver.weights[:] = np.repeat([10, 1, 0.5, 0.2, 1], [3, 4, 3, 3, 4]) * random.uniform(
+        0.5, 2, 17
+    )
+    solver.weights[-1, 13:] = 0
+    solver.lower[:], solver.upper[:], solver.penalties[:] = 0.1, 0.55, 20
+    return solver, intervals
+
+
+def ipopt(problem, solver, intervals):
+    x, u = ca.MX.sym("x", 13, NODES + 1), ca.MX.sym("u", 4, NODES)
+    excess = ca.MX.sym("excess", 1, NODES + 1)
+    errors = ca.vertcat(x, ca.horzcat(u, np.zeros(4))) - solver.reference.T
+    cost = ca.sum1(ca.sum2(solver.weights.T * errors**2)) + solver.penalties[0] * ca.sumsqr(excess)
+    gaps = rk4_step(problem).map(NODES)(x[:, :-1], u, solver.parameters, intervals) - x[:, 1:]
+    equal = ca.veccat(x[:, 0] - solver.initial_state, gaps)
+    speeds = ca.sum1(x[7:10, :] ** 2) - solver.parameters[-1] ** 2 - excess
+    settings = {"tol": 1e-12, "bound_relax_factor": 0, "print_level": 0, "sb": "yes"}
+    nlp = {"x": ca.veccat(u, x, excess), "f": cost / 2, "g": ca.veccat(equal, speeds)}
+    peer = ca.nlpsol("peer", "ipopt", nlp, {"ipopt": settings, "print_time": False})
+    free = np.full(x.numel() + excess.numel(), np.inf)
+    answer = peer(
+        x0=np.r_[solver.inputs.ravel(), solver.states.ravel(), np.zeros(NODES + 1)],
+        lbx=np.r_[np.tile(solver.lower, NODES), -free],
+        ubx=np.r_[np.tile(solver.upper, NODES), free],
+        lbg=np.r_[np.zeros(equal.numel()), np.full(NODES + 1, -np.inf)],
+        ubg=0,
+    )
+    assert peer.stats()["success"]
+    return answer["x"].full().ravel()[: -excess.numel()]
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("distance", "speed_limit"), [(0.05, 100), (2.0, 100), (2.0, 0.2)])
+def test_the_converged_answer_is_ipopts(problem, seed, distance, speed_limit):
+    solver, intervals = random_instance(problem, seed, distance=distance, speed_limit=speed_limit)
+    expected = ipopt(problem, solver, intervals)
+    assert solver.solve()
+    np.testing.assert_allclose(
+        np.r_[solver.inputs.ravel(), solver.states.ravel()], expected, rtol=0, atol=1e-6
+    )
+    if distance > 1 and speed_limit > 1:
+        assert np.isclose(solver.inputs, 0.1).any() or np.isclose(solver.inputs, 0.55).any()
+    if speed_limit < 1:
+        assert np.linalg.norm(solver.states[:, 7:10], axis=1).max() > speed_limit
+
+
+def test_sensitivities_match_finite_differences(problem):
+    solver, intervals = random_instance(problem, 0, distance=1.0)
+    solver.iterate()
+    states, inputs, step = solver.states.copy(), solver.inputs.copy(), rk4_step(problem)
+    solver.iterate()
+    for k, G in enumerate(solver._routine["transitions"]):
+
+        def reached(z, h=intervals[k]):
+            return step(z[4:], z[:4], solver.parameters, h).full().ravel()
+
+        z = np.r_[inputs[k], states[k]]
+        slopes = [(reached(z + d) - reached(z - d)) / 2e-6 for d in 1e-6 * np.eye(17)]
+        np.testing.assert_allclose(G[:-1, :-1], np.transpose(slopes), atol=1e-7)
+        np.testing.assert_allclose(G[:-1, -1], reached(z) - states[k + 1], atol=1e-12)
+
+
+def plain_riccati(G, H, first, nu):
+    P, gains = H[-1][nu:, nu:], []
+    for k in reversed(range(len(G))):
+        M = H[k] + G[k].T @ P @ G[k]
+        gains.insert(0, -np.linalg.solve(M[:nu, :nu], M[:nu, nu:]))
+        P = M[nu:, nu:] + M[nu:, :nu] @ gains[0]
+    s, steps = first, []
+    for k, K in enumerate(gains):
+        steps.append(np.r_[K @ s, s])
+        s = G[k] @ steps[-1]
+    return np.array(steps)
+
+
+def test_the_compiled_recursion_matches_a_plain_one(problem):
+    solver, _ = random_instance(problem, 1, distance=0.05)
+    assert solver.iterate()
+    G, H, z = (solver._routine[name] for name in ("transitions", "hessians", "step"))
+    np.testing.assert_allclose(z[:-1], plain_riccati(G, H, z[0, 4:], 4), atol=1e-10)
+
+
+def test_a_failed_iteration_says_so_and_keeps_the_guess(problem):
+    solver, _ = random_instance(problem, 2, distance=2.0, budget=1)
+    guess = solver.states.copy()
+    assert not solver.iterate()
+    solver, _ = random_instance(problem, 2, distance=2.0)
+    solver.reference[3, 0] = np.nan
+    assert not solver.iterate()
+    np.testing.assert_array_equal(solver.states, guess)
+    solver.reference[3, 0] = 0
+    assert solver.solve()
+
+
+def test_a_lag_far_faster_than_the_interval_is_exact():
+    x, u, time_constant = ca.SX.sym("x"), ca.SX.sym("u"), ca.SX.sym("time_constant")
+    problem = Problem(
+        state=x,
+        input=u,
+        parameters=time_constant,
+        dynamics=(u - x) / time_constant,
+        residuals=ca.vertcat(x - 1, u),
+        lags={0: time_constant},
+        nodes=1,
+    )
+    solver = Solver(problem, 0.16)
+    solver.parameters[:], solver.weights[:] = 0.04, [[0, 1], [1, 0]]
+    assert solver.iterate()
+    gain = 1 - np.exp(-4)
+    assert solver.inputs[0, 0] == pytest.approx(gain / (1 + gain**2))
+    assert solver.states[1, 0] == pytest.approx(gain * solver.inputs[0, 0])
