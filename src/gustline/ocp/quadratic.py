@@ -32,7 +32,7 @@ class QuadraticModel:
         self._function = ca.Function(
             "quadratic_model",
             [x, u, problem.parameters, problem.reference, weights, lower, upper, has_input],
-            [H.nz[:], C.nz[:]],
+            [ca.vec(H.nz[:]), ca.vec(C.nz[:])],
             {"cse": True},
         )
         self.cost_sparsity, self.row_sparsity = H.sparsity(), C.sparsity()

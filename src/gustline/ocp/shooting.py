@@ -24,7 +24,7 @@ def _stage(problem: Problem) -> tuple[ca.Function, ca.Sparsity]:
     """One stage's slope, and the nonzeros of ∂f/∂(u, x) there."""
     x, u, p, f = problem.state, problem.input, problem.parameters, problem.dynamics
     jacobian = ca.jacobian(f, ca.vertcat(u, x))
-    model = ca.Function("model", [x, u, p], [f, jacobian.nz[:]])
+    model = ca.Function("model", [x, u, p], [f, ca.vec(jacobian.nz[:])])
     h, share = ca.SX.sym("h"), ca.SX.sym("share")
     slope, first_slope = ca.SX.sym("slope", x.shape), ca.SX.sym("first_slope", x.shape)
     results = model(x + _advance(problem, share * h, slope, first_slope), u, p)
