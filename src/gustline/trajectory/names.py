@@ -1,0 +1,173 @@
+"""The one way to name a trajectory in a command or a study: a file, or `shape:option=value,...`."""
+
+import difflib
+import inspect
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from gustline.files import InputError
+from gustline.files.documents import require
+from gustline.trajectory import feasibility, formats, standard, waypoints
+from gustline.trajectory.heading import Yaw
+from gustline.trajectory.path import Trajectory
+from gustline.trajectory.piecewise import YAW, peak, require_above_zero
+from gustline.vehicle import Array, Vehicle
+
+_KNOT_SPEED_PER_RATE = 12.0  # m, the knot's peak speed at a rate of 1 rad/s
+
+
+def resolve(
+    text: str | os.PathLike[str],
+    *,
+    vehicle: Vehicle | None = None,
+    speed: float | None = None,
+    acceleration: float | None = None,
+    yaw: float | str | None = None,
+) -> Trajectory:
+    """Make the trajectory that `text` names. The other arguments override its own.
+
+    Waypoints are timed to the limits `speed` [m/s] and `acceleration` [m/s²], and to what
+    `vehicle` can do where `acceleration` is not given. A file that has its own timing is replayed
+    so as to just reach the limits given. `yaw` is an angle [rad] or "path".
+    """
+    text = os.fspath(text)
+    name, _, listed = text.partition(":")
+    name = name.strip().lower().replace("_", "-")
+    with formats.blamed_on(text):
+        require_above_zero(speed=speed, acceleration=acceleration)
+    is_shape = name in _SHAPES and not os.path.isfile(text)  # noqa: PTH113, for over-long names
+    source = None if is_shape else formats.read(_existing(text, name))
+    with formats.blamed_on(text):
+        if source is None:
+            options = _options(listed, _SHAPES[name])
+            own_yaw = options.pop("yaw", None)
+            yaw = own_yaw if yaw is None else yaw
+            trajectory = _shape(_SHAPES[name], options, vehicle, speed, acceleration)
+        elif isinstance(source, formats.Waypoints):
+            trajectory = _timed(
+                source.rows[:, :YAW], source.rows[:, YAW], vehicle, speed, acceleration
+            )
+        else:
+            trajectory = _retimed(
+                Trajectory(source.breaks, source.coefficients), speed, acceleration
+            )
+        return trajectory if yaw is None else trajectory.with_yaw(_yaw(yaw))
+
+
+def _existing(text: str, name: str) -> Path:
+    if not os.path.exists(text):  # noqa: PTH110, for over-long names
+        close = difflib.get_close_matches(name, SHAPES, n=1)
+        cure = f"Did you mean `{close[0]}`?" if close else f"The shapes are {', '.join(SHAPES)}."
+        raise InputError(f"{text}: no such file or shape. {cure}")
+    return Path(text)
+
+
+def _options(listed: str, make: Callable[..., Trajectory]) -> dict[str, Any]:
+    known = list(dict.fromkeys([*inspect.signature(make).parameters, "yaw"]))
+    known = [key for key in known if key != "vehicle"]
+    options: dict[str, Any] = {}
+    for entry in filter(str.strip, listed.split(",")):
+        key, _, value = (part.strip().lower() for part in entry.partition("="))
+        require(key in known, f"unknown option `{key}`; choose from {', '.join(known)}")
+        require(key not in options, f"`{key}` is given twice; remove one")
+        kind, parse = ("a whole number", int) if key in ("seed", "count") else ("a number", float)
+        try:
+            options[key] = value if key == "yaw" else parse(value)
+        except ValueError:
+            raise InputError(f"`{key}` is {value!r}; give {kind}, as in `{key}=2`") from None
+    return options
+
+
+def _yaw(value: float | str) -> Yaw:
+    if str(value).strip().lower() == "path":
+        return "path"
+    try:
+        return float(value)
+    except ValueError:
+        raise InputError(f"`yaw` is {value!r}; give an angle in radians, or `path`") from None
+
+
+def _shape(
+    make: Callable[..., Trajectory],
+    options: dict[str, Any],
+    vehicle: Vehicle | None,
+    speed: float | None,
+    acceleration: float | None,
+) -> Trajectory:
+    taken = inspect.signature(make).parameters
+    for key, value in (("speed", speed), ("acceleration", acceleration)):
+        if value is not None:
+            require(key in taken, f"this shape takes no {key}; leave it out")
+            options[key] = value
+    return make(**options, **({"vehicle": vehicle} if "vehicle" in taken else {}))
+
+
+def _timed(
+    positions: Array,
+    yaw: Array | float,
+    vehicle: Vehicle | None,
+    speed: float | None,
+    acceleration: float | None,
+) -> Trajectory:
+    if vehicle is None or acceleration is not None:
+        return Trajectory.through(positions, speed=speed, acceleration=acceleration, yaw=yaw)
+    # Whoever names a speed wants it reached, so gets more of the vehicle's reserve.
+    share = 0.5 if speed is None else 0.8
+    acceleration = share * feasibility.level_acceleration(vehicle)
+    if speed is None:
+        acceleration = min(acceleration, waypoints.DEFAULT_ACCELERATION)
+    path = Trajectory.through(positions, speed=speed, acceleration=acceleration, yaw=yaw)
+    return feasibility.eased(path, vehicle, share)
+
+
+def _retimed(path: Trajectory, speed: float | None, acceleration: float | None) -> Trajectory:
+    factors = [
+        (peak(path, order) / limit) ** (1 / order)
+        for order, limit in ((1, speed), (2, acceleration))
+        if limit is not None
+    ]
+    return path.slowed(max(factors)) if max(factors, default=0) > 1e-6 else path
+
+
+def _hover(x: float = 0, y: float = 0, z: float = 2, duration: float = 10) -> Trajectory:
+    return Trajectory.hover((x, y, z), duration=duration)
+
+
+def _random(
+    vehicle: Vehicle | None,
+    seed: int = 0,
+    count: int = 8,
+    size: float = 10,
+    height: float = 2,
+    speed: float | None = None,
+    acceleration: float | None = None,
+) -> Trajectory:
+    tour = waypoints.scattered(seed, count, size, height)
+    return _timed(tour, 0.0, vehicle, speed, acceleration)
+
+
+def _knot(
+    rate: float = 0.6,
+    scale: float = 1,
+    speed: float | None = None,
+    duration: float = standard.STANDARD_DURATION,
+) -> Trajectory:
+    require_above_zero(scale=scale, speed=speed)
+    rate = rate if speed is None else speed / (_KNOT_SPEED_PER_RATE * scale)
+    return standard.standard_knot(rate, scale, duration=duration)
+
+
+_SHAPES: dict[str, Callable[..., Trajectory]] = {
+    "hover": _hover,
+    "circle": Trajectory.circle,
+    "lemniscate": Trajectory.lemniscate,
+    "random": _random,
+    "knot": _knot,
+    "standard-knot": _knot,
+    "standard-circle": standard.standard_circle,
+    "thesis-circle": lambda speed=6.0: standard.thesis_circle(speed),
+    "thesis-random": lambda speed=6.0: standard.thesis_random(speed),
+}
+SHAPES = tuple(_SHAPES)

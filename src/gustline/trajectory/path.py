@@ -1,0 +1,130 @@
+"""The trajectory, and every way to make one."""
+
+import os
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gustline.trajectory import formats, heading, samples, shapes, waypoints
+from gustline.trajectory.heading import Yaw
+from gustline.trajectory.piecewise import Piecewise, constant, point, poses, require_above_zero
+
+
+class Trajectory(Piecewise):
+    """Where to be and which way to face, over time: an immutable piecewise polynomial.
+
+    Wherever `yaw` is taken, it is an angle [rad] or "path", to face the direction of travel.
+    """
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a table of polynomial pieces, of time-stamped samples, or of waypoints."""
+        source = formats.read(path)
+        if isinstance(source, formats.Waypoints):
+            with formats.blamed_on(path):
+                return cls._of(waypoints.through(source.rows, None, None))
+        return cls._of(source)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the polynomial CSV of uav_trajectories and Crazyswarm, without loss."""
+        formats.write(path, self)
+
+    @classmethod
+    def from_samples(
+        cls, times: ArrayLike, positions: ArrayLike, yaw: ArrayLike | None = None
+    ) -> Self:
+        """Follow (n, 3) positions [m] at rising times [s]. `yaw` may also be one angle a sample.
+
+        Dense samples are followed as closely as their noise and rounding deserve. Fewer than six,
+        or ones a second or more apart, are passed exactly, from rest to rest.
+        """
+        rows = poses(positions, _angles(yaw), "positions")
+        return cls._of(samples.from_samples(np.asarray(times, dtype=float), rows), _rule(yaw))
+
+    @classmethod
+    def through(
+        cls,
+        positions: ArrayLike,
+        *,
+        speed: float | None = None,
+        acceleration: float | None = None,
+        yaw: ArrayLike | None = None,
+    ) -> Self:
+        """Minimum snap through (n, 3) waypoints [m], from rest to rest.
+
+        It is timed to the limits `speed` [m/s] and `acceleration` [m/s²], which default to 4 m/s²
+        and a speed that suits the path's size. `yaw` may also be one angle a waypoint.
+        """
+        rows = poses(positions, _angles(yaw), "positions")
+        return cls._of(waypoints.through(rows, speed, acceleration), _rule(yaw))
+
+    @classmethod
+    def hover(
+        cls, position: ArrayLike = (0.0, 0.0, 2.0), *, duration: float = 10.0, yaw: Yaw = 0.0
+    ) -> Self:
+        """Stay at `position` [m] for `duration` [s]."""
+        require_above_zero(duration=duration)
+        return cls._of(constant([*point(position, "position"), 0.0], duration), yaw)
+
+    @classmethod
+    def circle(
+        cls,
+        *,
+        radius: float = 10.0,
+        speed: float = 6.0,
+        duration: float = 25.0,
+        ramp: float | None = None,
+        height: float = 2.0,
+        yaw: Yaw = 0.0,
+    ) -> Self:
+        """Circle the z axis at `speed` [m/s], taking `ramp` seconds to start and to stop."""
+        return cls._of(shapes.circle(radius, speed, duration, ramp, height), yaw)
+
+    @classmethod
+    def lemniscate(
+        cls,
+        *,
+        radius: float = 10.0,
+        speed: float = 6.0,
+        duration: float = 25.0,
+        ramp: float | None = None,
+        height: float = 2.0,
+        yaw: Yaw = 0.0,
+    ) -> Self:
+        """A figure of eight, `radius` (sin a, ½ sin 2a), that has `speed` where it crosses."""
+        return cls._of(shapes.lemniscate(radius, speed, duration, ramp, height), yaw)
+
+    @classmethod
+    def random(
+        cls,
+        *,
+        seed: int = 0,
+        count: int = 8,
+        size: float = 10.0,
+        speed: float | None = None,
+        acceleration: float | None = None,
+        height: float = 2.0,
+        yaw: Yaw = 0.0,
+    ) -> Self:
+        """A tour of `count` waypoints in a box `size` wide and half as tall, above `height`."""
+        tour = waypoints.scattered(seed, count, size, height)
+        return cls.through(tour, speed=speed, acceleration=acceleration, yaw=yaw)
+
+    def with_yaw(self, yaw: Yaw) -> Self:
+        """The same positions with another yaw."""
+        return self._of(self, yaw)
+
+    @classmethod
+    def _of(cls, path: Piecewise, yaw: Yaw | None = None) -> Self:
+        if yaw is not None:
+            path = heading.with_yaw(path, yaw)
+        return cls(path.breaks, path.coefficients)
+
+
+def _angles(yaw: ArrayLike | None) -> ArrayLike:
+    return 0.0 if yaw is None or isinstance(yaw, str) else yaw
+
+
+def _rule(yaw: ArrayLike | None) -> Yaw | None:
+    return yaw if isinstance(yaw, str) else None  # type: ignore[return-value]
