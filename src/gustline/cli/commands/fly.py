@@ -1,0 +1,126 @@
+"""`gustline fly`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from gustline.cli.arguments import vector
+from gustline.cli.progress import progress_bar
+
+
+def command(
+    trajectory: Annotated[
+        str,
+        typer.Argument(
+            metavar="TRAJECTORY",
+            help="A file of waypoints, samples or polynomials, or a shape such as "
+            "circle:radius=2,speed=3. See `gustline plan --help`.",
+        ),
+    ],
+    vehicle: Annotated[
+        str, Option(help="A vehicle file, or hummingbird, crazyflie or x500.")
+    ] = "hummingbird",
+    learner: Annotated[str, Option(help="adaptive, rgp, gp or none.")] = "adaptive",
+    model: Annotated[str | None, Option(help="A saved belief or a trained GP.")] = None,
+    settings: Annotated[str, Option(help="A settings file, or default or thesis.")] = "default",
+    actuation: Annotated[
+        str, Option(help="rotors, or rates for collective thrust and body rates.")
+    ] = "rotors",
+    rate: Annotated[float, Option(help="The control rate [Hz].")] = 100.0,
+    delay: Annotated[
+        float,
+        Option(help="The delay that the controller is told [s]. The true one is scenario.delay."),
+    ] = 0.0,
+    sim: Annotated[str, Option(help="builtin, rotorpy or gazebo.")] = "builtin",
+    scenario: Annotated[
+        str, Option(help="A scenario file, or calm, windy, gusty or thesis.")
+    ] = "calm",
+    seed: Annotated[int | None, Option(help="Of the scenario's noise and gusts.")] = None,
+    wind: Annotated[str | None, Option(metavar="X,Y,Z", help="Steady wind [m/s].")] = None,
+    gusts: Annotated[float | None, Option(help="Gusts [m/s RMS per horizontal axis].")] = None,
+    payload: Annotated[float | None, Option(help="A payload to carry [kg].")] = None,
+    noise: Annotated[bool, Option("--noise", help="Add sensor noise.")] = False,
+    ground: Annotated[bool, Option("--ground", help="Put the ground at z = 0.")] = False,
+    changes: Annotated[
+        list[str] | None,
+        Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="Change one value of the scenario, settings or vehicle, as in "
+            "scenario.rotor_fault.health=0.7. May be repeated.",
+        ),
+    ] = None,
+    offset: Annotated[str | None, Option(metavar="X,Y,Z", help="Move the path [m].")] = None,
+    speed: Annotated[float | None, Option(help="The path's speed limit [m/s].")] = None,
+    acceleration: Annotated[
+        float | None, Option(help="The path's acceleration limit [m/s^2].")
+    ] = None,
+    yaw: Annotated[
+        str | None, Option(help="A fixed yaw [rad], or 'path' to face along it.")
+    ] = None,
+    duration: Annotated[
+        float | None, Option(help="How long to fly [s], if not the path's duration.")
+    ] = None,
+    out: Annotated[Path, Option(help="The folder for the results.")] = Path("out/flight"),
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Fly a trajectory in a simulator, and record the flight. A crash exits with 1."""
+    from gustline.files import refuse_overwrite
+    from gustline.sim import SimulatorError, summary
+    from gustline.sim.recipe import Recipe, parse_change
+
+    shorthands = {
+        "scenario.wind": vector(wind, "--wind"),
+        "scenario.gusts": gusts,
+        "scenario.payload.mass": payload,
+        "scenario.noise": {} if noise else None,
+        "scenario.ground": ground or None,
+    }
+    recipe = Recipe(
+        trajectory=trajectory,
+        vehicle=vehicle,
+        learner=learner.lower(),
+        sim=sim.lower(),
+        scenario=scenario,
+        settings=settings,
+        model=model,
+        seed=seed,
+        actuation=actuation.lower(),
+        delay=delay,
+        rate=rate,
+        duration=duration,
+        offset=vector(offset, "--offset"),
+        speed=speed,
+        acceleration=acceleration,
+        yaw=yaw,
+        changes={key: value for key, value in shorthands.items() if value is not None}
+        | dict(map(parse_change, changes or ())),
+    )
+    recording, belief_file = out / "flight.parquet", out / "model.json"
+    for output in (recording, belief_file):
+        refuse_overwrite(output, recipe.inputs)
+    prepared = recipe.prepare()
+    try:
+        with progress_bar("Flying") as progress:
+            flight = prepared.fly(progress)
+    except SimulatorError as error:
+        print(f"error: {error}", file=sys.stderr)
+        if error.flight:
+            error.flight.save(recording)
+            print(f"The flight so far is in {recording}.", file=sys.stderr)
+        raise typer.Exit(3) from None
+
+    belief = prepared.controller.belief
+    flight.save(recording)
+    belief.save(belief_file)
+    if as_json:
+        print(summary.as_json(flight, belief))
+    else:
+        for label, text in summary.as_lines(flight, belief):
+            print(f"{label:<15}{text}")
+        print(f"Wrote {recording} and {belief_file}")
+    if flight.crash:
+        raise typer.Exit(1)

@@ -1,0 +1,174 @@
+"""A flight described by names and paths, as `gustline fly` takes it."""
+
+import json
+import os
+import shlex
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import msgspec
+
+from gustline.control import Controller, Settings
+from gustline.files.documents import Document, convert, require, require_positive
+from gustline.sim.flight import Flight
+from gustline.sim.loop import fly
+from gustline.sim.scenario import Scenario, Vector
+from gustline.sim.simulation import ACTUATIONS, SIMULATORS
+from gustline.trajectory import Trajectory
+from gustline.trajectory.names import resolve
+from gustline.vehicle import Vehicle
+
+_CHANGEABLE = ("scenario", "settings", "vehicle")
+
+D = TypeVar("D", bound=Document)
+
+
+class Recipe(Document, frozen=True, kw_only=True):
+    """Each field is the `gustline fly` option of that name, and `changes` is its `--set`."""
+
+    trajectory: str
+    vehicle: str = "hummingbird"
+    learner: str = "adaptive"
+    sim: str = "builtin"
+    scenario: str = "calm"
+    settings: str = "default"
+    model: str | None = None
+    seed: int | None = None
+    actuation: str = "rotors"
+    delay: float = 0.0  # s, what the controller is told
+    rate: float = 100.0  # Hz
+    duration: float | None = None  # s
+    offset: Vector | None = None  # m
+    speed: float | None = None  # m/s
+    acceleration: float | None = None  # m/s²
+    yaw: float | str | None = None
+    changes: dict[str, Any] = msgspec.field(default_factory=dict)
+    """Values that replace those of the files, by keys such as `scenario.payload.mass`."""
+
+    def __post_init__(self) -> None:
+        for name, choices in (("sim", SIMULATORS), ("actuation", ACTUATIONS)):
+            value = getattr(self, name)
+            require(value in choices, f"`{name}` is {value!r}; choose from {', '.join(choices)}")
+        require(10 <= self.rate <= 1000, f"`rate` is {self.rate:g}; give 10 to 1000 Hz")
+        require_positive(self, "duration")
+        for key in self.changes:
+            document, _, rest = key.lower().partition(".")
+            require(
+                document in _CHANGEABLE and rest,
+                f"cannot set `{key}`; start the key with one of {'., '.join(_CHANGEABLE)}.",
+            )
+
+    @property
+    def inputs(self) -> list[str]:
+        """The files that the flight reads."""
+        names = (self.trajectory, self.vehicle, self.scenario, self.settings, self.model)
+        return [name for name in names if name and os.path.isfile(name)]  # noqa: PTH113
+
+    @property
+    def command(self) -> str:
+        """The shell command that flies this."""
+        options = msgspec.to_builtins(self)
+        words = ["gustline", "fly", _as_argument(options.pop("trajectory"))]
+        changes = options.pop("changes", {})
+        for name, value in options.items():
+            words += [f"--{name}", ",".join(map(str, value)) if name == "offset" else str(value)]
+        for key, value in changes.items():
+            words += ["--set", f"{key}={_inline_toml(value)}"]
+        return shlex.join(words)
+
+    def prepare(self) -> "PreparedFlight":
+        """Read and check every input, and build the controller."""
+        vehicle = self._changed("vehicle", Vehicle.load(self.vehicle))
+        scenario = self._changed("scenario", Scenario.load(self.scenario))
+        settings = self._changed("settings", Settings.load(self.settings))
+        if self.seed is not None:
+            scenario = convert(
+                msgspec.to_builtins(scenario) | {"seed": self.seed}, Scenario, "--seed"
+            )
+        trajectory = resolve(
+            self.trajectory,
+            vehicle=vehicle,
+            speed=self.speed,
+            acceleration=self.acceleration,
+            yaw=self.yaw,
+        )
+        if self.offset:
+            trajectory = trajectory.shifted(self.offset)
+        controller = Controller(
+            vehicle,
+            trajectory,
+            self.learner,
+            1 / self.rate,
+            self.delay,
+            settings=settings,
+            model=self.model,
+            actuation=self.actuation,
+        )
+        return PreparedFlight(self, vehicle, trajectory, scenario, controller)
+
+    def _changed(self, name: str, document: D) -> D:
+        original = values = msgspec.to_builtins(document)
+        for key, value in self.changes.items():
+            first, *path = key.lower().split(".")
+            if first == name:
+                for step in reversed(path):
+                    value = {step: value}
+                values = _merged(values, value)
+        source = f"{name} {getattr(self, name)}, as changed"
+        return document if values is original else convert(values, type(document), source)
+
+
+@dataclass(frozen=True)
+class PreparedFlight:
+    """What a recipe names, ready to fly once."""
+
+    recipe: Recipe
+    vehicle: Vehicle
+    trajectory: Trajectory
+    scenario: Scenario
+    controller: Controller
+
+    def fly(self, progress: Callable[[float], None] | None = None) -> Flight:
+        recipe = self.recipe
+        flight = fly(
+            self.vehicle,
+            self.trajectory,
+            self.controller,
+            self.scenario,
+            sim=recipe.sim,
+            dt=1 / recipe.rate,
+            duration=recipe.duration,
+            progress=progress,
+        )
+        return replace(flight, setup=msgspec.structs.replace(flight.setup, command=recipe.command))
+
+
+def parse_change(text: str) -> tuple[str, Any]:
+    """Split `KEY=VALUE`. The value is as in TOML, but a word needs no quotes."""
+    key, equals, value = text.partition("=")
+    require(equals, f"--set {text}: give KEY=VALUE, as in scenario.payload.mass=0.2.")
+    try:
+        return key.strip(), tomllib.loads(f"value = {value}")["value"]
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return key.strip(), value.strip()
+
+
+def _merged(old: Any, new: Any) -> Any:
+    if not (isinstance(old, dict) and isinstance(new, Mapping)):
+        return new
+    return old | {key: _merged(old.get(key), value) for key, value in new.items()}
+
+
+def _inline_toml(value: Any) -> str:
+    if isinstance(value, Mapping):
+        pairs = (f"{json.dumps(key)}={_inline_toml(entry)}" for key, entry in value.items())
+        return f"{{{','.join(pairs)}}}"
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(_inline_toml, value))}]"
+    return repr(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
+
+
+def _as_argument(path: str) -> str:
+    return f"./{path}" if path.startswith("-") else path

@@ -1,0 +1,83 @@
+"""A flight's outcome, for people and for programs."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from gustline.control import Belief
+from gustline.sim.flight import Flight
+from gustline.vehicle import Status
+
+_LEARNED = ("wind", "wind_std", "mass", "mass_std", "rotor_health", "rotor_health_std")
+
+
+def as_json(flight: Flight, belief: Belief) -> str:
+    """One object, in SI units. A number that is not finite becomes null."""
+    learned = {name: getattr(belief, name) for name in _LEARNED}
+    summary: dict[str, Any] = {
+        "rmse": flight.rmse,
+        "max_error": flight.max_error,
+        "roughness": flight.roughness,
+        "duration": float(flight.time[-1]),
+        "steps": len(flight.time),
+        "step_time": {"median": np.median(flight.step_time), "max": flight.step_time.max()},
+        "statuses": Counter(flight.status),
+        "crash": flight.crash,
+        "learned": learned | {"weak_rotors": belief.weak_rotors},
+    }
+    return msgspec.json.encode(summary, enc_hook=lambda array: array.tolist()).decode()
+
+
+def as_lines(flight: Flight, belief: Belief) -> Iterator[tuple[str, str]]:
+    """Labels and their text, the verdict first."""
+    setup, microseconds = flight.setup, flight.step_time * 1e6
+    if flight.crash:
+        yield "CRASHED", f"at {flight.crash.time:.2f} s: {flight.crash.cause}"
+    yield (
+        "Flight",
+        f"{setup.vehicle.name}, {flight.time[-1]:.1f} s, learner {setup.learner}, "
+        f"simulator {setup.simulator}",
+    )
+    yield "RMSE", _length(flight.rmse)
+    worst = np.linalg.norm(flight.errors, axis=1).argmax()
+    yield "Largest error", f"{_length(flight.max_error)} at {flight.time[worst]:.2f} s"
+    yield "Step time", f"{np.median(microseconds):.0f} µs median, {microseconds.max():.0f} µs worst"
+    if events := Counter(flight.status[flight.status != Status.OK.value]):
+        yield "Guard", ", ".join(f"{name} in {count:,} steps" for name, count in events.items())
+    yield from _learned(flight, belief)
+
+
+def _learned(flight: Flight, belief: Belief) -> Iterator[tuple[str, str]]:
+    if belief.wind is not None and belief.wind_std is not None:
+        wind, band = (", ".join(f"{x:z.1f}" for x in v) for v in (belief.wind, 2 * belief.wind_std))
+        yield "Wind", f"({wind}) ± ({band}) m/s"
+    if belief.mass is not None and belief.mass_std is not None:
+        digits = max(2 - math.floor(math.log10(flight.setup.vehicle.mass)), 0)
+        yield "Mass", f"{belief.mass:.{digits}f} ± {2 * belief.mass_std:.{digits}f} kg"
+    if (health := belief.rotor_health) is not None:
+        weak = [f"rotor {i} is weak, at {health[i]:.0%}" for i in belief.weak_rotors]
+        yield "Rotors", "; ".join(weak) or "none is weak"
+    # Quoted at the fastest forward or sideways airspeed, where the learner has seen the drag.
+    airspeeds = _body_airspeeds(flight)[:, :2]
+    step, axis = np.unravel_index(np.abs(airspeeds).argmax(), airspeeds.shape)
+    airspeed = airspeeds[step, axis]
+    if abs(airspeed) > 0.5 and (drag := belief.drag(int(axis), np.array([airspeed]))) is not None:
+        force, std = -drag[0][0] * np.sign(airspeed), drag[1][0]
+        place = f"{abs(airspeed):.1f} m/s along the body's {'xy'[axis]} axis"
+        yield "Drag", f"{force:.3g} ± {2 * std:.2g} N at {place}"
+
+
+def _body_airspeeds(flight: Flight) -> np.ndarray:
+    velocity = flight.velocity if flight.true_velocity is None else flight.true_velocity
+    air = velocity if flight.wind is None else velocity - flight.wind[-1]
+    w, axis = flight.quaternion_wxyz[:, :1], flight.quaternion_wxyz[:, 1:]
+    twist = 2 * np.cross(air, axis)
+    return air + w * twist + np.cross(twist, axis)
+
+
+def _length(metres: float) -> str:
+    return f"{metres * 1000:.1f} mm" if metres < 1 else f"{metres:.2f} m"
