@@ -25,11 +25,12 @@ START = b"H Product:Blackbox flight data recorder"
 _END = b"End of log"
 _WANTED = re.compile(
     r"time|loopIteration|vbatLatest|(gyro(ADC|Unfilt|ADCafterRpm)|acc(Smooth|Unfiltered|ADCafterRpm)"
-    r"|motor|eRPM|eRPM\(/100\)|omegaUnfiltered|axis[PIDF]|alphaSp|quat|imuQuaternion|pos|vel"
+    r"|motor|eRPM|eRPM\(/100\)|omegaUnfiltered|axis[PIDF]|quat|imuQuaternion|pos|vel"
     r"|GPS_velned|debug|dv)\[\d+\]"
 )
 _DSHOT_RANGE = (48, 2047)  # the values below it are commands to the ESC, not throttle
 _RPM_DEBUG_MODE = 45  # DSHOT_RPM_TELEMETRY
+_MIN_VOTES = 200
 _MIXERS = (
     layouts.QUAD_BETAFLIGHT,
     layouts.ring("-45cw 45ccw 135cw -135ccw"),
@@ -122,7 +123,7 @@ class _Frames:
                 "that sensor and its Blackbox field, and fly again."
             )
         # Indiflight turned to forward-right-down in May 2024, and kept its version number.
-        if "alphaSp[0]" in self.fields and np.median(accel.values[:, 2]) < 0:
+        if "dv[0]" in self.fields and np.median(accel.values[:, 2]) < 0:
             gyro, accel = (Signal(self.time, flu_from_frd(s.values)) for s in (gyro, accel))
         commands = converted(self._find("motor"), self._throttles)
         count = commands.values.shape[1] if commands else None
@@ -209,8 +210,8 @@ class _Frames:
 
     def _torque_demand(self) -> Array | None:
         """What the rate controller asked of the mixer, about the forward-left-up axes."""
-        if indiflight := self._find("alphaSp", count=3):
-            return flu_from_frd(indiflight.values)
+        if indiflight := self._find("dv", count=6):
+            return flu_from_frd(indiflight.values[:, 3:])
         if "axisP[2]" not in self.fields:
             return None
         return np.column_stack(
@@ -231,9 +232,9 @@ class _Frames:
         asked, changes = np.diff(demand, axis=0), np.diff(throttles, axis=0)
 
         def agreement(mixer: layouts.Layout) -> Array:
-            given = changes @ Frame(mass=1, rotors=mixer).levers[1:].T
-            size = np.linalg.norm(asked, axis=0) * np.linalg.norm(given, axis=0)
-            return (asked * given).sum(axis=0) / np.maximum(size, 1e-12)
+            """Per axis, from −1 to 1: how often the motors' torque moves as the demand does."""
+            votes = np.sign(asked * (changes @ Frame(mass=1, rotors=mixer).levers[1:].T).round(9))
+            return votes.sum(axis=0) / np.maximum(np.abs(votes).sum(axis=0), _MIN_VOTES)
 
         best = max(mixers, key=lambda mixer: agreement(mixer).sum(), default=None)
         return best if best and agreement(best).min() > 0.3 else None

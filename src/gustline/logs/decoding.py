@@ -3,7 +3,7 @@
 import io
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -25,11 +25,11 @@ _logger = logging.getLogger(__name__)
 
 @contextmanager
 def third_party(source: str | Path, format_name: str) -> Iterator[None]:
-    """Run another package's decoder: keep what it prints off the terminal, and report whatever
+    """Run another package's decoder: keep what it prints off standard output, and report whatever
     it raises as a damaged file. None of them has one kind of exception for bad bytes."""
     printed = io.StringIO()
     try:
-        with redirect_stdout(printed), redirect_stderr(printed):
+        with redirect_stdout(printed):
             yield
     except InputError:
         raise

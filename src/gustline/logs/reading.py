@@ -1,22 +1,23 @@
 """Choosing a log's reader by the file's content."""
 
 import os
+from codecs import BOM_UTF16_LE
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
-from gustline.files import InputError, require_file
+from gustline.files import require_file
 from gustline.files.documents import read_toml, require
 from gustline.files.tables import PARQUET_MAGIC, read_table
-from gustline.logs import blackbox, crazyflie, table
+from gustline.logs import ardupilot, bag_files, bags, blackbox, crazyflie, dataflash, px4, table
 from gustline.logs.column_map import ColumnMap
 from gustline.logs.decoding import Progress
 from gustline.logs.flight_log import FlightLog
 from gustline.logs.tidy import tidy
 
-MAX_LOG_BYTES = 4_000_000_000
-MAX_BINARY_BYTES = 1_000_000_000
-"""For the autopilots' own formats, which are decoded in memory."""
+MAX_TABLE_BYTES = 4_000_000_000
+MAX_AUTOPILOT_BYTES = 1_000_000_000  # these formats are decoded in memory
 
 _HEAD_BYTES = 65_536
 
@@ -42,12 +43,32 @@ def read_logs(
 
 
 def _decode(path: Path, column_map: ColumnMap | None, progress: Progress) -> list[FlightLog]:
-    with require_file(path, MAX_LOG_BYTES).open("rb") as file:
+    if path.is_dir():
+        return bags.read(path, column_map, progress)
+    with require_file(path, bag_files.MAX_BAG_BYTES).open("rb") as file:
         head = file.read(_HEAD_BYTES)
-    if head.startswith(PARQUET_MAGIC):
-        return table.read(read_table(path, max_bytes=MAX_LOG_BYTES), column_map)
+    if head.startswith(bag_files.MAGICS):
+        return bags.read(path, column_map, progress)
+    if read := _autopilot_reader(head):
+        return read(require_file(path, MAX_AUTOPILOT_BYTES), progress)
+    require(
+        not head.startswith(b"FMT, 128"),
+        f"{path}: is a DataFlash log turned into text. Give the .bin file that it came from.",
+    )
+    require(
+        head.startswith((PARQUET_MAGIC, BOM_UTF16_LE)) or b"\0" not in head,
+        f"{path}: is no flight log. Give a PX4 ULog, an ArduPilot DataFlash, a Blackbox, a "
+        "Crazyflie uSD, a ROS bag, or a CSV or Parquet table.",
+    )
+    return table.read(read_table(path, max_bytes=MAX_TABLE_BYTES), column_map)
+
+
+def _autopilot_reader(head: bytes) -> Callable[[Path, Progress], list[FlightLog]] | None:
+    if head.startswith(px4.MAGIC):
+        return px4.read
+    if head.startswith(dataflash.HEAD):
+        return ardupilot.read
     if head[0] == 0xBC and head[2:3] == b"\0":
-        return crazyflie.read(require_file(path, MAX_BINARY_BYTES), progress)
-    if blackbox.START in head:
-        return blackbox.read(require_file(path, MAX_BINARY_BYTES), progress)
-    return table.read(read_table(path, max_bytes=MAX_LOG_BYTES), column_map)
+        return crazyflie.read
+    # A flash chip's dump may start with the tail of an older flight.
+    return blackbox.read if blackbox.START in head else None

@@ -1,0 +1,223 @@
+"""ArduCopter's DataFlash logs, from 3.3 on."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gustline.files import InputError
+from gustline.logs import layouts
+from gustline.logs.ardupilot_mixer import ThrustCurve, rebuild_throttles
+from gustline.logs.dataflash import DataFlash
+from gustline.logs.decoding import Progress, align, converted, stack
+from gustline.logs.flight_log import FlightLog, Signal
+from gustline.logs.frames import (
+    DEGREE,
+    RPM,
+    attitude_from_ned,
+    enu_from_ned,
+    flu_from_frd,
+    from_euler,
+)
+from gustline.logs.layouts import reversed_spins, ring
+
+FORMAT = "ArduPilot DataFlash"
+
+_QUAD, _HEXA, _OCTA, _OCTA_QUAD, _Y6, _DODECA, _DECA = 1, 2, 3, 4, 5, 12, 14  # FRAME_CLASS
+_PLUS, _X, _H, _PLUS_REVERSED, _Y6B = 0, 1, 3, 6, 10  # FRAME_TYPE
+_BETAFLIGHT, _DJI, _CLOCKWISE, _BETAFLIGHT_REVERSED = 12, 13, 14, 18
+_CLASS_NAMES = {"QUAD": _QUAD, "HEXA": _HEXA, "OCTA": _OCTA, "OCTA_QUAD": _OCTA_QUAD, "Y6": _Y6}
+_ROTOR_COUNTS = {_QUAD: 4, _HEXA: 6, _OCTA: 8, _OCTA_QUAD: 8, _Y6: 6, _DODECA: 12, _DECA: 10}
+_LAYOUTS = {
+    (_QUAD, _PLUS): layouts.QUAD_PLUS,
+    (_QUAD, _X): layouts.QUAD_X,
+    (_QUAD, _H): reversed_spins(layouts.QUAD_X),
+    (_QUAD, _PLUS_REVERSED): reversed_spins(layouts.QUAD_PLUS),
+    (_QUAD, _BETAFLIGHT): layouts.QUAD_BETAFLIGHT,
+    (_QUAD, _BETAFLIGHT_REVERSED): reversed_spins(layouts.QUAD_BETAFLIGHT),
+    (_QUAD, _DJI): ring("45ccw -45cw -135ccw 135cw"),
+    (_QUAD, _CLOCKWISE): ring("45ccw 135cw -135ccw -45cw"),
+    (_HEXA, _PLUS): layouts.HEXA_PLUS,
+    (_HEXA, _X): layouts.HEXA_X,
+    (_HEXA, _DJI): ring("30ccw -30cw -90ccw -150cw 150ccw 90cw"),
+    (_HEXA, _CLOCKWISE): ring("30ccw 90cw 150ccw -150cw -90ccw -30cw"),
+    (_OCTA, _PLUS): layouts.OCTO_PLUS,
+    (_OCTA, _X): layouts.OCTO_X,
+    (_OCTA, _DJI): ring("22.5ccw -22.5cw -67.5ccw -112.5cw -157.5ccw 157.5cw 112.5ccw 67.5cw"),
+    (_OCTA, _CLOCKWISE): ring(
+        "22.5ccw 67.5cw 112.5ccw 157.5cw -157.5ccw -112.5cw -67.5ccw -22.5cw"
+    ),
+    (_OCTA_QUAD, _PLUS): ring("0ccw -90cw 180ccw 90cw -90ccw 0cw 90ccw 180cw"),
+    (_OCTA_QUAD, _X): layouts.COAXIAL_X,
+    (_OCTA_QUAD, _H): reversed_spins(layouts.COAXIAL_X),
+    (_OCTA_QUAD, _CLOCKWISE): ring("45ccw 45cw 135cw 135ccw -135ccw -135cw -45cw -45ccw"),
+    (_OCTA_QUAD, _BETAFLIGHT): layouts.COAXIAL_BETAFLIGHT,
+    (_OCTA_QUAD, _BETAFLIGHT_REVERSED): reversed_spins(layouts.COAXIAL_BETAFLIGHT),
+    (_Y6, _Y6B): ring("60cw 60ccw 180cw 180ccw -60cw -60ccw"),
+}
+_MOTOR_FUNCTIONS = (*range(33, 41), *range(82, 86))  # SERVOn_FUNCTION of motors 1 to 12
+_FIRST_DIGITAL_PROTOCOL = 4  # MOT_PWM_TYPE; these ignore MOT_PWM_MIN and MOT_PWM_MAX
+_VELOCITY_KNOWN = 0b10  # in the filter's status
+_INSTANCE_COLUMNS = ("I", "C", "Inst", "Instance")
+
+_Message = dict[str, Any]
+
+
+def read(path: Path, progress: Progress) -> list[FlightLog]:
+    records = DataFlash(path.read_bytes(), progress)
+    try:
+        return [_Log(path, records).flight_log()]
+    except KeyError as field:
+        raise InputError(
+            f"{path}: a message lacks its field {field}, so the log is damaged or from an "
+            "ArduPilot that Gustline does not know. Export it as a table, and give a column map."
+        ) from None
+
+
+class _Log:
+    def __init__(self, path: Path, records: DataFlash) -> None:
+        self.path, self.records, self.warnings = path, records, records.warnings
+        settings = records.fields("PARM")
+        self.parameters: dict[str, float] = {
+            name.split(b"\0")[0].decode("latin-1"): float(value)
+            for name, value in zip(settings.get("Name", ()), settings.get("Value", ()), strict=True)
+            if np.isfinite(value)
+        }
+        self.banner = b"\n".join(records.fields("MSG").get("Message", ())).decode("latin-1")
+
+    def flight_log(self) -> FlightLog:
+        frame_class = self._frame_class()
+        frame_type = int(self.parameters.get("FRAME_TYPE", self.parameters.get("FRAME", -1)))
+        channels = self._channels(_ROTOR_COUNTS[frame_class])
+        imu = self._first("IMU")
+        if not imu:
+            raise InputError(
+                f"{self.path}: holds no IMU messages. Set bits 7 and 18 of LOG_BITMASK, and fly "
+                "again."
+            )
+        gyro, accel = (_signal(imu, [kind + axis for axis in "XYZ"]) for kind in ("Gyr", "Acc"))
+        attitude = self._first("XKF1", "NKF1", "EKF1", "ATT")
+        angles = _signal(attitude, ["Roll", "Pitch", "Yaw"]) if attitude else None
+        voltage = self._voltage()
+        return FlightLog(
+            source=str(self.path),
+            format=FORMAT,
+            gyro=Signal(gyro.time, flu_from_frd(gyro.values)),
+            accel=Signal(accel.time, flu_from_frd(accel.values)),
+            rotor_speeds=self._rotor_speeds(channels),
+            commands=self._commands(channels, voltage),
+            position=converted(self._estimate(["PN", "PE", "PD"]), enu_from_ned),
+            velocity=converted(self._estimate(["VN", "VE", "VD"]), enu_from_ned),
+            quaternion_wxyz=converted(angles, lambda a: attitude_from_ned(from_euler(a * DEGREE))),
+            voltage=voltage,
+            layout=_LAYOUTS.get((frame_class, frame_type)),
+            warnings=tuple(self.warnings),
+        )
+
+    def _first(self, *names: str) -> _Message:
+        """The first instance of the first of these messages that was logged."""
+        message = next(filter(None, map(self.records.fields, names)), {})
+        for column in _INSTANCE_COLUMNS:
+            if column in message and message[column].any():
+                return _rows(message, message[column] == message[column].min())
+        return message
+
+    def _frame_class(self) -> int:
+        cure = "Give the log of a multirotor with 4 to 16 rotors."
+        if other := re.search(r"(?:Ardu|APM:)(Plane|Rover|Sub)\b", self.banner):
+            raise InputError(f"{self.path}: is the log of a {other[1].lower()}. {cure}")
+        named = re.search(r"Frame: (\w+)", self.banner)  # before 3.5, each class had its firmware
+        default = _CLASS_NAMES.get(named[1], 0) if named else _QUAD
+        frame_class = int(self.parameters.get("FRAME_CLASS", default))
+        if frame_class not in _ROTOR_COUNTS:
+            raise InputError(f"{self.path}: FRAME_CLASS {frame_class} is not supported. {cure}")
+        return frame_class
+
+    def _channels(self, count: int) -> list[int]:
+        """Each motor's output channel, from 1."""
+        wiring = {self.parameters.get(f"SERVO{n}_FUNCTION"): n for n in range(32, 0, -1)}
+        return [wiring.get(function, n) for n, function in enumerate(_MOTOR_FUNCTIONS[:count], 1)]
+
+    def _commands(self, channels: list[int], voltage: Signal | None) -> Signal | None:
+        messages = [self.records.fields(name) for name in ("RCOU", "RCO2", "RCO3")]
+        pulses = [
+            _signal(message, [column])
+            for channel in channels
+            for message in messages
+            for column in (f"C{channel}", f"Ch{channel}")
+            if column in message
+        ]
+        if len(pulses) != len(channels):
+            return None
+        (low, high), outputs = self._pulse_range(), align(pulses)
+        throttles = Signal(outputs.time, ((outputs.values - low) / (high - low)).clip(0, 1))
+        rate = self.records.fields("RATE")
+        if not rate or len(rate["AOut"]) < 2 * len(throttles.time):
+            return throttles
+        curve = ThrustCurve(
+            self.parameters.get("MOT_THST_EXPO", 0.65),
+            self.parameters.get("MOT_SPIN_MIN", 0.15),
+            self.parameters.get("MOT_SPIN_MAX", 0.95),
+        )
+        demands = _signal(rate, ["AOut", "ROut", "POut", "YOut"])
+        rebuilt = rebuild_throttles(throttles, demands, curve, voltage)
+        if rebuilt is None:
+            self.warnings.append("RATE does not explain RCOU, so commands keep RCOU's low rate")
+        return rebuilt or throttles
+
+    def _pulse_range(self) -> tuple[float, float]:
+        if self.parameters.get("MOT_PWM_TYPE", 0) < _FIRST_DIGITAL_PROTOCOL:
+            for stem in ("MOT_PWM", "RC3"):
+                low, high = (self.parameters.get(f"{stem}_{end}", 0) for end in ("MIN", "MAX"))
+                if 0 < low < high:
+                    return low, high
+        return 1000, 2000
+
+    def _rotor_speeds(self, channels: list[int]) -> Signal | None:
+        message = self.records.fields("ESC")
+        if message:
+            instances = message["Instance"]
+            reports = {int(i) + 1: _rows(message, instances == i) for i in np.unique(instances)}
+        else:  # before 4.1, each had a message of its own
+            reports = {n: found for n in range(1, 9) if (found := self.records.fields(f"ESC{n}"))}
+        if not reports:
+            return None
+        if len(reports) == len(channels):  # CAN ESCs may be numbered from another channel
+            reports = dict(zip(sorted(channels), reports.values(), strict=True))
+        if silent := [motor for motor, channel in enumerate(channels) if channel not in reports]:
+            self.warnings.append(f"rotor_speeds is left out: no ESC reports for rotor {silent[0]}")
+            return None
+        # RPM is smoothed between reports, which delays it.
+        column = "RawRPM" if "RawRPM" in message else "RPM"
+        speeds = align([_signal(reports[channel], [column]) for channel in channels])
+        return Signal(speeds.time, np.abs(speeds.values) * RPM)
+
+    def _estimate(self, columns: list[str]) -> Signal | None:
+        """Without a position source the filter logs numbers too, and only its status tells."""
+        message, status = self._first("XKF1", "NKF1", "EKF1"), self._first("XKF4", "NKF4", "EKF4")
+        if not message:
+            return None
+        if "SS" in status:
+            known = (status["SS"] & _VELOCITY_KNOWN) > 0
+            message = _rows(message, np.interp(_time(message), _time(status), known) == 1)
+        return _signal(message, columns)
+
+    def _voltage(self) -> Signal | None:
+        message = self._first("BAT", "CURR")
+        if not message:
+            return None
+        unit = 1.0 if message["Volt"].dtype.kind == "f" else 0.01
+        return converted(_signal(message, ["Volt"]), lambda counts: counts * unit)
+
+
+def _time(message: _Message) -> Any:
+    return message["TimeUS"] * 1e-6 if "TimeUS" in message else message["TimeMS"] * 1e-3
+
+
+def _signal(message: _Message, columns: list[str]) -> Signal:
+    return Signal(_time(message), stack(message, columns))
+
+
+def _rows(message: _Message, chosen: Any) -> _Message:
+    return {column: values[chosen] for column, values in message.items()}
