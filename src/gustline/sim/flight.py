@@ -159,7 +159,7 @@ class Flight:
             0 < len(table) <= MAX_STEPS,
             f"{path}: has {len(table):,} steps; a recording holds 1 to {MAX_STEPS:,}.",
         )
-        arrays = {}
+        arrays: dict[str, Any] = {}
         for name, columns in ARRAYS.items():
             names = columns.names(metadata.setup.vehicle.rotor_count)
             if name in REQUIRED or names[0] in table.names:

@@ -114,12 +114,13 @@ class Recorder:
         )
 
     def _open_block(self) -> None:
-        self._rows, self._row = np.full((_BLOCK, self._width), np.nan), -1
+        self._rows = np.full((_BLOCK, self._width), np.nan)
+        self._row: int = -1
         self._statuses: list[Status] = []
-        self._block = self._arrays(self._rows)
+        self._block: SimpleNamespace = self._arrays(self._rows)
         self._true_states = self._rows[:, self._span("true_position", "true_body_rates")]
         self._true_conditions = self._rows[:, self._span("true_wind", "true_rotor_health")]
-        self._beliefs = self._rows[:, self._span("wind", "torque")]
+        self._beliefs: Array = self._rows[:, self._span("wind", "torque")]
 
     def _span(self, first: str, last: str | None = None) -> slice:
         places: Any = self._places

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from gustline.files.documents import require
-from gustline.sim import rate_loop
+from gustline.sim import power, rate_loop
 from gustline.sim.conditions import Conditions
 from gustline.sim.flight import Crash
 from gustline.sim.plant import MASS, SPINS, Plant, PlantFactory
@@ -77,7 +77,9 @@ class Simulation:
         self._in_transit: deque[tuple[int, Array]] = deque()
         self._plans = self._plan_samples(dt, timing)
         self._samples: deque[tuple[int, Array]] = deque()
-        self._voltage = self._battery_voltage()
+        self._supply = power.Supply(scenario.battery, vehicle.motor) if scenario.battery else None
+        if self._supply:
+            self._supply.update(0.0, first[SPINS])
 
     def __enter__(self) -> Self:
         return self
@@ -94,12 +96,11 @@ class Simulation:
 
     def sense(self) -> State:
         """Read the sensors, and return what the controller gets. `reading` then holds them all."""
-        self.reading = seen = self._sensors.read(self.truth, self._voltage)
+        voltage = self._supply.voltage if self._supply else None
+        self.reading = seen = self._sensors.read(self.truth, voltage)
         if self._scenario.extra_sensors:
             return seen
-        return State(
-            seen.position, seen.quaternion_wxyz, seen.velocity, seen.body_rates, seen.voltage
-        )
+        return State(seen.position, seen.quaternion_wxyz, seen.velocity, seen.body_rates, voltage)
 
     def advance(self, command: Command) -> None:
         """Send a command, and move on to the next sample that arrives."""
@@ -125,9 +126,9 @@ class Simulation:
 
         self.time, self.conditions = end / 1e6, conditions
         if self._rate_loop:
-            self.sent_throttles = self._throttles(self._effort / (end - began))
-        if self._voltage is not None:
-            self._voltage = self._battery_voltage()
+            self.sent_throttles = power.throttles(self._vehicle.motor, self._effort / (end - began))
+        if self._supply:
+            self._supply.update(self.time, self.truth[SPINS])
         if not math.isfinite(self.truth.dot(self.truth)):
             self.crash = Crash(time=self.time, cause="the state is not finite")
         elif self._scenario.ground:
@@ -138,11 +139,11 @@ class Simulation:
         motor = self._vehicle.motor
         if self._rate_loop:
             thrust = command.collective_thrust
-            if self._voltage is not None:
+            if self._supply:
                 share = motor.thrust_fraction(command.collective_throttle)
                 thrust = share * motor.full_thrust * self._vehicle.rotor_count
             return np.array([thrust, *command.body_rates])
-        if self._voltage is not None:
+        if self._supply:
             return motor.thrust_fraction(np.asarray(command.throttles))
         return np.array(command.thrust_fractions, dtype=float)
 
@@ -159,27 +160,10 @@ class Simulation:
             self._drive(self._inner, self._now + duration)
 
     def _drive(self, fractions: Array, end: int) -> None:
-        if self._voltage is not None:
-            supply = self._voltage / (self._vehicle.motor.voltage or self._full_voltage())
-            fractions = self._vehicle.motor.thrust_fraction(self._throttles(fractions) * supply)
+        if self._supply:
+            fractions = self._supply.deliver(fractions)
         self._plant.advance(end - self._now, fractions, self.conditions)
         self._now = end
-
-    def _throttles(self, fractions: Array) -> Array:
-        c0, c1, c2 = self._vehicle.motor.curve
-        rise = np.maximum(fractions - c0, 1e-12)
-        return np.minimum(2 * rise / (c1 + np.sqrt(np.maximum(c1 * c1 + 4 * c2 * rise, 0))), 1)
-
-    def _full_voltage(self) -> float:
-        assert self._scenario.battery is not None
-        return self._scenario.battery.voltage or self._vehicle.motor.voltage or 12.0
-
-    def _battery_voltage(self) -> float | None:
-        if not (battery := self._scenario.battery):
-            return None
-        charge = 1 - battery.drain * min(self.time / battery.duration, 1)
-        load = float(np.mean(self.truth[SPINS] ** 2))
-        return self._full_voltage() * charge * (1 - battery.sag * load)
 
     def _plan_samples(
         self, dt: float, random: np.random.Generator

@@ -72,7 +72,7 @@ def command(
     from gustline.sim import SimulatorError, summary
     from gustline.sim.recipe import Recipe, parse_change
 
-    shorthands = {
+    shorthands: dict[str, object] = {
         "scenario.wind": vector(wind, "--wind"),
         "scenario.gusts": gusts,
         "scenario.payload.mass": payload,

@@ -16,7 +16,7 @@ from gustline.vehicle import GRAVITY, Array, Vehicle
 STEP = 0.001  # s
 WORLD_MODEL = "vehicle"
 
-# RotorS' Hummingbird has a rolling moment of 1e-6 beside a rotor drag of 8.06428e-5, on 0.17 m arms.
+# RotorS' Hummingbird: a rolling moment of 1e-6, a rotor drag of 8.06428e-5, and 0.17 m arms.
 _ROLLING_LEVER_PER_ARM = 1e-6 / 8.06428e-5 / 0.17
 _FASTEST_JOINT = 3000.0  # rad/s: past π / STEP, Gazebo warns of aliasing
 _TOKEN_SHARE = 1e-3  # of the vehicle's inertia, that a rotor's link gets since it must have some
