@@ -10,6 +10,7 @@ from typing import Any
 from gustline.files import InputError
 from gustline.files.documents import require
 from gustline.trajectory import feasibility, formats, standard, waypoints
+from gustline.trajectory.excitation import excitation
 from gustline.trajectory.heading import Yaw
 from gustline.trajectory.path import Trajectory
 from gustline.trajectory.piecewise import YAW, peak, require_above_zero
@@ -159,6 +160,14 @@ def _knot(
     return standard.standard_knot(rate, scale, duration=duration)
 
 
+def _identification(
+    vehicle: Vehicle | None, duration: float = 40, radius: float = 1, height: float = 2
+) -> Trajectory:
+    if vehicle is None:
+        raise InputError("this shape is scaled to a vehicle; give --vehicle")
+    return excitation(vehicle, duration=duration, radius=radius, height=height)
+
+
 _SHAPES: dict[str, Callable[..., Trajectory]] = {
     "hover": _hover,
     "circle": Trajectory.circle,
@@ -169,5 +178,6 @@ _SHAPES: dict[str, Callable[..., Trajectory]] = {
     "standard-circle": standard.standard_circle,
     "thesis-circle": lambda speed=6.0: standard.thesis_circle(speed),
     "thesis-random": lambda speed=6.0: standard.thesis_random(speed),
+    "identification": _identification,
 }
 SHAPES = tuple(_SHAPES)

@@ -48,6 +48,7 @@ def from_samples(times: Array, rows: Array) -> Piecewise:
         return constant(rows[0], 1.0)
     if len(times) <= _DEGREE or np.median(np.diff(times)) >= _WAYPOINT_INTERVAL:
         return minimum_snap(times, rows)
+    times = _unrounded(times)
     splines = [fit(times, values - values[0], _noise(times, values)) for values in rows.T]
     breaks = reduce(np.union1d, (spline.t for spline in splines))
     coefficients = np.stack([taylor(spline, breaks[:-1]) for spline in splines], axis=1)
@@ -108,6 +109,14 @@ def _least_squares(times: Array, values: Array, knots: Array) -> tuple[Any, Arra
         weights += solveh_banded(bands, basis.T @ residuals, lower=True)
         residuals = values - basis @ weights
     return BSpline(knots, weights, _DEGREE), residuals
+
+
+def _unrounded(times: Array) -> Array:
+    """The even times that these were before rounding, as 0.033, 0.067, 0.1; or else these."""
+    steps = np.arange(len(times))
+    interval, start = np.polyfit(steps, times, 1)
+    error = np.abs(start + interval * steps - times).max()
+    return interval * steps if 1e-9 < error <= min(0.55 * _rounding(times), interval / 4) else times
 
 
 def _noise(times: Array, values: Array) -> Array:

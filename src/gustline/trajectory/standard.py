@@ -6,9 +6,8 @@ import numpy as np
 from numpy.polynomial import Polynomial
 
 from gustline.trajectory.path import Trajectory
-from gustline.trajectory.piecewise import Piecewise, poses, require_above_zero
+from gustline.trajectory.piecewise import Piecewise, poses, require_above_zero, taylor
 from gustline.trajectory.shapes import Lissajous, ramped, ring
-from gustline.trajectory.waypoints import minimum_snap
 
 STANDARD_DURATION = 25.0  # s
 
@@ -16,6 +15,9 @@ _RADIUS = 10.0  # m
 _THESIS_WAYPOINTS = np.array(
     [(0, 0, 3), (5, 0, 6), (5, 5, 9), (-5, 5, 12), (-5, -5, 9), (5, -5, 6), (0, 0, 3)], float
 )
+_THESIS_ARRIVALS = np.array([0, 0.1837, 0.2955, 0.4485, 0.6025, 0.7801, 1])  # of least jerk
+_THESIS_SPEEDS = np.array([12.0, 9.0, 6.0, 3.0])  # m/s
+_THESIS_DURATIONS = np.array([11.2, 12.4, 15.0, 25.1])  # s, its logs without their hover
 
 
 def standard_circle(speed: float = 12.0, *, duration: float = STANDARD_DURATION) -> Trajectory:
@@ -42,12 +44,21 @@ def thesis_circle(v_max: float = 6.0) -> Trajectory:
 
 
 def thesis_random(v_max: float = 6.0) -> Trajectory:
-    """Minimum snap through the thesis' seven waypoints."""
+    """The thesis' tour of seven waypoints, for as long as its log at `v_max` [m/s] lasts.
+
+    Its generator, uav_trajectories, minimises jerk and optimises the legs' durations; so does this.
+    Minimum snap of the same duration would peak 13% faster.
+    """
+    from scipy.interpolate import make_interp_spline
+
     require_above_zero(speed=v_max)
-    lengths = np.linalg.norm(np.diff(_THESIS_WAYPOINTS, axis=0), axis=1)
-    durations = np.where(lengths < v_max, 2 * np.sqrt(lengths / v_max), 1 + lengths / v_max)
-    times = np.append(0, np.cumsum(durations))
-    return _trajectory(minimum_snap(times, poses(_THESIS_WAYPOINTS, 0.0, "waypoints")))
+    duration = np.interp(1 / v_max, 1 / _THESIS_SPEEDS, _THESIS_DURATIONS)
+    duration *= max(1.0, _THESIS_SPEEDS.min() / v_max)
+    times = duration * _THESIS_ARRIVALS
+    rest = [(order, np.zeros(4)) for order in (1, 2)]
+    rows = poses(_THESIS_WAYPOINTS, 0.0, "waypoints")
+    spline = make_interp_spline(times, rows, k=5, bc_type=(rest, rest))
+    return Trajectory(times, taylor(spline, times[:-1]))
 
 
 def _trajectory(path: Piecewise) -> Trajectory:
