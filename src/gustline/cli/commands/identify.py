@@ -1,0 +1,69 @@
+"""`gustline identify`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gustline.cli.progress import progress_bar
+from gustline.files import InputError, refuse_overwrite
+
+
+def command(
+    logs: Annotated[
+        list[Path], typer.Argument(metavar="LOG...", help="Flight logs of one vehicle, pooled.")
+    ],
+    vehicle: Annotated[
+        str | None, typer.Option(help="A frame file (mass and rotors), vehicle file or preset.")
+    ] = None,
+    mass: Annotated[
+        float | None, typer.Option(help="The mass as flown [kg]. Overrides that of --vehicle.")
+    ] = None,
+    arm: Annotated[
+        float | None,
+        typer.Option(help="Centre to rotor [m]. With --mass, for a log that knows its own layout."),
+    ] = None,
+    method: Annotated[
+        str, typer.Option(help="'joint', or 'ls' for staged least squares, which noise biases.")
+    ] = "joint",
+    columns: Annotated[
+        Path | None, typer.Option(help="A map of a table's or bag's columns, units and frames.")
+    ] = None,
+    out: Annotated[Path, typer.Option(help="The folder to write to.")] = Path("identified"),
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Find a vehicle's values, with 95% intervals, from its flight logs."""
+    import msgspec
+
+    from gustline.identify import identify
+    from gustline.identify.pooling import frame_from_logs
+    from gustline.identify.result import OUTPUT_FILES
+    from gustline.identify.summary import identification_lines
+    from gustline.logs import read_logs
+    from gustline.vehicle import Frame
+
+    if (vehicle is None) == (arm is None) or (vehicle is None and mass is None):
+        raise InputError("give either --vehicle FRAME.toml, or --mass and --arm.")
+    for name in OUTPUT_FILES:
+        refuse_overwrite(out / name, [*logs, vehicle, columns])
+    given = None if vehicle is None else Frame.load(vehicle)
+    flights = []
+    # A log given twice would count as twice the evidence.
+    for path in {path.resolve(): path for path in logs}.values():
+        with progress_bar(f"Reading {path.name}") as progress:
+            flights += read_logs(path, columns, progress=progress)
+    frame = frame_from_logs(flights, given, mass, arm)
+    with progress_bar("Identifying") as progress:
+        result = identify(flights, frame, method=method, progress=progress)
+    written = result.save(out)
+
+    for warning in result.warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+    if as_json:
+        parts = {"parameters": result.parameters, "undetermined": result.undetermined}
+        print(json.dumps(msgspec.to_builtins(parts)))
+    else:
+        print(*identification_lines(result), sep="\n")
+        print(f"\nWrote {', '.join(map(str, written))}")

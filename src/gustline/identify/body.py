@@ -1,0 +1,221 @@
+"""Newton's and Euler's equations, as a matrix of unknowns times signals from the log.
+
+a  = (Σ Tᵢ) e_z / m − (linear + quadratic ‖v‖) v / m + ω' × r + ω × (ω × r) + bias
+ω' = J⁻¹ (Σ (pᵢ − c) × Tᵢ e_z + Σ sᵢ (κ Tᵢ + J_r Ωᵢ') e_z − ω × J ω + air moments)
+"""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from gustline.identify.biases import Biases
+from gustline.identify.motors import Response, Throttles
+from gustline.identify.solver import Prior
+from gustline.identify.windows import MAX_SHIFT, Cells, Windows
+from gustline.vehicle import GRAVITY, Array, Frame
+
+FORCE, RATES = slice(0, 3), slice(3, 6)
+"""The model's channels: specific force [m/s²] and angular acceleration [rad/s²]."""
+THRUST = 2
+
+_FIRST, _SECOND = np.triu_indices(3)
+_CROSS = np.cross(np.eye(3)[:, None], np.eye(3)).transpose(2, 0, 1)  # (a × b)ᵢ = εᵢⱼₖ aⱼ bₖ
+
+
+class BodyValues(NamedTuple):
+    thrust: Any  # log of the thrust at the hover speed or throttle, over the weight
+    inertia: Any  # log of the three moments [kg m²]
+    products: Any  # xy, xz, yz, each over the root of its two moments
+    yaw_arm: Any  # log of the torque per thrust [m]
+    spin_up: Any  # s: a rotor's momentum over its torque, in hover
+    trim: Any  # steady torque per thrust, over the arm
+    damping: Any  # 1/s, of each body rate
+    delay: Any  # s by which the gyro lags the rotor speeds or commands
+    accel_delay: Any  # s by which the accelerometer lags the gyro
+    accel_bias: Any  # m/s²
+    imu_position: Any  # m, from the centre of mass
+    linear_drag: Any  # 1/s
+    quadratic_drag: Any  # 1/m
+    rotor_drag: Any  # the share of linear drag that grows with rotor speed
+    lift: Any  # 1/m: upward acceleration per squared in-plane airspeed
+    flapping: Any  # pitch and roll torque per in-plane airspeed, over mass and arm [1/s]
+    wind: Any  # m/s: x and y of each log in turn
+    slope: Any
+    bend: Any
+    battery: Any
+    lag: Any
+
+    @property
+    def inertia_matrix(self) -> Array:
+        xy, xz, yz = self.products
+        root = np.exp(self.inertia / 2)
+        return np.outer(root, root) * [[1, xy, xz], [xy, 1, yz], [xz, yz, 1]]
+
+
+def typical_inertia(frame: Frame) -> Array:
+    """The moments [kg m²] of an ordinary vehicle of this mass and size."""
+    return frame.mass * frame.arm**2 * np.array([0.25, 0.25, 0.42])
+
+
+def typical_yaw_arm(frame: Frame) -> float:
+    """The torque per thrust [m] of ordinary propellers for this frame."""
+    return 0.1 * frame.arm
+
+
+def _by_products(form: Array) -> Array:
+    """A quadratic form (3, 3, 3) in the rates, as coefficients of their six products."""
+    return (form[:, _FIRST, _SECOND] + form[:, _SECOND, _FIRST]) / (1 + (_FIRST == _SECOND))
+
+
+class BodyModel:
+    """The body's motion from measured rotor speeds, or from commands where `drive` is those."""
+
+    def __init__(
+        self, windows: Windows, frame: Frame, drive: Throttles | float, biases: Biases
+    ) -> None:
+        """A number as `drive` is the rotor speed in hover [rad/s]."""
+        self.windows, self.frame, self.drive = windows, frame, drive
+        self._levers, self._arm = frame.levers, frame.arm
+        rates = windows.gyro - biases.gyro.mean[:, None]
+        turning = windows.cells(rates, slope=True)
+        self.measured = np.concatenate([windows.cells(windows.accel), turning])
+        self.measured_noise = np.concatenate(
+            [windows.cells(windows.accel_noise), windows.cells(windows.gyro_noise, slope=True)]
+        )
+        signals = np.vstack([rates, rates[_FIRST] * rates[_SECOND], np.ones_like(rates[0])])
+        self._motion = np.concatenate([turning, windows.cells(signals)])
+        self._effort = self._mean_speed() - 1
+        self._logs = int(windows.log.max()) + 1
+        self.priors = self._priors(biases)
+        # Most unknowns leave these signals as they are.
+        self._rotor_cells = lru_cache(8)(self._rotor_cells_at)
+        self._noise_cells = lru_cache(4)(self._noise_cells_at)
+        self._air_cells = lru_cache(4)(self._air_cells_at)
+
+    def _priors(self, biases: Biases) -> BodyValues:
+        windows, frame, zero = self.windows, self.frame, np.zeros(3)
+        tracked = [windows.tracked[windows.log == log].any() for log in range(self._logs)]
+        air = float(any(tracked))
+        if isinstance(self.drive, Throttles):
+            response = self.drive.priors()
+        else:
+            response = Response(*[Prior(0.0, 0.0)] * len(Response._fields))
+        return BodyValues(
+            thrust=Prior(0.0, 0.5),
+            inertia=Prior(np.log(typical_inertia(frame)), 2.0),
+            products=Prior(zero, 0.05, -0.4, 0.4, optional=True),
+            yaw_arm=Prior(np.log(typical_yaw_arm(frame)), 2.0),
+            spin_up=Prior(0.0, 0.3, optional=True),
+            trim=Prior(zero, 0.2),
+            damping=Prior(zero, 2.0, low=-0.5, optional=True),
+            delay=Prior(0.0, 0.03, -MAX_SHIFT / 2, MAX_SHIFT),
+            accel_delay=Prior(0.0, 0.01, -MAX_SHIFT / 2, MAX_SHIFT / 2, optional=True),
+            accel_bias=Prior(biases.accel.mean, biases.accel.spread, optional=True),
+            imu_position=Prior(zero, 0.3 * frame.arm, optional=True),
+            linear_drag=Prior(air * np.array([0.3, 0.3, 0.1]), air * 0.5, low=0.0),
+            quadratic_drag=Prior(zero, air * 0.1, low=0.0, optional=True),
+            rotor_drag=Prior(0.7, air * 0.5, -0.2, 1.2),
+            lift=Prior(0.0, air * 0.03, optional=True),
+            flapping=Prior(0.0, air * 0.3, optional=True),
+            wind=Prior(np.zeros(2 * self._logs), 5.0 * np.repeat(tracked, 2)),
+            **response._asdict(),
+        )
+
+    def speeds(self, response: Response) -> Array:
+        """Each rotor's speed as a multiple of that in hover."""
+        if isinstance(self.drive, Throttles):
+            return self.drive.speeds(response)
+        assert self.windows.speeds is not None
+        return self.windows.speeds / self.drive
+
+    def _mean_speed(self) -> Array:
+        typical = Response(slope=np.log(1.6), bend=1.0, battery=1.0, lag=np.log(0.03))
+        return ndimage.uniform_filter1d(self.speeds(typical).mean(axis=0), 5)
+
+    def airspeed(self, wind: Any) -> Array:
+        """(3, samples) in the body frame [m/s]; 0 where the log does not give it."""
+        relative = self.windows.velocity.copy()
+        relative[:2] -= np.reshape(wind, (-1, 2)).T[:, self.windows.log]
+        return np.einsum("jis,js->is", self.windows.rotation, relative)
+
+    def _wrench_cells(self, thrusts: Array, speeds: Array, delay: float, extra: float) -> Cells:
+        """Thrust as the accelerometer sees it; thrust and three torques; the rotors' spin-up."""
+        cells, wrench = self.windows.cells, self._levers @ thrusts
+        spin_up = cells(self._levers[3] @ speeds, delay, slope=True)
+        return np.concatenate([cells(wrench[0], delay + extra), cells(wrench, delay), spin_up])
+
+    def _rotor_cells_at(self, response: Response, delay: float, extra: float) -> Cells:
+        speeds = self.speeds(response)
+        return self._wrench_cells(speeds**2, speeds, delay, extra)
+
+    def _noise_cells_at(self, delay: float, extra: float) -> Cells:
+        windows = self.windows
+        assert windows.speeds is not None and windows.speed_noise is not None
+        assert not isinstance(self.drive, Throttles)
+        noise = windows.speed_noise / self.drive
+        return self._wrench_cells(2 * windows.speeds / self.drive * noise, noise, delay, extra)
+
+    def _air_cells_at(self, wind: tuple[float, ...]) -> Cells:
+        v = self.airspeed(wind)
+        in_plane = v[0] ** 2 + v[1] ** 2
+        quadratic = np.sqrt(in_plane + v[2] ** 2) * v
+        return self.windows.cells(np.vstack([v, self._effort * v, quadratic, in_plane]))
+
+    def _rotor_terms(self, values: BodyValues, inverse: Array) -> Array:
+        """(6, 6): the accelerations for each of `_wrench_cells`."""
+        thrust = np.exp(values.thrust) * self.frame.mass * GRAVITY / self.frame.rotor_count
+        yaw_arm = np.exp(values.yaw_arm)
+        torque = np.zeros((3, 5))
+        torque[:, 0] = values.trim * [self._arm, self._arm, yaw_arm]
+        torque[:, 1:4] = np.diag([1, 1, yaw_arm])
+        torque[2, 4] = yaw_arm * values.spin_up
+        terms = np.zeros((6, 6))
+        terms[THRUST, 0] = thrust / self.frame.mass
+        terms[RATES, 1:] = thrust * inverse @ torque
+        return terms
+
+    def _motion_terms(self, values: BodyValues, inertia: Array, inverse: Array) -> Array:
+        """(6, 13): the accelerations for ω', ω, the products of ω, and a constant."""
+        lever = _CROSS @ values.imu_position  # x × r = lever x
+        terms = np.zeros((6, 13))
+        terms[FORCE, :3] = lever
+        terms[FORCE, 6:12] = _by_products(_CROSS @ lever)
+        terms[FORCE, 12] = values.accel_bias
+        terms[RATES, 3:6] = -np.diag(values.damping)
+        terms[RATES, 6:12] = -inverse @ _by_products(_CROSS @ inertia)
+        return terms
+
+    def _air_terms(self, values: BodyValues, inverse: Array) -> Array:
+        """(6, 10): the accelerations for each of `_air_cells`."""
+        linear = np.diag(values.linear_drag)
+        terms = np.zeros((6, 10))
+        terms[FORCE, :3], terms[FORCE, 3:6] = -linear, -values.rotor_drag * linear
+        terms[FORCE, 6:9] = -np.diag(values.quadratic_drag)
+        terms[THRUST, 9] = values.lift
+        moment = values.flapping * self.frame.mass * self._arm
+        terms[RATES, :3] = moment * inverse @ _CROSS[:, :, 2]
+        terms[RATES, 3:6] = values.rotor_drag * terms[RATES, :3]
+        return terms
+
+    def predict(self, values: BodyValues) -> Cells:
+        inertia = values.inertia_matrix
+        inverse = np.linalg.inv(inertia)
+        rotors = self._rotor_cells(Response.of(values), values.delay, values.accel_delay)
+        return (
+            _combine(self._rotor_terms(values, inverse), rotors)
+            + _combine(self._motion_terms(values, inertia, inverse), self._motion)
+            + _combine(self._air_terms(values, inverse), self._air_cells(tuple(values.wind)))
+        )
+
+    def predict_noise(self, values: BodyValues) -> Cells | None:
+        if isinstance(self.drive, Throttles):
+            return None
+        terms = self._rotor_terms(values, np.linalg.inv(values.inertia_matrix))
+        return _combine(terms, self._noise_cells(values.delay, values.accel_delay))
+
+
+def _combine(terms: Array, cells: Cells) -> Cells:
+    rows = terms @ cells.reshape(len(cells), -1).view(float)
+    return rows.view(cells.dtype).reshape(len(terms), *cells.shape[1:])

@@ -1,0 +1,55 @@
+"""Why a value may stay undetermined, and what would determine it."""
+
+from gustline.identify.findings import Doubt
+
+_PLAN = "as `gustline plan identification` does"
+_PUNCH = f"Fly sharp climbs and drops over a wide range of throttle, {_PLAN}"
+_TRACK = "Log attitude and velocity too"
+_STICKS = f"Fly brisk roll, pitch and yaw reversals for 30 s, {_PLAN}"
+
+NO_FLIGHT = Doubt("The log holds no flight", "Log the motors through a flight of 30 s or more")
+NO_SPEEDS = Doubt(
+    "Rotor speed is not logged, so the motor is known only by its command",
+    "Log each rotor's speed, by bidirectional DShot or ESC telemetry",
+)
+NO_COMMANDS = Doubt("Motor commands are not logged", "Log each motor's command too")
+NO_AIRSPEED = Doubt("Attitude and velocity are not both logged", _TRACK)
+NO_REFERENCE = Doubt(
+    "Nothing in the log tells a sensor's bias from real motion",
+    _TRACK,
+)
+LITTLE_SPEED = Doubt(
+    "The airspeed varies too little, or the wind too much, to tell drag, wind and bias apart",
+    "Fly fast passes in several directions, in steady air",
+)
+LITTLE_THRUST = Doubt("The throttle varies too little, or stays too far from full", _PUNCH)
+LITTLE_CHANGE = Doubt("The commands hold too few quick changes to time the motors", _STICKS)
+UNSTEADY = Doubt("Thrust does not follow the rotors closely enough", "Fly 10 s of calm hover")
+LITTLE_COUPLING = Doubt(
+    "Yaw alone gives only torque over inertia (`yaw_gain`). Only yawing while rolling or pitching "
+    "tells them apart, and the log has too little of that",
+    f"Hold a fast yaw while rolling and pitching, {_PLAN}",
+)
+OTHER_METHOD = Doubt("The method ls does not estimate it", "Use the default method")
+
+
+def too_slow(what: str, rate: float) -> Doubt:
+    return Doubt(
+        f"The logging rate of the {what}, {rate:.3g} Hz, is too slow to follow the motion",
+        "Log the gyro and the motors at 100 Hz or more (PX4: SDLOG_PROFILE = 17; ArduPilot: "
+        "LOG_BITMASK bits 0 and 18)",
+    )
+
+
+def little_motion(axis: str) -> Doubt:
+    return Doubt(
+        f"The flight has too little deliberate {axis} motion, against noise and disturbance",
+        _STICKS,
+    )
+
+
+def implausible(what: str) -> Doubt:
+    return Doubt(
+        f"The fit gives {what} that no vehicle of this mass and size has",
+        "Check the frame's mass and rotor positions, and the log's units",
+    )

@@ -1,0 +1,78 @@
+"""Values as they are judged: determined, or undetermined with a reason and a cure."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from gustline.identify.result import Estimate
+
+WIDEST = 1.9
+"""The most that the ends of a positive value's interval may differ by, as a ratio."""
+
+Interval = tuple[float, float, float]  # the value, and its low and high ends
+
+
+class Doubt(NamedTuple):
+    reason: str
+    cure: str
+
+
+def from_logs(interval: Interval) -> Interval:
+    """The interval of a value, from that of its logarithm."""
+    value, low, high = np.exp(np.clip(interval, -100, 100))
+    return float(value), float(low), float(high)
+
+
+def around(value: float, deviation: float) -> Interval:
+    return float(value), float(value - 2 * deviation), float(value + 2 * deviation)
+
+
+@dataclass
+class Findings:
+    """Each value is entered once, under the name by which users know it."""
+
+    parameters: dict[str, Estimate] = field(default_factory=dict)
+    doubts: dict[str, Doubt] = field(default_factory=dict)
+    rough: dict[str, Interval] = field(default_factory=dict)
+    """The intervals that were too wide to report, which still bound a stand-in."""
+
+    def accept(self, name: str, unit: str, interval: Interval) -> None:
+        value, low, high = map(float, interval)
+        self.parameters[name] = Estimate(value=value, low=low, high=high, unit=unit)
+
+    def refuse(self, doubt: Doubt, *names: str) -> None:
+        """Leave values undetermined, whatever was found for them before."""
+        for name in names:
+            self.parameters.pop(name, None)
+            self.rough.pop(name, None)
+            self.doubts.setdefault(name, doubt)
+
+    def positive(self, name: str, unit: str, interval: Interval, doubt: Doubt) -> None:
+        """Accept a value whose size is known."""
+        _, low, high = interval
+        if 0 < high <= WIDEST * low:
+            self.accept(name, unit, interval)
+        else:
+            self.refuse(doubt, name)
+            self.rough[name] = interval
+
+    def signed(self, name: str, unit: str, interval: Interval, reach: float, doubt: Doubt) -> None:
+        """Accept a value that may be zero, if it is known to within `reach` or to a third."""
+        value, low, high = interval
+        if (high - low) / 2 <= max(reach, abs(value) / 3):
+            self.accept(name, unit, interval)
+        else:
+            self.refuse(doubt, name)
+
+    def value(self, name: str) -> float | None:
+        estimate = self.parameters.get(name)
+        return None if estimate is None else estimate.value
+
+    @property
+    def undetermined(self) -> dict[str, str]:
+        return {name: f"{reason}. {cure}." for name, (reason, cure) in self.doubts.items()}
+
+    @property
+    def next_steps(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(f"{doubt.cure}." for doubt in self.doubts.values()))

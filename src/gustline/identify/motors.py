@@ -1,0 +1,128 @@
+"""From commands to rotor speed: a steady curve, then a delay and a first-order lag."""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.signal import lfilter
+
+from gustline.identify.signals import resample
+from gustline.identify.solver import Prior
+from gustline.identify.windows import MAX_SHIFT, Cells, Windows
+from gustline.logs import Signal
+from gustline.vehicle import Array
+
+
+class Response(NamedTuple):
+    """How a motor follows its command. Its fields are also among each model's unknowns."""
+
+    slope: Any  # log of the per cent of thrust for each per cent of drive, in hover
+    bend: Any  # 0 if thrust is linear in the drive, 1 if speed is
+    battery: Any  # the power of the voltage in the drive: 1 for a plain ESC, 0 for a governor
+    lag: Any  # log of the time constant [s]
+
+    @classmethod
+    def of(cls, values: Any) -> "Response":
+        return cls(values.slope, values.bend, values.battery, values.lag)
+
+    def thrust(self, drive: Any) -> Any:
+        """Steady thrust at a drive, both as multiples of their values in hover."""
+        rise = np.exp(self.slope) * (drive - 1)
+        if self.bend > 0:
+            rise = np.maximum(rise, -2 / self.bend)  # flat below the parabola's vertex
+        return np.maximum(1 + rise + self.bend * rise**2 / 4, 0)
+
+    def polynomial(self, hover_throttle: float) -> Array:
+        """`thrust` as coefficients in the throttle, lowest power first."""
+        slope = np.exp(self.slope)
+        rise = np.polynomial.Polynomial([-slope, slope / hover_throttle])
+        return np.r_[(1 + rise + self.bend * rise**2 / 4).coef, 0.0][:3]
+
+
+class Throttles:
+    """The logged commands, and the rotor speeds that a response makes of them."""
+
+    def __init__(self, windows: Windows) -> None:
+        assert windows.commands is not None
+        self._commands, self._step = windows.commands, windows.step
+        volts = windows.voltage[windows.centres]
+        self.voltage = float(np.median(volts)) if np.all(volts > 0) else None
+        """The usual voltage in flight [V], at which the curve is stated."""
+        self._supply = np.ones_like(windows.voltage)
+        if self.voltage is not None:
+            self._supply = np.clip(windows.voltage / self.voltage, 0.5, 1.5)
+        drive = self._commands * self._supply
+        self.hover = float(np.median(windows.means(drive).mean(axis=0)))
+        """The usual throttle at that voltage."""
+        flown = np.quantile(drive[:, windows.centres], (0.01, 0.99))
+        self.range = (float(flown[0]), float(flown[1]))
+
+    def priors(self) -> Response:
+        return Response(
+            slope=Prior(np.log(1.6), 0.5),
+            bend=Prior(0.8, 0.5, -0.5, 2.0),
+            battery=Prior(1.0, 0.0 if self.voltage is None else 0.5, -0.5, 2.0, optional=True),
+            lag=Prior(np.log(0.04), 1.5, np.log(0.001), np.log(0.5)),
+        )
+
+    def _lagged(self, response: Response) -> tuple[Array, Array]:
+        """The steady speeds during each grid step, and the speeds as it starts."""
+        drive = self._commands * (self._supply**response.battery / self.hover)
+        target = np.sqrt(response.thrust(drive))
+        decay = np.exp(-self._step / np.exp(response.lag))
+        return target, lfilter([0, 1 - decay], [1, -decay], target - 1) + 1
+
+    def speeds(self, response: Response) -> Array:
+        """Each rotor's speed as a multiple of that in hover, averaged over each grid step."""
+        target, start = self._lagged(response)
+        steps = np.exp(response.lag) / self._step
+        return target - (start - target) * steps * np.expm1(-1 / steps)
+
+    def speeds_at(self, response: Response, stamps: Array) -> Array:
+        """The same speeds at instants, which are counted in grid samples."""
+        target, start = self._lagged(response)
+        whole, part = np.divmod(np.clip(stamps + 0.5, 0, target.shape[1] - 1), 1)
+        target, start = target[:, whole.astype(int)], start[:, whole.astype(int)]
+        return target + (start - target) * np.exp(-part * self._step / np.exp(response.lag))
+
+
+class MotorValues(NamedTuple):
+    speed: Any  # log of the speed at the hover throttle [rad/s]
+    mismatch: Any  # per rotor, the share by which it runs faster than the others
+    delay: Any  # s
+    slope: Any
+    bend: Any
+    battery: Any
+    lag: Any
+
+
+class MotorModel:
+    """Each rotor's measured speed, from its command."""
+
+    def __init__(self, windows: Windows, throttles: Throttles, hover_speed: float) -> None:
+        assert windows.speeds is not None and windows.speed_noise is not None
+        self.windows, self.throttles = windows, throttles
+        self.measured = windows.cells(windows.speeds)
+        self.measured_noise = windows.cells(windows.speed_noise)
+        self.priors = MotorValues(
+            Prior(np.log(hover_speed), 0.5),
+            Prior(np.zeros(len(windows.speeds)), 0.1),
+            Prior(0.0, 0.03, -MAX_SHIFT, MAX_SHIFT),
+            *throttles.priors(),
+        )
+        self._speed_cells = lru_cache(8)(self._speed_cells_at)
+
+    def _speed_cells_at(self, response: Response, delay: float) -> Cells:
+        # Sampled as the real ones were: a slow log misses the ripple that held commands cause.
+        stamps, grid = self.windows.speed_stamps, np.arange(len(self.windows.time), dtype=float)
+        if len(stamps) > len(grid) / 2:
+            return self.windows.cells(self.throttles.speeds(response), delay)
+        sampled = self.throttles.speeds_at(response, stamps - delay / self.windows.step)
+        return self.windows.cells(resample(Signal(stamps, sampled.T), grid, 1.0))
+
+    def predict(self, values: MotorValues) -> Cells:
+        gains = np.exp(values.speed) * (1 + values.mismatch - values.mismatch.mean())
+        return gains[:, None, None] * self._speed_cells(Response.of(values), values.delay)
+
+    def predict_noise(self, values: MotorValues) -> None:
+        """A command is known exactly."""

@@ -1,0 +1,53 @@
+"""From logs and a frame to an identification."""
+
+from collections.abc import Callable, Sequence
+
+import msgspec
+
+from gustline.files import InputError
+from gustline.identify.joint import identify_jointly
+from gustline.identify.least_squares import identify_in_stages
+from gustline.identify.pooling import matched_to_frame, pooled, require_flight
+from gustline.identify.result import Identification
+from gustline.identify.survey import survey
+from gustline.logs import FlightLog
+from gustline.vehicle import Frame
+
+MAX_FLIGHTS = 50
+_METHODS = {"joint": identify_jointly, "ls": identify_in_stages}
+
+
+def identify(
+    logs: Sequence[FlightLog],
+    frame: Frame,
+    *,
+    method: str = "joint",
+    progress: Callable[[float], None] = lambda share: None,
+) -> Identification:
+    """Identify the vehicle that flew `logs`. `progress` is told the share done, from 0 to 1.
+
+    Raises `InputError` if they hold no flight, or contradict the frame's rotor order or spin.
+    """
+    if method not in _METHODS:
+        raise InputError(f"unknown method {method!r}. Choose from {', '.join(_METHODS)}.")
+    if not 0 < len(logs) <= MAX_FLIGHTS:
+        raise InputError(f"{len(logs)} flights were given. Give from 1 to {MAX_FLIGHTS}.")
+    surveys = []
+    for log in logs:
+        surveys.append(survey(matched_to_frame(log, frame)))
+        progress(0.3 * len(surveys) / len(logs))
+    require_flight(surveys)
+    surveys = pooled(surveys)
+    require_flight(surveys)
+    flights = [survey for survey in surveys if survey.airtime]
+    result = _METHODS[method](flights, frame, lambda share: progress(0.3 + 0.7 * share))
+    progress(1.0)
+    warnings = [warning for survey in surveys for warning in survey.warnings]
+    warnings += [
+        f"{survey.log.source}: holds no flight" for survey in surveys if not survey.airtime
+    ]
+    return msgspec.structs.replace(
+        result,
+        spans=tuple(span for survey in surveys for span in survey.spans),
+        warnings=(*warnings, *result.warnings),
+    )

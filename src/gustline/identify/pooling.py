@@ -1,0 +1,127 @@
+"""Several logs of one vehicle: its frame, and the flights that can be fitted together."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from gustline.files import InputError
+from gustline.identify import signals
+from gustline.identify.survey import MIN_RATE, Survey
+from gustline.logs import FlightLog, Signal
+from gustline.vehicle import Frame, Rotor
+
+MIN_AIRTIME = 2.5  # s
+_AMPLE_RATE = 50.0  # Hz
+
+
+def frame_from_logs(
+    logs: Sequence[FlightLog], given: Frame | None, mass: float | None, arm: float | None
+) -> Frame:
+    """The given frame, or else the one in a log's own parameters, at a mass [kg] and arm [m]."""
+    if given is not None:
+        return Frame(
+            name=given.name, mass=given.mass if mass is None else mass, rotors=given.rotors
+        )
+    assert mass is not None and arm is not None
+    log = next((log for log in logs if log.layout), None)
+    if log is None or log.layout is None:
+        raise InputError(
+            f"{logs[0].source}: does not say where its rotors are. Give a frame file with --vehicle."
+        )
+    if not 0 < arm <= 5:
+        raise InputError(f"--arm is {arm:g}. Give the distance from centre to rotor, in metres.")
+    rotors = tuple(
+        Rotor(position=(arm * x, arm * y, arm * z), spin=rotor.spin)
+        for rotor in log.layout
+        for x, y, z in [rotor.position]
+    )
+    return Frame(name=Path(log.source).stem, mass=mass, rotors=rotors)
+
+
+def matched_to_frame(log: FlightLog, frame: Frame) -> FlightLog:
+    """A log with one channel for each rotor. Outputs that never change are not motors."""
+
+    def matched(signal: Signal | None, what: str) -> Signal | None:
+        if signal is None or signal.values.shape[1] == frame.rotor_count:
+            return signal
+        active = np.ptp(signal.values, axis=0) > 0
+        if active.sum() == frame.rotor_count:
+            return Signal(signal.time, signal.values[:, active])
+        if not active.any():
+            return None
+        raise InputError(
+            f"{log.source}: has {signal.values.shape[1]} {what}, but the frame '{frame.name}' has "
+            f"{frame.rotor_count} rotors. Give the frame of the vehicle that flew."
+        )
+
+    speeds = matched(log.rotor_speeds, "rotor speeds")
+    return replace(log, rotor_speeds=speeds, commands=matched(log.commands, "motor commands"))
+
+
+def require_flight(surveys: Sequence[Survey]) -> None:
+    """Raise `InputError`, with the main reason for each log, unless they hold enough flight."""
+    if sum(survey.airtime for survey in surveys) >= MIN_AIRTIME:
+        return
+    lines = []
+    for survey in surveys:
+        longest = max(survey.spans, key=lambda span: (span.end - span.start) * bool(span.dropped))
+        amount = f"only {survey.airtime:.1f} s of" if survey.airtime else "no"
+        lines.append(f"{survey.log.source}: holds {amount} flight: {longest.dropped or 'it ends'}.")
+    raise InputError(
+        f"{' '.join(lines)} Give a log with at least {MIN_AIRTIME:g} s in the air, and with each "
+        "rotor's speed or command."
+    )
+
+
+def pooled(surveys: Sequence[Survey]) -> list[Survey]:
+    """The surveys, changed so that all that keep their flight hold the same kind of signals."""
+    surveys = [_without_slow_speeds(survey) for survey in surveys]
+    total = sum(survey.airtime for survey in surveys)
+
+    def keep(condition: list[bool], reason: str) -> bool:
+        """Drop the flights that fail a condition, if a fair part of the time meets it."""
+        pairs = list(zip(surveys, condition, strict=True))
+        if sum(survey.airtime for survey, met in pairs if met) < max(total / 4, MIN_AIRTIME):
+            return False
+        surveys[:] = [survey if met else _dropped(survey, reason) for survey, met in pairs]
+        return True
+
+    keep(
+        [min(survey.imu_rate, survey.drive_rate) >= MIN_RATE for survey in surveys],
+        "it is logged too slowly to pool with the others",
+    )
+    total = sum(survey.airtime for survey in surveys)
+    with_speeds = [survey.log.rotor_speeds is not None for survey in surveys]
+    if not keep(with_speeds, "it lacks the rotor speeds that the other logs have"):
+        keep([survey.log.commands is not None for survey in surveys], "it lacks motor commands")
+        if any(survey.airtime and not survey.log.rotor_speeds for survey in surveys):
+            surveys = [replace(s, log=replace(s.log, rotor_speeds=None)) for s in surveys]
+    return surveys
+
+
+def _without_slow_speeds(survey: Survey) -> Survey:
+    """Prefer fast commands to slow telemetry."""
+    log = survey.log
+    if log.rotor_speeds is None or log.commands is None:
+        return survey
+    rate = survey.drive_rate
+    if rate >= _AMPLE_RATE * 0.9 or 1 / signals.period(log.commands) < max(2 * rate, MIN_RATE):
+        return survey
+    warning = (
+        f"{log.source}: its rotor speeds come at only {rate:.3g} Hz, so its commands stand in; "
+        f"log them at {_AMPLE_RATE:g} Hz or more"
+    )
+    return replace(
+        survey, log=replace(log, rotor_speeds=None), warnings=(*survey.warnings, warning)
+    )
+
+
+def _dropped(survey: Survey, reason: str) -> Survey:
+    if not survey.airtime:
+        return survey
+    spans = tuple(msgspec.structs.replace(s, dropped=s.dropped or reason) for s in survey.spans)
+    warning = f"{survey.log.source}: left out, as {reason}"
+    return replace(survey, spans=spans, warnings=(*survey.warnings, warning))

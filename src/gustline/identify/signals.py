@@ -1,0 +1,94 @@
+"""Cleaning and resampling of one signal. Results are (channels, samples)."""
+
+import numpy as np
+from scipy import ndimage
+
+from gustline.logs.flight_log import Signal
+from gustline.vehicle import Array
+
+_UPPER_HALF_BAND = np.array([-3, 0, 25, 0, -150, 256, -150, 0, 25, 0, -3]) / 512
+_SPIKE_WINDOW = 0.05  # s: a spike is shorter than half of this
+
+
+def period(signal: Signal) -> float:
+    """The usual time between samples [s]. Gaps are left out, and bursts are averaged."""
+    steps = np.diff(signal.time)
+    if not steps.size:
+        return np.inf
+    return float(steps[steps <= 3 * np.quantile(steps, 0.9)].mean())
+
+
+def without_spikes(signal: Signal, least: float) -> tuple[Signal, int]:
+    """Replace samples far from their running median by it, and count them.
+
+    Far is past both `least` and eight times the channel's usual distance.
+    """
+    size = 2 * int(np.clip(_SPIKE_WINDOW / period(signal) / 2, 2, 50)) + 1
+    values, count = signal.values, 0
+    for channel, samples in enumerate(signal.values.T):
+        median = ndimage.median_filter(samples, size, mode="mirror")
+        distance = np.abs(samples - median)
+        spikes = distance > max(least, 8 * np.quantile(distance, 0.75))
+        if spikes.any():
+            values = values if count else values.copy()
+            values[spikes, channel] = median[spikes]
+            count += int(spikes.sum())
+    return Signal(signal.time, values), count
+
+
+def excerpt(signal: Signal, start: float, end: float) -> Signal:
+    """The samples from `start` to `end` [s], and a few on either side."""
+    first, last = np.searchsorted(signal.time, (start, end))
+    rows = slice(max(first - 4, 0), last + 4)
+    return Signal(signal.time[rows], signal.values[rows])
+
+
+def resample(signal: Signal, times: Array, step: float) -> Array:
+    """A smooth signal at `times`: averaged over `step` if it is faster, else interpolated."""
+    time, values = signal.time, signal.values
+    if len(time) < 4:
+        return np.array([np.interp(times, time, samples) for samples in values.T])
+    if period(signal) < 0.7 * step:
+        midpoints = np.r_[time[0], (time[:-1] + time[1:]) / 2]
+        return held(Signal(midpoints, values), times, step)
+    # A Catmull–Rom cubic, which unlike a spline stays calm where two stamps nearly coincide.
+    row = np.clip(np.searchsorted(time, times) - 1, 0, len(time) - 2)
+    before, after = np.maximum(row - 1, 0), np.minimum(row + 2, len(time) - 1)
+    width = time[row + 1] - time[row]
+    s = np.clip((times - time[row]) / width, 0, 1)
+    left, right = values[row].T, values[row + 1].T
+    rise_left = (right - values[before].T) * width / (time[row + 1] - time[before])
+    rise_right = (values[after].T - left) * width / (time[after] - time[row])
+    bulge = (1 - s) * (rise_left - right + left) - s * (rise_right - right + left)
+    return left + s * (right - left + (1 - s) * bulge)
+
+
+def held(signal: Signal, times: Array, step: float) -> Array:
+    """The mean over `step` around each of `times`, of a signal that holds between samples."""
+    early, late = times - step / 2, times + step / 2
+    knots = np.r_[min(signal.time[0], early[0]), signal.time[1:], max(signal.time[-1], late[-1])]
+    widths = np.diff(knots)
+    means = []
+    for samples in signal.values.T:
+        area = np.r_[0, np.cumsum(samples * widths)]
+        means.append(
+            (np.interp(late, knots, area) - np.interp(early, knots, area)) / (late - early)
+        )
+    return np.array(means)
+
+
+def noise_twin(signal: Signal) -> Signal:
+    """A signal with no motion in it, whose slow part is as strong as that of the white noise.
+
+    It is what lies next to the Nyquist frequency, moved down to zero frequency.
+    """
+    fastest = ndimage.convolve1d(signal.values, _UPPER_HALF_BAND, axis=0, mode="mirror")
+    fastest[1::2] *= -1
+    return Signal(signal.time, fastest)
+
+
+def unit_quaternions(signal: Signal) -> Signal:
+    """Quaternions whose sign never flips, so that they can be interpolated."""
+    q = signal.values
+    flips = np.where(np.einsum("ij,ij->i", q[1:], q[:-1]) < 0, -1.0, 1.0)
+    return Signal(signal.time, q * np.r_[1, np.cumprod(flips)][:, None])
