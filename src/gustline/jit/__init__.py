@@ -9,7 +9,7 @@ from gustline.jit.arrays import View
 from gustline.jit.flow import Variable, leave_if, loop, when
 from gustline.jit.program import Program, Routine, compile_function
 from gustline.jit.tape import call, call_each
-from gustline.jit.values import Value, maximum, minimum, select
+from gustline.jit.values import Value, maximum, minimum, select, sqrt
 
 __all__ = [
     "Program",
@@ -29,5 +29,6 @@ __all__ = [
     "maximum",
     "minimum",
     "select",
+    "sqrt",
     "when",
 ]

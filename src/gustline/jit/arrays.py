@@ -31,6 +31,10 @@ class View:
         return replace(self, shape=self.shape[::-1], strides=self.strides[::-1])
 
     @property
+    def diagonal(self) -> "View":
+        return replace(self, shape=self.shape[:1], strides=(sum(self.strides),))
+
+    @property
     def shared(self) -> "View":
         """The same entries for every index of a new first axis."""
         return replace(self, shape=(1, *self.shape), strides=(0, *self.strides))

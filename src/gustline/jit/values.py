@@ -91,7 +91,7 @@ class Value:
     __ge__ = _comparison("oge", "sge")
     equals = _comparison("oeq", "eq")
 
-    def __and__(self, other: "Value") -> "Value":
+    def __and__(self, other: Operand) -> "Value":
         return self.apply("and", other)
 
     def __or__(self, other: "Value") -> "Value":
@@ -137,6 +137,10 @@ def external(name: str, *arguments: Value) -> Value:
 def intrinsic(name: str, *arguments: Value) -> Value:
     lanes = arguments[0].lanes
     return external(f"llvm.{name}.{'' if lanes == 1 else f'v{lanes}'}f64", *arguments)
+
+
+def sqrt(value: Value) -> Value:
+    return intrinsic("sqrt", value)
 
 
 def select(condition: Value, if_true: Operand, if_false: Operand) -> Value:

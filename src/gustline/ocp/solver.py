@@ -74,11 +74,13 @@ class Solver:
         """The inputs' bounds (nu,)."""
         self.penalties = routine["penalties"]
         """ρ (ng,)."""
+        self.intervals = routine["intervals"]
+        """h (N,)."""
         self.states, self.inputs = routine["states"], routine["inputs"][:-1]
         """The guess, and then the solution: (N + 1, nx) and (N, nu)."""
 
         self.lower[:], self.upper[:], self.penalties[:] = -np.inf, np.inf, 1e4
-        routine["intervals"][:], routine["budget"][:] = intervals, budget
+        self.intervals[:], routine["budget"][:] = intervals, budget
         routine["step_length"][:] = 1
         self._iterate, self._solved = routine.procedure("main"), memoryview(routine["solved"])
 

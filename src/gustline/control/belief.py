@@ -1,0 +1,206 @@
+"""What a learner believes, as a snapshot that can be read, saved and flown from."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from statistics import median
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gustline.control import adaptive
+from gustline.control.adaptive import CURVES, AdaptiveForm, Knowledge, adaptive_form
+from gustline.control.model import Actuation, speed_scale
+from gustline.control.model_file import StoredCurve, StoredKnowledge, StoredModel
+from gustline.control.settings import AdaptiveSettings
+from gustline.files.documents import require
+from gustline.gp import Curve
+from gustline.vehicle import GRAVITY, Array, Vehicle
+
+_WEAK = 0.9  # of the other rotors' thrust
+_SAMPLES_AT_ONCE = 2000
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The vehicle that a belief is about."""
+
+    mass: float
+    arm: float
+    rotor_count: int
+    actuation: Actuation = "rotors"
+
+    @classmethod
+    def of(cls, vehicle: Vehicle, actuation: Actuation = "rotors") -> "Subject":
+        return cls(vehicle.mass, vehicle.arm, vehicle.rotor_count, actuation)
+
+
+@dataclass(frozen=True, eq=False)
+class Belief:
+    """What the learner does not hold is None. Each `_std` is a standard deviation.
+
+    Motion cannot tell a heavier vehicle from one whose rotors all weaken alike, so the median
+    rotor counts as healthy, and what they all lose shows as mass.
+    """
+
+    learner: str
+    """Its name, or "custom"."""
+    _subject: Subject
+    _knowledge: Knowledge | None = field(default=None, repr=False)
+    _curves: tuple[Curve, ...] = field(default=(), repr=False)
+    _parameters: tuple[float, ...] = field(default=(), repr=False)
+
+    @property
+    def wind(self) -> Array | None:
+        """The air's velocity, in the world frame [m/s]."""
+        return self._knowledge and self._mean("wind")
+
+    @property
+    def wind_std(self) -> Array | None:
+        return self._knowledge and np.sqrt(self._variance("wind"))
+
+    @property
+    def mass(self) -> float | None:
+        """[kg]"""
+        return (
+            self._knowledge
+            and self._subject.mass / (1 + self._mean("lightness")[0]) / self._typical
+        )
+
+    @property
+    def mass_std(self) -> float | None:
+        if self._knowledge is None or self.mass is None:
+            return None
+        places, slope = self._form.fields.places, np.zeros(len(self._knowledge.mean))
+        slope[places["lightness"]] = 1 / (1 + self._mean("lightness"))
+        if self._subject.actuation == "rotors":
+            slope[places["health"]] = 1 / self._subject.rotor_count / self._typical
+        return self.mass * float(np.sqrt(slope @ self._knowledge.covariance @ slope))
+
+    @property
+    def rotor_health(self) -> Array | None:
+        """Each rotor's thrust over the median rotor's. An inner rate loop hides it."""
+        if self._knowledge is None or self._subject.actuation == "rates":
+            return None
+        return (1 + self._mean("health")) / self._typical
+
+    @property
+    def rotor_health_std(self) -> Array | None:
+        if self._knowledge is None or self._subject.actuation == "rates":
+            return None
+        place = self._form.fields.places["health"]
+        P = self._knowledge.covariance[place, place]
+        return np.sqrt(np.abs(P.diagonal() - 2 * P.mean(0) + P.mean())) / self._typical
+
+    @property
+    def weak_rotors(self) -> tuple[int, ...]:
+        """The rotors, counted from 0, that surely give under 90% of the others' thrust."""
+        health, std = self.rotor_health, self.rotor_health_std
+        if health is None or std is None:
+            return ()
+        return tuple(np.flatnonzero((health < _WEAK) & (health + 2 * std < 1)).tolist())
+
+    @property
+    def force(self) -> Array | None:
+        """What nothing else explains, in the world frame [N]."""
+        return self._knowledge and self._mean("force") * self._subject.mass
+
+    @property
+    def torque(self) -> Array | None:
+        """What nothing else explains, in the body frame [N m]."""
+        subject = self._subject
+        return self._knowledge and self._mean("torque") * subject.mass * GRAVITY * subject.arm
+
+    @property
+    def drag_range(self) -> float:
+        """The airspeed [m/s] up to which `drag` is worth plotting."""
+        spans = [float(np.abs(curve.points).max()) for curve in self._curves]
+        return max(spans, default=1.5 * speed_scale(self._subject.arm))
+
+    def drag(self, axis: int, airspeeds: ArrayLike) -> tuple[Array, Array] | None:
+        """The force's mean and std [N] along a body axis, at airspeeds [m/s] along that axis."""
+        speeds, mass = np.asarray(airspeeds, dtype=float), self._subject.mass
+        if self._curves:
+            mean, std = self._curves[axis].predict(speeds)
+            return mass * mean, mass * std
+        if self._knowledge is None:
+            return None
+        vectors = np.outer(speeds, np.eye(3)[axis])
+        features = self._form.drag_features(vectors, speed_scale(self._subject.arm))[:, axis]
+        features *= mass / self._typical
+        variance = np.abs((features @ self._knowledge.covariance * features).sum(1))
+        mean = features @ self._knowledge.mean
+        return mean.reshape(speeds.shape), np.sqrt(variance).reshape(speeds.shape)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a model file, which `Controller(..., model=path)` starts from."""
+        StoredModel(
+            format=1,
+            learner=self.learner,  # type: ignore[arg-type]
+            **vars(self._subject),
+            curves=tuple(map(StoredCurve.of, self._curves)),
+            adaptive=self._knowledge and StoredKnowledge.of(self._knowledge),
+            parameters=self._parameters,
+        ).write(path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Belief":
+        stored = StoredModel.read(path)
+        return cls(
+            stored.learner,
+            Subject(stored.mass, stored.arm, stored.rotor_count, stored.actuation),
+            stored.adaptive and stored.adaptive.knowledge(),
+            tuple(curve.curve() for curve in stored.curves),
+            stored.parameters,
+        )
+
+    @classmethod
+    def from_curves(cls, vehicle: Vehicle, curves: Sequence[Curve]) -> "Belief":
+        """A model for `gp` or `rgp`: per body axis, from velocity to unexplained acceleration."""
+        require(len(curves) == 3, f"give a curve for each of the 3 axes, not {len(curves)}")
+        return cls("gp", Subject.of(vehicle), _curves=tuple(curves))
+
+    @classmethod
+    def from_drag_samples(
+        cls, vehicle: Vehicle, airspeeds: ArrayLike, forces: ArrayLike, noise_std: ArrayLike
+    ) -> "Belief":
+        """A model for `adaptive`, from (k, 3) airspeeds [m/s] and forces [N] in the body frame."""
+        settings = AdaptiveSettings()
+        form = adaptive_form(vehicle.rotor_count, settings.harmonics)
+        prior = adaptive.prior(form, vehicle, settings)
+        airspeeds, noise = np.asarray(airspeeds, float), np.broadcast_to(noise_std, 3)
+        root = np.sqrt(prior.covariance.diagonal())
+        information, evidence = np.eye(len(root)), np.zeros(len(root))
+        for start in range(0, len(airspeeds), _SAMPLES_AT_ONCE):
+            rows = slice(start, start + _SAMPLES_AT_ONCE)
+            features = vehicle.mass * form.drag_features(airspeeds[rows], speed_scale(vehicle.arm))
+            surprise = (np.asarray(forces)[rows] - features @ prior.mean) / noise
+            whitened = (features * root / noise[:, None]).reshape(-1, len(root))
+            information += whitened.T @ whitened
+            evidence += whitened.T @ surprise.ravel()
+        posterior = np.linalg.inv(information)
+        mean = np.clip(prior.mean + root * (posterior @ evidence), *adaptive.bounds(form, vehicle))
+        covariance = np.outer(root, root) * (posterior + posterior.T) / 2
+        return cls(
+            "adaptive", Subject.of(vehicle), replace(prior, mean=mean, covariance=covariance)
+        )
+
+    @cached_property
+    def _form(self) -> AdaptiveForm:
+        assert self._knowledge is not None
+        harmonics = len(self._knowledge.weight_variances) // CURVES
+        return adaptive_form(self._subject.rotor_count, harmonics)
+
+    @cached_property
+    def _typical(self) -> float:
+        rates = self._subject.actuation == "rates"
+        return 1.0 if rates else 1 + median(self._mean("health").tolist())
+
+    def _mean(self, name: str) -> Array:
+        assert self._knowledge is not None
+        return self._knowledge.mean[self._form.fields.places[name]].copy()
+
+    def _variance(self, name: str) -> Array:
+        assert self._knowledge is not None
+        return self._knowledge.covariance.diagonal()[self._form.fields.places[name]]

@@ -1,0 +1,255 @@
+"""The controller: filter, learn, look ahead, optimise, and never emit a bad command."""
+
+import math
+import os
+from numbers import Real
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gustline.control.arguments import StateReader, numbers
+from gustline.control.belief import Belief, Subject
+from gustline.control.clock import Clock
+from gustline.control.estimator import Estimator
+from gustline.control.history import LENGTH
+from gustline.control.learners import Learner
+from gustline.control.learning import learning_for
+from gustline.control.model import Actuation, model_of
+from gustline.control.output import Output
+from gustline.control.planner import Planner
+from gustline.control.reference import Reference
+from gustline.control.settings import Limits, Settings
+from gustline.control.tracker import Tracker
+from gustline.files.documents import require
+from gustline.trajectory import Trajectory
+from gustline.vehicle import GRAVITY, Array, Command, State, Status, Vehicle
+from gustline.vehicle.dynamics import POSITION, QUATERNION, RIGID_STATES
+
+# Cosines of half the attitude error at which the fallback takes over, and hands back.
+_UPSET, _RIGHTED = math.cos(math.radians(100) / 2), math.cos(math.radians(40) / 2)
+
+
+class Controller:
+    """Model predictive control of a multirotor, on a model that it learns in flight.
+
+    Args:
+        vehicle: The rigid body and the motors.
+        trajectory: What to follow, or a position to hold.
+        learner: "adaptive", "rgp", "gp", "none", or a `Learner` of your own.
+        dt: The usual time between steps [s].
+        delay: From a state's time stamp until its command reaches the motors [s].
+        settings: A `Settings`, a preset's name, or the path of a TOML file.
+        model: A `Belief`, or the path of a saved one, to start from.
+        actuation: "rotors", or "rates" for an autopilot that takes thrust and body rates.
+        limits: Soft limits on the state. They replace those of the settings.
+    """
+
+    def __init__(
+        self,
+        vehicle: Vehicle,
+        trajectory: Trajectory | ArrayLike,
+        learner: str | Learner = "adaptive",
+        dt: float = 0.01,
+        delay: float = 0.0,
+        *,
+        settings: Settings | str | os.PathLike[str] | None = None,
+        model: Belief | str | os.PathLike[str] | None = None,
+        actuation: Actuation = "rotors",
+        limits: Limits | None = None,
+    ) -> None:
+        if not isinstance(vehicle, Vehicle):
+            raise TypeError(f"vehicle must be a Vehicle, such as Vehicle.load({vehicle!r})")
+        if not isinstance(limits, Limits | None):
+            raise TypeError("limits must be a gustline.Limits")
+        require(0.0005 <= dt <= 0.1, f"dt is {dt}; give 0.0005 to 0.1 seconds.")
+        longest = min(0.3, LENGTH * dt / 2)
+        require(0 <= delay <= longest, f"the delay is {delay}; give 0 to {longest:g} seconds.")
+        require(
+            actuation in ("rotors", "rates"), f"no actuation {actuation!r}; give rotors or rates."
+        )
+        if not isinstance(settings, Settings):
+            settings = Settings.load(settings or "default")
+        if model is not None and not isinstance(model, Belief):
+            model = Belief.load(model)
+
+        self.actuation = actuation
+        self.settings = msgspec.structs.replace(settings, limits=limits or settings.limits)
+        self._vehicle, self._dt, self._delay = vehicle, dt, delay + vehicle.motor.delay
+        self._goal = self._as_goal(trajectory)
+        subject, first = Subject.of(vehicle, actuation), self._trajectory(0.0)
+        self._learning = learning_for(learner, vehicle, subject, first, settings, model)
+        self._model = model_of(vehicle.rotor_count, actuation, self._learning.form)
+        self._hardest_push = 1.5 * GRAVITY / vehicle.hover_fractions.mean() + GRAVITY
+        self.reset()
+
+    def reset(self) -> None:
+        """Be as newly made: forget what was learned, and start the reference afresh."""
+        model, vehicle, settings = self._model, self._vehicle, self.settings
+        constants = model.values(vehicle, settings, self._delay)
+        self._planner = Planner(model, vehicle, settings, constants, self._dt)
+        solver = self._planner.solver
+        self._estimator = Estimator(
+            model, vehicle, constants, self._delay, settings.rate_time_constant
+        )
+        self._learning.attach(model, self._estimator, constants)
+        self._tracker = Tracker(self._estimator, self._learning)
+        self._reference = Reference(model, vehicle, settings, constants, self._planner.intervals)
+        self._output = Output(model, vehicle, constants, solver.lower, solver.upper)
+        self._reader, self._clock = StateReader(self._estimator.measurement), Clock(self._dt)
+        self._forecast_state = self._estimator.forecast[: len(solver.initial_state)]
+        self._forecast_rigid = self._estimator.forecast[:RIGID_STATES]
+        self._attitudes = self._forecast_rigid[QUATERNION], self._reference.targets[0, QUATERNION]
+        self._first_input, self._last_attitude = solver.inputs[0], solver.states[-1, QUATERNION]
+        self._new_goal = self._fresh = True
+        self._tracking = self._warm = self._upset = False
+        self._was_engaged = True
+
+    def set_reference(self, trajectory_or_position: Trajectory | ArrayLike) -> None:
+        """Fly this from the next engaged step on. A position is held at the present heading."""
+        goal = self._as_goal(trajectory_or_position)
+        if not (isinstance(goal, tuple) and goal == self._goal):
+            self._goal, self._new_goal = goal, True
+
+    def step(
+        self,
+        t: float,
+        state: State,
+        applied: Command | ArrayLike | None = None,
+        engaged: bool = True,
+    ) -> Command:
+        """The command for the `state` that was measured at time `t` [s].
+
+        If the last command was overridden, pass as `applied` the `Command` or the thrust fractions
+        that acted instead. While another controller is in charge, pass `engaged=False`.
+        """
+        if type(t) is not float:
+            if not isinstance(t, Real):
+                raise TypeError(f"t must be a number of seconds, not {type(t).__name__}")
+            t = float(min(max(t, -1e300), 1e300))
+        estimator, output, clock = self._estimator, self._output, self._clock
+        valid = self._reader.read(state)
+        known = self._was_engaged if applied is None else self._note_applied(applied)
+        struck = self._note_sensors(state, known)
+        if not known:
+            estimator.hold_thrusts()
+        stamp = clock.tick(t)
+        status = self._tracker.update(stamp, clock.elapsed, valid, engaged, known, struck)
+        output.forecast[:], output.learned[:] = estimator.forecast, estimator.learned
+
+        if not engaged or status is Status.STATE_LOST:
+            self._level_off()
+            status = status if engaged else Status.DISENGAGED
+        else:
+            if self._new_goal or not self._tracking or status is Status.STATE_RESET:
+                self._redirect(rejoin=status is Status.STATE_RESET)
+            self._reference.update(clock.now + self._delay, self._forecast_rigid)
+            if not self._optimise():
+                output.stabilise(self._reference.targets[0])
+                status = Status.FALLBACK if status is Status.OK else status
+        command = output.command(status)
+        estimator.sent[:] = output.sent
+        self._was_engaged = engaged
+        return command
+
+    @property
+    def belief(self) -> Belief:
+        """A snapshot of what the learner holds."""
+        return self._learning.belief()
+
+    @property
+    def reference(self) -> Array:
+        """The position [m] that was aimed at for the last step's time."""
+        if not self._tracking:
+            return self._estimator.rigid[POSITION].copy()
+        return self._reference.position(self._delay)
+
+    @property
+    def reference_path(self) -> Array:
+        """(nodes + 1, 3): the reference positions over the last step's horizon [m]."""
+        return self._reference.targets[:, POSITION].copy()
+
+    @property
+    def prediction(self) -> Array:
+        """(nodes + 1, 3): the positions that the last plan passes through [m]."""
+        return self._planner.solver.states[:, POSITION].copy()
+
+    def _as_goal(self, goal: Trajectory | ArrayLike) -> Trajectory | tuple[float, ...]:
+        if isinstance(goal, Trajectory):
+            return goal
+        position = numbers(goal, 3, "a set-point")
+        require(
+            np.abs(position).max() < 1e7, f"the set-point {position} must be finite, in metres."
+        )
+        return tuple(position.tolist())
+
+    def _trajectory(self, yaw: float) -> Trajectory:
+        goal = self._goal
+        return goal if isinstance(goal, Trajectory) else Trajectory.hover(goal, yaw=yaw)
+
+    def _note_applied(self, applied: Command | ArrayLike) -> bool:
+        """Replace the last command in the filter's record, and say if the inputs are then known."""
+        vehicle = self._vehicle
+        fractions = applied.thrust_fractions if isinstance(applied, Command) else applied
+        values = numbers(fractions, vehicle.rotor_count, "applied")
+        if self._model.by_rates:
+            if not isinstance(applied, Command):
+                return False
+            share = applied.collective_thrust / (vehicle.rotor_count * vehicle.motor.full_thrust)
+            values = np.r_[share, numbers(applied.body_rates, 3, "applied.body_rates")]
+        if not np.isfinite(values).all():
+            return False
+        least = np.minimum(self._planner.solver.lower, 0)
+        self._estimator.sent[:] = values.clip(least, np.maximum(self._planner.solver.upper, 1))
+        return True
+
+    def _note_sensors(self, state: State, inputs_known: bool) -> bool:
+        """Use the optional readings, and say whether the accelerometer felt a blow."""
+        if state.voltage is not None:
+            self._output.note_voltage(numbers([state.voltage], 1, "voltage").item())
+        if state.rotor_speeds is not None:
+            speeds = numbers(state.rotor_speeds, self._vehicle.rotor_count, "rotor_speeds")
+            most = self._vehicle.motor.max_speed
+            if most and (self._fresh or not inputs_known) and np.abs(speeds).max() <= 1.2 * most:
+                self._estimator.adopt_thrusts((speeds / most) ** 2)
+        if state.specific_force is None:
+            return False
+        felt = math.hypot(*numbers(state.specific_force, 3, "specific_force").tolist())
+        return self._hardest_push < felt < math.inf
+
+    def _level_off(self) -> None:
+        """With no state or no charge there is nothing to track: only come level and to rest."""
+        self._tracking = self._warm = False
+        flat = self._output.flat_outputs()
+        rest = State.at_rest(flat[:3, 0], flat[3, 0])
+        self._output.stabilise(np.r_[rest.position, rest.quaternion_wxyz, np.zeros(6)])
+        self._fresh = self._fresh and not self._tracker.has_state
+
+    def _redirect(self, rejoin: bool) -> None:
+        flat = self._output.flat_outputs()
+        if self._new_goal:
+            yaw = self._reference.heading if self._tracking else flat[3, 0]
+            self._reference.follow(self._trajectory(yaw), self._clock.now)
+        if rejoin or not self._tracking:
+            if self._tracker.contact.grounded:
+                flat[:, 1:] = 0
+            self._reference.join(self._clock.now + self._delay, flat, unless_close=self._fresh)
+            self._warm = False
+        self._tracking, self._new_goal, self._fresh = True, False, False
+
+    def _optimise(self) -> bool:
+        """One real-time iteration into the output's input. Says whether it may be used."""
+        planner, targets = self._planner, self._reference.targets
+        solver, (attitude, wanted) = planner.solver, self._attitudes
+        self._upset = abs(attitude.dot(wanted)) < (_RIGHTED if self._upset else _UPSET)
+        if self._upset:
+            self._warm = False
+            return False
+        if not self._warm:
+            planner.restart(self._forecast_state, targets)
+        solver.initial_state[:], solver.reference[:] = self._forecast_state, targets
+        planner.learned[:] = self._estimator.learned
+        # A plan whose last quaternion is far from unit length has left the model's validity.
+        self._warm = solver.iterate() and 0.3 < self._last_attitude.dot(self._last_attitude) < 3
+        self._output.input[:] = self._first_input
+        return self._warm

@@ -1,0 +1,76 @@
+"""The covariance algebra of a Kalman filter, as compiled steps."""
+
+from gustline import jit
+
+
+class Kalman:
+    """A Gaussian over `size` entries. The first `moving` have dynamics, and of those the first
+    `measured` are observed directly.
+    """
+
+    def __init__(self, program: jit.Program, size: int, moving: int, measured: int) -> None:
+        self.mean = program.array("mean", size)
+        self.covariance = program.array("covariance", size, size)
+        self.change = program.array("change", 1, size)
+        """What the last correction added to the mean."""
+        self.whitened_gain = program.array("whitened_gain", measured, size)
+        """W, where the last correction took Wᵀ W from the covariance."""
+        self._moved = program.array("moved_rows", moving, size)
+        self._innovation_covariance = program.array("innovation_covariance", measured, measured)
+        self._root = program.array("innovation_root", measured, measured)
+        self._whitened = program.array("whitened_innovation", 1, measured)
+        self._row = program.array("reweighted_row", 2, size)
+
+    def predict(self, F: jit.View, noise: jit.View) -> None:
+        """P = F P Fᵀ + diag(noise), given the moving rows of F; the others are the identity's."""
+        P, FP, moving = self.covariance, self._moved, len(F)
+        jit.matmul(FP, F, P)
+        jit.copy(P[:, :moving], FP.T)
+        jit.copy(P[:moving, moving:], FP[:, moving:])
+        corner = FP[:, :moving]
+        jit.matmul(corner, F, P[:, :moving])
+        for i in jit.loop(moving):
+            for j in jit.loop(moving):
+                P[i, j] = 0.5 * (corner[i, j] + corner[j, i])
+            P[i, i] += noise[i]
+
+    def correct(self, innovation: jit.View, noise: jit.View) -> None:
+        """Condition on a measurement of the first entries, with variances `noise`."""
+        P, S, W = self.covariance, self._innovation_covariance, self.whitened_gain
+        jit.copy(S, P[: len(S), : len(S)])
+        for i in jit.loop(len(S)):
+            S[i, i] += noise[i]
+        jit.inverse_cholesky(self._root, S)
+        jit.matmul(W, self._root, P[: len(S)])
+        jit.matvec(self._whitened[0], self._root, innovation)
+        jit.matmul(self.change, self._whitened, W)
+        jit.matmul(P, W.T, W, plus=P, sign=-1)
+        for i in jit.loop(len(P)):
+            self.mean[i] += self.change[0, i]
+
+    def decouple(self) -> None:
+        """Forget how the moving entries relate to the rest, so that a correction leaves those be."""
+        P, moving = self.covariance, len(self._moved)
+        for i in jit.loop(moving):
+            for j in jit.loop(len(P) - moving):
+                P[i, moving + j] = P[moving + j, i] = 0.0
+
+    def decay(self, index: jit.Value, factor: jit.Value) -> None:
+        """Multiply one entry by `factor`."""
+        P = self.covariance
+        self.mean[index] *= factor
+        for j in jit.loop(len(P)):
+            P[index, j] *= factor
+            P[j, index] *= factor
+
+    def add_precision(self, index: jit.Value, precision: jit.Value) -> None:
+        """Tighten one entry's zero-mean prior, or with a negative `precision` loosen it."""
+        P, row = self.covariance, self._row
+        gain = precision / (1 + precision * P[index, index])
+        # Both factors take the root of the gain, which keeps P exactly symmetric.
+        root, pull = jit.sqrt(abs(gain)), gain * self.mean[index]
+        for j in jit.loop(len(P)):
+            self.mean[j] -= pull * P[index, j]
+            row[0, j] = root * P[index, j]
+            row[1, j] = jit.select(gain < 0, -row[0, j], row[0, j])
+        jit.matmul(P, row[:1].T, row[1:], plus=P, sign=-1)

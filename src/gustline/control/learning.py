@@ -1,0 +1,210 @@
+"""The two ways to learn, behind one face: inside the filter, or from observations of it."""
+
+import logging
+import math
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+
+from gustline.control import adaptive
+from gustline.control.adaptation import AdaptiveMemory
+from gustline.control.belief import Belief, Subject
+from gustline.control.estimator import Estimator
+from gustline.control.learners import LEARNERS, CurveLearner, Learner, Observer, ResidualForm
+from gustline.control.model import Discrepancy, Model, speed_scale
+from gustline.control.settings import RecursiveSettings, Settings
+from gustline.files.documents import require
+from gustline.gp import Curve, Kernel
+from gustline.trajectory import Trajectory
+from gustline.vehicle import Array, Vehicle
+
+_LARGEST_PARAMETER = 1e30
+
+
+class Learning(Protocol):
+    @property
+    def form(self) -> Discrepancy: ...
+
+    def attach(self, model: Model, estimator: Estimator, constants: Array) -> None:
+        """Start, or start again, from what was known before the flight."""
+
+    def observe(self, elapsed: float, usable: bool) -> None:
+        """After each filter step. It is `usable` if its state was accepted and learning is on."""
+
+    def remember(self) -> None:
+        """Note the present knowledge, and trust what was noted the time before."""
+
+    def roll_back(self) -> None:
+        """Return to the trusted knowledge."""
+
+    def belief(self) -> Belief: ...
+
+
+def learning_for(
+    learner: str | Learner,
+    vehicle: Vehicle,
+    subject: Subject,
+    trajectory: Trajectory,
+    settings: Settings,
+    start: Belief | None,
+) -> Learning:
+    if not isinstance(learner, str):
+        if not isinstance(learner, Learner):
+            raise TypeError(
+                "a learner is a name, or an object with parameters, residual and update"
+            )
+        require(start is None, "a learner of your own holds its own values; leave `model` out")
+        return _Observing("custom", subject, learner)
+    require(learner in LEARNERS, f"no learner {learner!r}; choose from {', '.join(LEARNERS)}.")
+    if start is not None:
+        _check_start(learner, subject, start)
+    if learner == "adaptive":
+        return _Filtering(vehicle, subject, settings, start)
+    require(
+        learner != "gp" or start is not None,
+        "the `gp` learner needs a model. Make one with `gustline train`, and give it as --model.",
+    )
+    curves = start._curves if start else ()
+    if learner == "rgp" and not curves:
+        curves = (_prior_curve(settings.rgp, vehicle, trajectory),) * 3
+    return _Observing(learner, subject, curves)
+
+
+def _check_start(learner: str, subject: Subject, start: Belief) -> None:
+    fitting = ("gp", "rgp") if learner in ("gp", "rgp") else (learner,)
+    require(
+        start.learner in fitting,
+        f"the model is for the `{start.learner}` learner, not `{learner}`. Choose that learner.",
+    )
+    other = start._subject
+    require(
+        other.rotor_count == subject.rotor_count
+        and 0.8 < other.arm / subject.arm < 1.25
+        and 0.5 < other.mass / subject.mass < 2,
+        f"the model was learned on another vehicle ({other.mass:g} kg, {other.rotor_count} rotors "
+        f"on {other.arm:.3g} m arms). Give that vehicle, or no model.",
+    )
+
+
+def _prior_curve(settings: RecursiveSettings, vehicle: Vehicle, trajectory: Trajectory) -> Curve:
+    velocities = trajectory.evaluate(np.linspace(0, trajectory.duration, 1000), 1)[:, :3]
+    least = 1.0 if settings.span_path else 1.5 * speed_scale(vehicle.arm)
+    span = settings.speed_range or max(np.linalg.norm(velocities, axis=1).max(), least)
+    kernel = Kernel(settings.length_scale or span / 2, settings.signal_std, settings.noise_std)
+    return Curve.prior(np.linspace(-span, span, settings.points), kernel)
+
+
+class _Filtering:
+    """`adaptive`, whose parameters are part of the filter's state."""
+
+    def __init__(
+        self, vehicle: Vehicle, subject: Subject, settings: Settings, start: Belief | None
+    ) -> None:
+        self._vehicle, self._subject, self._settings = vehicle, subject, settings.adaptive
+        harmonics = settings.adaptive.harmonics
+        self.form = start._form if start else adaptive.adaptive_form(subject.rotor_count, harmonics)
+        self._prior = self._start = adaptive.prior(self.form, vehicle, settings.adaptive)
+        if start is not None:
+            self._start = self._carried_over(start)
+
+    def _carried_over(self, start: Belief) -> adaptive.Knowledge:
+        """What lasts is kept as it was. What changes keeps its value, and is doubted afresh."""
+        assert start._knowledge is not None
+        known, fields, prior = start._knowledge, self.form.fields, self._prior
+        ratio = start._subject.mass / self._subject.mass
+        drag = dict.fromkeys(("rotor_drag", "linear_drag", "quadratic_drag", "weights"), ratio)
+        scale = fields.pack(1.0, **drag)
+        mean = known.mean * scale
+        mean[fields.places["lightness"]] = (1 + mean[fields.places["lightness"]]) / ratio - 1
+        doubted = np.arange(fields.size) < self.form.changing
+        if start._subject.actuation != self._subject.actuation:
+            for name in ("health", "torque", "torque_gain", "lag", "flapping"):
+                mean[fields.places[name]], doubted[fields.places[name]] = 0, True
+        kept = scale * ~doubted
+        covariance = known.covariance * np.outer(kept, kept) + prior.covariance * doubted
+        mean = np.clip(mean, *adaptive.bounds(self.form, self._vehicle))
+        variances = known.weight_variances * ratio**2
+        return replace(known, mean=mean, covariance=covariance, weight_variances=variances)
+
+    def attach(self, model: Model, estimator: Estimator, constants: Array) -> None:
+        self._estimator, adapt = estimator, self._settings.adapt_hyperparameters
+        self._memory = AdaptiveMemory(
+            estimator.routine, self.form, self._vehicle, self._prior, adapt
+        )
+        self._trusted = self._noted = self._start
+        self.roll_back()
+
+    def observe(self, elapsed: float, usable: bool) -> None:
+        pass
+
+    def remember(self) -> None:
+        self._trusted, self._noted = self._noted, self._memory.read()
+        self._estimator.trusted[:] = self._trusted.mean
+
+    def roll_back(self) -> None:
+        self._noted = self._trusted
+        self._memory.write(self._trusted)
+        self._estimator.trusted[:] = self._trusted.mean
+
+    def belief(self) -> Belief:
+        return Belief("adaptive", self._subject, self._memory.read())
+
+
+class _Observing:
+    """Any other learner, which is told what the physics did not explain (Algorithm 5)."""
+
+    def __init__(self, name: str, subject: Subject, source: Learner | tuple[Curve, ...]) -> None:
+        self._name, self._subject, self._source = name, subject, source
+        self._learner = self._fresh_learner()
+        if isinstance(self._learner, CurveLearner):
+            self.form = self._learner.form
+        else:
+            self.form = ResidualForm(self._learner.residual, np.size(self._learner.parameters))
+
+    def _fresh_learner(self) -> Learner | CurveLearner:
+        if isinstance(self._source, tuple):
+            return CurveLearner(self._source, recursive=self._name == "rgp")
+        return self._source
+
+    def attach(self, model: Model, estimator: Estimator, constants: Array) -> None:
+        self._estimator, self._learner = estimator, self._fresh_learner()
+        self._observer = Observer(model, constants) if self._name in ("rgp", "custom") else None
+        self._primed = self._warned = False
+        self._take_parameters()
+
+    def observe(self, elapsed: float, usable: bool) -> None:
+        if self._observer is None:
+            return
+        primed, self._primed, estimator = self._primed, usable, self._estimator
+        if not usable:
+            return
+        seen = estimator.measurement, estimator.thrusts, estimator.acting
+        observation = self._observer.observe(*seen, elapsed)
+        try:
+            if primed:
+                self._learner.update(observation)
+                self._take_parameters()
+        except Exception:
+            # A fault in a user's learner must not stop the commands to a flying vehicle.
+            if not self._warned:
+                logging.getLogger(__name__).exception("The learner failed; its last values stand.")
+            self._warned = True
+
+    def _take_parameters(self) -> None:
+        values = np.ravel(self._learner.parameters)
+        if not math.fabs(values @ values) < _LARGEST_PARAMETER**2:
+            raise ValueError("the learner's parameters are not finite")
+        self._estimator.learned[:] = values
+
+    def remember(self) -> None:
+        pass
+
+    def roll_back(self) -> None:
+        pass
+
+    def belief(self) -> Belief:
+        if isinstance(self._learner, CurveLearner):
+            return Belief(self._name, self._subject, _curves=self._learner.curves)
+        values = tuple(self._estimator.learned.tolist())
+        return Belief(self._name, self._subject, _parameters=values)

@@ -1,0 +1,132 @@
+"""The optimal control problem of tracking a reference, and its solver's numbers."""
+
+from functools import lru_cache
+
+import casadi as ca
+import numpy as np
+
+from gustline.control.model import Model
+from gustline.control.record import Record
+from gustline.control.settings import Limits, Settings
+from gustline.ocp import Problem, Solver, growing_grid
+from gustline.vehicle import Array, Vehicle
+from gustline.vehicle.dynamics import BODY_RATES, POSITION, RIGID_STATES, VELOCITY, unpack
+from gustline.vehicle.rotations import conjugate, multiply
+
+_NOMINAL_LAG = 0.02  # s; a command's distance from the thrust counts as a change over this time
+_MOST_RATES = (10.0, 10.0, 4.0)  # rad/s, asked of an inner rate loop
+_MIXER_ROOM = 0.05  # of thrust, which that loop keeps for steering
+_STIFFNESS = 300.0  # of a limit's penalty, over the weight of position
+_OPEN = 1e4  # stands for a limit that is not set
+
+_LIMITS = Record(speed=1, tilt=1, body_rate=1, box_min=3, box_max=3)
+
+
+def _soft_constraints(model: Model) -> ca.SX:
+    """Speed, tilt and rates as shares of their limits, and the box in metres."""
+    state, limits = model.state, _LIMITS
+    q = state.quaternion_wxyz
+    sine_of_half_tilt = ca.sqrt((q[1] ** 2 + q[2] ** 2) / ca.sumsqr(q) + 1e-6)
+    return ca.vertcat(
+        ca.sqrt(ca.sumsqr(state.velocity) + 1e-6) / limits.speed - 1,
+        sine_of_half_tilt / limits.tilt - 1,
+        state.body_rates / limits.body_rate - 1,
+        -state.body_rates / limits.body_rate - 1,
+        ca.fmax(state.position - limits.box_max, -_OPEN),
+        ca.fmax(limits.box_min - state.position, -_OPEN),
+    )
+
+
+@lru_cache(maxsize=32)
+def _problem(model: Model, nodes: int, motor_lag: bool, limited: bool) -> Problem:
+    reference = ca.SX.sym("reference", RIGID_STATES + model.input.numel())
+    state, goal = model.state, unpack(reference)
+    residuals = ca.vertcat(
+        state.position - goal.position,
+        state.velocity - goal.velocity,
+        multiply(conjugate(goal.quaternion_wxyz), state.quaternion_wxyz)[1:],
+        state.body_rates - goal.body_rates,
+        model.input - reference[RIGID_STATES:],
+    )
+    thrusts = model.thrusts if motor_lag else model.thrust_commands
+    x, dynamics, lags = model.rigid, model.derivative(model.rigid, thrusts), {}
+    if model.by_rates:
+        lags = dict(enumerate(ca.vertsplit(model.rate_lags), start=BODY_RATES.start))
+    if motor_lag:
+        x = ca.vertcat(x, thrusts)
+        dynamics = ca.vertcat(dynamics, (model.thrust_commands - thrusts) / model.motor_lag)
+        lags |= dict.fromkeys(range(RIGID_STATES, x.numel()), model.motor_lag)
+        followers = ca.vertcat(thrusts, state.body_rates) if model.by_rates else thrusts
+        residuals = ca.vertcat(residuals, model.input - followers)
+    return Problem(
+        state=x,
+        input=model.input,
+        parameters=ca.vertcat(model.learned, model.constants, _LIMITS.vector),
+        reference=reference,
+        dynamics=dynamics,
+        residuals=residuals,
+        soft_constraints=_soft_constraints(model) if limited else ca.SX(0, 1),
+        lags=lags,
+        nodes=nodes,
+    )
+
+
+class Planner:
+    """A solver, set up for one vehicle. `learned` is its view of the learner's parameters."""
+
+    def __init__(
+        self, model: Model, vehicle: Vehicle, settings: Settings, constants: Array, dt: float
+    ) -> None:
+        horizon, limits = settings.horizon, settings.limits or Limits()
+        first = max(horizon.first_interval, dt)
+        self.intervals = growing_grid(horizon.nodes, first, max(horizon.last_interval, first))
+        self.problem = _problem(model, horizon.nodes, horizon.motor_lag, limits != Limits())
+        solver = self.solver = Solver(self.problem, self.intervals, budget=settings.solver_budget)
+        self.learned = solver.parameters[: model.learned.numel()]
+        bounds = _LIMITS.pack(
+            speed=limits.speed or _OPEN,
+            tilt=np.sin(limits.tilt / 2) if limits.tilt else _OPEN,
+            body_rate=limits.body_rate or _OPEN,
+            box_min=np.maximum(limits.box[0], -1e12),
+            box_max=np.minimum(limits.box[1], 1e12),
+        )
+        solver.parameters[len(self.learned) :] = np.concatenate([constants, bounds])
+        solver.weights[:] = self._weights(model, vehicle, settings)[:, : solver.weights.shape[1]]
+        solver.penalties[:] = _STIFFNESS * settings.weights.position * self.intervals.mean()
+
+        idle = vehicle.motor.idle_fraction
+        if model.by_rates:
+            rates = np.minimum(_MOST_RATES, limits.body_rate or np.inf)
+            hover = vehicle.hover_fractions.mean()
+            solver.lower[:] = min(idle + _MIXER_ROOM, (idle + hover) / 2), *-rates
+            solver.upper[:] = max(1 - _MIXER_ROOM, (1 + hover) / 2), *rates
+        else:
+            solver.lower[:], solver.upper[:] = idle, 1
+
+    def restart(self, state: Array, targets: Array) -> None:
+        """Guess that the vehicle keeps its attitude and velocity, with the reference's inputs."""
+        solver = self.solver
+        solver.restart(state, targets[:-1, RIGID_STATES:].clip(solver.lower, solver.upper))
+        solver.states[1:, POSITION] += np.outer(np.cumsum(solver.intervals), state[VELOCITY])
+        solver.states[1:, BODY_RATES] = 0
+
+    def _weights(self, model: Model, vehicle: Vehicle, settings: Settings) -> Array:
+        w, h = settings.weights, self.intervals[:, None]
+        of_state = np.repeat([w.position, w.velocity, w.tilt, w.yaw, w.body_rates], [3, 3, 2, 1, 3])
+
+        def mean_rate(lag: float) -> Array:
+            return (1 - np.exp(-h / lag)) / h
+
+        # Every input is charged for the thrust fractions that it moves.
+        shares = np.ones(vehicle.rotor_count)
+        changes = mean_rate(_NOMINAL_LAG) * shares
+        if model.by_rates:
+            lag, mixer = settings.rate_time_constant, np.linalg.pinv(vehicle.allocation)
+            steering = np.linalg.norm(mixer[:, 1:] @ vehicle.inertia_matrix, axis=0) / lag
+            shares = np.r_[np.sqrt(vehicle.rotor_count), steering]
+            changes = mean_rate(_NOMINAL_LAG) * shares
+        inner = h * np.hstack(
+            [of_state + 0 * h, w.input * shares**2 + 0 * h, w.input_rate * changes**2]
+        )
+        last = np.r_[settings.horizon.terminal_time * of_state, np.zeros(2 * len(shares))]
+        return np.vstack([inner, last])

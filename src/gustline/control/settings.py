@@ -1,0 +1,156 @@
+"""What can be tuned, and the limits that a flight keeps to."""
+
+import math
+import os
+from pathlib import Path
+from typing import Literal
+
+from gustline.files import InputError
+from gustline.files.documents import Document, read_toml, require, require_positive, write_toml
+
+Vector = tuple[float, float, float]
+
+
+class Limits(Document, frozen=True, kw_only=True):
+    """Soft limits on the state. Those left unset do not apply."""
+
+    speed: float | None = None  # m/s
+    tilt: float | None = None  # rad from level
+    body_rate: float | None = None  # rad/s about each axis
+    box_min: Vector | None = None  # m; -inf leaves a side open
+    box_max: Vector | None = None  # m
+
+    def __post_init__(self) -> None:
+        require_positive(self, "speed", "tilt", "body_rate")
+        require((self.tilt or 0) <= math.pi / 2, f"`tilt` is {self.tilt}; give radians, up to π/2")
+        low, high = self.box
+        require(
+            len(low) == len(high) == 3 and all(a < b for a, b in zip(low, high, strict=True)),
+            "`box_min` must lie below `box_max` in x, y and z",
+        )
+
+    @property
+    def box(self) -> tuple[Vector, Vector]:
+        low = (-math.inf, -math.inf, -math.inf) if self.box_min is None else self.box_min
+        return low, (math.inf, math.inf, math.inf) if self.box_max is None else self.box_max
+
+
+class Horizon(Document, frozen=True, kw_only=True):
+    """The prediction's intervals, which grow by one ratio from the first to the last."""
+
+    nodes: int = 10
+    first_interval: float = 0.02  # s
+    last_interval: float = 0.16  # s
+    terminal_time: float = 0.3  # s, for which the last node's error is charged
+    motor_lag: bool = True  # whether the prediction has the rotors' thrusts as states
+
+    def __post_init__(self) -> None:
+        require(2 <= self.nodes <= 200, f"`nodes` is {self.nodes}; give 2 to 200")
+        require_positive(self, "terminal_time", or_zero=True)
+        for name in ("first_interval", "last_interval"):
+            value = getattr(self, name)
+            require(0.001 <= value <= 0.5, f"`{name}` is {value}; give 0.001 to 0.5 seconds")
+
+
+class Weights(Document, frozen=True, kw_only=True):
+    """The cost per second of each squared error, in SI units."""
+
+    position: float = 300.0
+    velocity: float = 3.0
+    tilt: float = 0.0  # of half the angle, as is yaw
+    yaw: float = 3.0
+    body_rates: float = 0.01
+    input: float = 0.0  # of a thrust fraction's distance from its reference
+    input_rate: float = 0.002  # of its change per second
+
+    def __post_init__(self) -> None:
+        require_positive(self, *self.__struct_fields__, or_zero=True)
+        require_positive(self, "position")
+
+
+class RecursiveSettings(Document, frozen=True, kw_only=True):
+    """The `rgp` learner: for each body axis, a GP from velocity to unexplained acceleration."""
+
+    points: int = 20
+    speed_range: float | None = None  # m/s; unset, see `span_path`
+    span_path: bool = False  # span the first trajectory's top speed, even where that is slow
+    length_scale: float | None = None  # m/s; unset, half the range
+    signal_std: float = 3.0  # m/s²
+    noise_std: float = 1.0  # m/s²
+
+    def __post_init__(self) -> None:
+        require(2 <= self.points <= 50, f"`points` is {self.points}; give 2 to 50")
+        require_positive(self, "speed_range", "length_scale", "signal_std", "noise_std")
+
+
+class AdaptiveSettings(Document, frozen=True, kw_only=True):
+    """The `adaptive` learner's GP of drag. Its hyperparameters start from these."""
+
+    harmonics: int = 16  # basis functions a curve; 0 leaves the physical mean alone
+    length_scale: float | None = None  # m/s; unset, from the vehicle's size
+    signal_std: float = 0.1  # m/s²
+    adapt_hyperparameters: bool = True
+
+    def __post_init__(self) -> None:
+        require(0 <= self.harmonics <= 32, f"`harmonics` is {self.harmonics}; give 0 to 32")
+        require_positive(self, "length_scale", "signal_std")
+
+
+class Settings(Document, frozen=True, kw_only=True):
+    """The controller's tuning. The defaults serve every vehicle."""
+
+    format: Literal[1] = 1
+    horizon: Horizon = Horizon()
+    weights: Weights = Weights()
+    rgp: RecursiveSettings = RecursiveSettings()
+    adaptive: AdaptiveSettings = AdaptiveSettings()
+    limits: Limits | None = None
+    feedforward: bool = True  # references from flatness; else level, still and at hover thrust
+    max_error: float = 0.5  # m, the most position error that the optimiser is shown
+    rate_time_constant: float = 0.03  # s, the lag of the autopilot's rate loop
+    solver_budget: int = 40  # Riccati solves a step
+
+    def __post_init__(self) -> None:
+        require_positive(self, "max_error", "solver_budget")
+        require(self.solver_budget <= 1000, "`solver_budget` is past the limit of 1000")
+        require(
+            0.005 <= self.rate_time_constant <= 0.5,
+            f"`rate_time_constant` is {self.rate_time_constant}; give 0.005 to 0.5 seconds",
+        )
+        require(
+            self.weights.input > 0 or (self.weights.input_rate > 0 and self.horizon.motor_lag),
+            "nothing restrains the inputs; give `weights.input`, or `weights.input_rate` with "
+            "`horizon.motor_lag`",
+        )
+
+    @classmethod
+    def load(cls, source: str | os.PathLike[str]) -> "Settings":
+        """A preset by its name ("default" or "thesis"), or a TOML file."""
+        if str(source).lower() in _PRESETS and not Path(source).is_file():
+            return _PRESETS[str(source).lower()]
+        if not Path(source).exists():
+            names = ", ".join(_PRESETS)
+            raise InputError(
+                f"{source}: no such file or preset. Give a TOML file or one of {names}."
+            )
+        return read_toml(source, cls)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a TOML file that `load` reads back."""
+        write_toml(path, self)
+
+
+_PRESETS = {
+    "default": Settings(),
+    "thesis": Settings(
+        horizon=Horizon(
+            nodes=5, first_interval=0.2, last_interval=0.2, terminal_time=1.0, motor_lag=False
+        ),
+        weights=Weights(
+            position=10, velocity=0.05, tilt=0.1, yaw=0.1, body_rates=0.05, input=0.1, input_rate=0
+        ),
+        rgp=RecursiveSettings(span_path=True, length_scale=1.0, signal_std=0.1, noise_std=0.1),
+        feedforward=False,
+        max_error=3.0,
+    ),
+}
