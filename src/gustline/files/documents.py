@@ -3,6 +3,7 @@
 import difflib
 import math
 import os
+import re
 import tomllib
 from typing import Any, TypeVar
 
@@ -16,6 +17,16 @@ from gustline.files.errors import InputError, require_file
 MAX_DOCUMENT_BYTES = 1_000_000
 
 T = TypeVar("T")
+
+_KINDS = {
+    "float": "a number",
+    "int": "a whole number",
+    "bool": "true or false",
+    "str": "text",
+    "array": "a list in [brackets]",
+    "object": "a table",
+    "null": "nothing",
+}
 
 
 class Document(
@@ -61,15 +72,14 @@ def convert(values: Any, schema: type[T], source: object) -> T:
     """
     try:
         shape = msgspec.inspect.type_info(schema)
-        version = values.get("format") if isinstance(values, dict) else None
-        if isinstance(version, int) and version > 1:
-            raise InputError(f"format {version} is newer than this Gustline reads; upgrade it")
+        for key, version in values.items() if isinstance(values, dict) else ():
+            if key.lower() == "format" and isinstance(version, int) and version > 1:
+                raise InputError(f"format {version} is newer than this Gustline reads; upgrade it")
         return msgspec.convert(_match_keys(values, shape, ""), schema, strict=False)
     except (msgspec.ValidationError, InputError) as error:
         problem, _, place = str(error).partition(" - at `$")
-        problem = problem.replace("Object missing required field", "add the missing key")
         place = f" in `{place.lstrip('.')}:" if place else ""
-        raise InputError(f"{source}:{place} {problem}.") from None
+        raise InputError(f"{source}:{place} {_with_cure(problem)}.") from None
 
 
 def read_toml(path: str | os.PathLike[str], schema: type[T]) -> T:
@@ -79,7 +89,21 @@ def read_toml(path: str | os.PathLike[str], schema: type[T]) -> T:
 
 def write_toml(path: str | os.PathLike[str], document: Document) -> None:
     """Write a document atomically, with its format version first."""
-    write_text(path, tomli_w.dumps({"format": 1} | msgspec.to_builtins(document)))
+    write_text(path, tomli_w.dumps({"format": 1} | plain(document)))
+
+
+def plain(document: object) -> Any:
+    """A document as dictionaries, lists and numbers, even where it was given NumPy's numbers."""
+    return msgspec.to_builtins(document, enc_hook=lambda value: value.tolist())
+
+
+def _with_cure(problem: str) -> str:
+    """Reword msgspec's complaints for someone who is editing a file."""
+    if match := re.fullmatch(r"Expected `(.+)`, got `(.+)`", problem):
+        wanted = " or ".join(_KINDS.get(k, k) for k in match[1].split(" | ") if k != "null")
+        return f"found {_KINDS.get(match[2], match[2])}; give {wanted}"
+    problem = re.sub(r"Expected `array` of length (\d+).*", r"give a list of \1 values", problem)
+    return problem.replace("Object missing required field", "add the missing key")
 
 
 def _match_keys(value: Any, shape: msgspec.inspect.Type, place: str) -> Any:

@@ -43,7 +43,7 @@ def feedforward(
 
     half_cos, half_sin = ca.cos(yaw / 2), ca.sin(yaw / 2)
     unyaw = _unturn(half_cos**2 - half_sin**2, 2 * half_sin * half_cos, 0, 1)
-    # Seen from the heading, the force is thrust × (cos roll sin pitch, −sin roll, cos roll cos pitch).
+    # From the heading, the force is along (cos roll sin pitch, −sin roll, cos roll cos pitch).
     ahead, left, up = ca.vertsplit(unyaw @ force)
     up = ca.if_else(ahead**2 + up**2 < _LEAST_FORCE**2, _LEAST_FORCE, up)
     in_plane = ca.sqrt(ahead**2 + up**2)

@@ -56,7 +56,7 @@ class Piecewise:
         return float(self.breaks[-1])
 
     def evaluate(self, t: ArrayLike, derivative: int = 0) -> Array:
-        """(..., 4): x, y, z and yaw, or a derivative. Outside its time, the path rests at an end."""
+        """(..., 4): x, y, z and yaw, or a derivative. Outside its time, it rests at an end."""
         require(derivative >= 0, f"`derivative` is {derivative}; give 0 or more")
         t = np.asarray(t, dtype=float)
         within = np.minimum(np.maximum(t, 0.0), self.breaks[-1])

@@ -95,7 +95,7 @@ def fit(times: Array, values: Array, noise: Array) -> Any:
 
 
 def _least_squares(times: Array, values: Array, knots: Array) -> tuple[Any, Array]:
-    """The spline and its residuals. SciPy's `make_lsq_spline` takes minutes on an hour's samples."""
+    """The spline and its residuals. SciPy's `make_lsq_spline` takes minutes on long records."""
     from scipy.interpolate import BSpline
     from scipy.linalg import solveh_banded
 

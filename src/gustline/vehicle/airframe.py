@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any, Literal, Self
 
+import msgspec
 import numpy as np
 
 from gustline.files import InputError
@@ -74,9 +75,10 @@ class Frame(Document, frozen=True, kw_only=True):
         path = Path(source)
         if str(source).lower() in PRESETS and not path.is_file():
             path = _PRESET_FOLDER / f"{str(source).lower()}.toml"
-        elif not path.exists():
+        elif not os.path.exists(path):  # noqa: PTH110, as pathlib raises on an over-long name
+            names = ", ".join(PRESETS)
             raise InputError(
-                f"{source}: no such file or preset. Give a TOML file or one of {', '.join(PRESETS)}."
+                f"{source}: no such file or preset. Give a TOML file or one of {names}."
             )
         values = parse_toml(path)
         is_vehicle = any(key.lower() in ("motor", "inertia") for key in values)
@@ -121,7 +123,13 @@ class Vehicle(Frame, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self._check_hover()
         self._check_inertia()
+        moments = np.array(self.inertia, dtype=float).tolist()
+        frozen = tuple(tuple(row) if isinstance(row, list) else row for row in moments)
+        msgspec.structs.force_setattr(self, "inertia", frozen)
+
+    def _check_hover(self) -> None:
         hover, lift = self.hover_fractions, self.rotor_count * self.motor.full_thrust
         require(
             hover.min() > 0,
@@ -130,8 +138,8 @@ class Vehicle(Frame, frozen=True, kw_only=True):
         )
         require(
             hover.max() < 1,
-            f"too heavy to hover: a `mass` of {self.mass:g} kg needs {hover.max():.0%} of a rotor's "
-            f"thrust, and all give {lift:.3g} N; check `mass` (kg) and the [motor] values",
+            f"too heavy to hover: a `mass` of {self.mass:g} kg needs {hover.max():.0%} of a "
+            f"rotor's thrust, and all give {lift:.3g} N; check `mass` (kg) and the [motor] values",
         )
         require(
             hover.min() > max(self.motor.idle_fraction, 0.005),
@@ -151,15 +159,16 @@ class Vehicle(Frame, frozen=True, kw_only=True):
         symmetric = np.allclose(matrix, matrix.T, atol=1e-6 * np.abs(matrix).max())
         require(symmetric, "`inertia` must be a symmetric matrix")
         least, middle, most = np.linalg.eigvalsh(matrix)
-        # Published and identified values of flat vehicles overshoot the triangle inequality a little.
+        # Published and identified values of flat vehicles slightly break the triangle inequality.
         require(
             least > 0 and most <= 1.1 * (least + middle),
             f"`inertia` is impossible: its principal moments {least:.3g}, {middle:.3g}, {most:.3g} "
             "must be above 0, and none above the sum of the other two",
         )
         require(
-            most <= self.mass * (5 * self.arm) ** 2,
-            f"`inertia` of {most:.3g} is impossible for this mass and size; give it in kg m²",
+            self.mass * (0.01 * self.arm) ** 2 <= most <= self.mass * (5 * self.arm) ** 2,
+            f"`inertia` of {most:.3g} is impossible for this `mass` and size; give them in kg m² "
+            "and kg",
         )
 
     @property
@@ -175,4 +184,4 @@ class Vehicle(Frame, frozen=True, kw_only=True):
     @property
     def hover_fractions(self) -> Array:
         """The thrust fractions that carry the weight with no torque."""
-        return np.linalg.pinv(self.allocation)[:, 0] * self.mass * GRAVITY
+        return np.linalg.pinv(self.levers)[:, 0] * self.mass * GRAVITY / self.motor.full_thrust

@@ -38,6 +38,11 @@ class Motor(Document, frozen=True, kw_only=True):
         )
         for name in by_speed if speed_given else by_command:
             require(getattr(self, name) is not None, f"add the missing key `{name}`")
+        require(
+            1e-6 < self.full_thrust < 1e9 and 1e-6 < self.yaw_arm < 10,
+            f"these values give {self.full_thrust:.3g} N, and {self.yaw_arm:.3g} N m of torque for "
+            "each newton; check the units in [motor]",
+        )
         for name in ("time_constant", "delay"):
             value = getattr(self, name)
             require(value <= 0.5, f"`{name}` is {value}, past the limit of 0.5; give it in seconds")
