@@ -38,7 +38,7 @@ class Believer(Script):
 @pytest.fixture(scope="module")
 def flight():
     path = Trajectory.circle(radius=2, speed=2)
-    scenario = Scenario(noise=Noise(), battery=Battery(), wind=(1, 0, 0))
+    scenario = Scenario(noise=Noise(), battery=Battery(), wind=tuple(np.ones(3)))
     return fly(HUMMINGBIRD, path, Cascade(HUMMINGBIRD, path), scenario, duration=2)
 
 

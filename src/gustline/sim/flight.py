@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gustline.files import InputError
-from gustline.files.documents import Document, convert, require
+from gustline.files.documents import Document, convert, plain, require
 from gustline.sim.scenario import Scenario
 from gustline.vehicle import Array, Vehicle
 
@@ -139,7 +139,7 @@ class Flight:
                 names = columns.names(self.setup.vehicle.rotor_count)
                 table.update(zip(names, np.atleast_2d(array.T), strict=True))
         metadata = msgspec.convert(self, _Metadata, from_attributes=True)
-        text = msgspec.json.encode(metadata).decode()
+        text = msgspec.json.encode(plain(metadata)).decode()
         write_parquet(path, table | {"status": self.status}, {_METADATA_KEY: text})
 
     @classmethod

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from gustline.control import Controller, Settings
-from gustline.files.documents import Document, convert, require, require_positive
+from gustline.files.documents import Document, convert, plain, require, require_positive
 from gustline.sim.flight import Flight
 from gustline.sim.loop import fly
 from gustline.sim.scenario import Scenario, Vector
@@ -69,7 +69,7 @@ class Recipe(Document, frozen=True, kw_only=True):
     @property
     def command(self) -> str:
         """The shell command that flies this."""
-        options = msgspec.to_builtins(self)
+        options = plain(self)
         words = ["gustline", "fly", _as_argument(options.pop("trajectory"))]
         changes = options.pop("changes", {})
         for name, value in options.items():
@@ -84,9 +84,7 @@ class Recipe(Document, frozen=True, kw_only=True):
         scenario = self._changed("scenario", Scenario.load(self.scenario))
         settings = self._changed("settings", Settings.load(self.settings))
         if self.seed is not None:
-            scenario = convert(
-                msgspec.to_builtins(scenario) | {"seed": self.seed}, Scenario, "--seed"
-            )
+            scenario = convert(plain(scenario) | {"seed": self.seed}, Scenario, "--seed")
         trajectory = resolve(
             self.trajectory,
             vehicle=vehicle,
@@ -109,13 +107,13 @@ class Recipe(Document, frozen=True, kw_only=True):
         return PreparedFlight(self, vehicle, trajectory, scenario, controller)
 
     def _changed(self, name: str, document: D) -> D:
-        original = values = msgspec.to_builtins(document)
+        original = values = plain(document)
         for key, value in self.changes.items():
             first, *path = key.lower().split(".")
             if first == name:
                 for step in reversed(path):
                     value = {step: value}
-                values = _merged(values, value)
+                values = _merged(values, plain(value))
         source = f"{name} {getattr(self, name)}, as changed"
         return document if values is original else convert(values, type(document), source)
 

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from gustline.files.documents import plain
 from gustline.sim.flight import ARRAYS, MAX_STEPS, REQUIRED, Crash, DragSnapshot, Flight, Setup
 from gustline.vehicle import Array, Command, State, Status
 
@@ -93,7 +94,7 @@ class Recorder:
         statuses = [status.value for _, statuses in blocks for status in statuses]
         setup, snapshots = self._setup, self._snapshots
         if (settings := getattr(self._controller, "settings", None)) is not None:
-            setup = msgspec.structs.replace(setup, settings=msgspec.to_builtins(settings))
+            setup = msgspec.structs.replace(setup, settings=plain(settings))
         if (belief := getattr(self._controller, "belief", None)) is not None:
             setup = msgspec.structs.replace(setup, learner=belief.learner)
             end = float(arrays.time[-1])
@@ -176,5 +177,5 @@ def _drag_snapshot(time: float, belief: Any) -> DragSnapshot | None:
     airspeeds = np.linspace(-belief.drag_range, belief.drag_range, _CURVE_POINTS)
     curves = np.array([belief.drag(axis, airspeeds) for axis in range(3)])
     mean, std = curves.swapaxes(0, 1).tolist()
-    values = {"time": time, "airspeeds": airspeeds.tolist(), "mean": mean, "std": std}
+    values = {"time": float(time), "airspeeds": airspeeds.tolist(), "mean": mean, "std": std}
     return msgspec.convert(values, DragSnapshot) if np.isfinite(curves).all() else None

@@ -1,0 +1,21 @@
+"""The thesis' simplified simulation (its section 6.4.3), with and without the recursive GP."""
+
+from gustline import Controller, Settings, Vehicle
+from gustline.sim import Scenario, fly
+from gustline.trajectory.standard import thesis_circle
+
+vehicle = Vehicle.load("hummingbird")
+trajectory = thesis_circle(v_max=9.0)
+scenario = Scenario.load("thesis")  # the rigid body, motors with no lag, and quadratic drag
+
+for learner in ("none", "rgp"):
+    controller = Controller(vehicle, trajectory, learner, settings=Settings.load("thesis"))
+    flight = fly(vehicle, trajectory, controller, scenario)
+    print(f"{learner:>4}: RMSE {flight.rmse * 1000:.1f} mm")
+
+airspeed = 6.0
+(mean,), (std,) = controller.belief.drag(0, [airspeed])
+print(
+    f"Drag along x at {airspeed:g} m/s: {mean:.2f} ± {2 * std:.2f} N, truly {-0.01 * airspeed**2:.2f} N"
+)
+flight.save("thesis_simulation.parquet")
