@@ -11,6 +11,7 @@ import numpy as np
 from gustline import jit
 from gustline.control.adaptive import CURVES, AdaptiveForm, Knowledge, bounds
 from gustline.control.kalman import Kalman
+from gustline.control.model import speed_scale
 from gustline.control.record import Record, clip
 from gustline.gp import spectral
 from gustline.vehicle import Array, Vehicle
@@ -20,9 +21,7 @@ _HYPERPARAMETER_SPREAD = 1.5  # of their logarithms, about the start
 _HYPERPARAMETER_STEP = 0.3
 _HYPERPARAMETER_BOUNDS = np.log([0.05, 0.003]), np.log([2.0, 2.0])
 
-import os, json
 
-K = json.loads(os.environ.get("K", "{}")).get
 
 
 def _forget(form: AdaptiveForm) -> ca.Function:
@@ -30,9 +29,14 @@ def _forget(form: AdaptiveForm) -> ca.Function:
     θ, count = form.fields, form.changing
     change, elapsed = ca.SX.sym("change", count), ca.SX.sym("elapsed")
     gain, memory = ca.SX.sym("W", 13, count), _memory(form)
+    variances, scale = ca.SX.sym("variances", θ.size), ca.SX.sym("scale")
+    T = ca.SX.sym("T", 24)
 
-    def table(**values: object) -> ca.DM:
-        return ca.DM(θ.pack(0.0, **values)[:count])
+    def table(**values: object) -> ca.SX:
+        out = ca.SX.zeros(count)
+        for name, value in values.items():
+            out[θ.places[name]] = ca.vertcat(*value) if isinstance(value, tuple) else value
+        return out
 
     variance = ca.sum1(gain**2).T
 
@@ -41,33 +45,30 @@ def _forget(form: AdaptiveForm) -> ca.Function:
         total, spread = keep * total + change, keep**2 * spread + variance
         return total, spread, total**2 / (spread + 1e-30)
 
-    *quick, sudden = trend(memory.quick_total, memory.quick_spread, K("qw", 0.05))
-    *slow, steady = trend(memory.slow_total, memory.slow_spread, K("sw", 0.3))
-    calm = table(
-        wind=(K("w", 0.02), K("w", 0.02), K("wz", 0.01)),
-        lightness=K("l", 1e-3),
-        health=K("h", 1e-3),
-        force=K("f", 0.01),
-        torque=K("t", 5e-4),
-    )
-    wild = table(
-        wind=(3, 3, 1),
-        lightness=K("lm", 0.01),
-        health=K("hm", 0.01),
-        force=K("fm", 1.0),
-        torque=K("tm", 0.03),
-    )
-    pace = table(
-        wind=K("wp", 3.0), lightness=1.0, health=1.0, force=K("fp", 1.0), torque=K("tp", 1.0)
-    )
-    jump = table(lightness=K("lj", 0.3), health=K("hj", 0.3))
-    rise = pace * elapsed * (ca.fmin(steady, 10) - K("th", 1.5))
+    k = dict(zip(DEFAULTS, ca.vertsplit(T)))
+    *quick, sudden = trend(memory.quick_total, memory.quick_spread, k["qw"])
+    *slow, steady = trend(memory.slow_total, memory.slow_spread, table(wind=k["ww"], lightness=1, health=1, force=k["sw"], torque=k["sw"]))
+    calm = table(wind=(k["w"], k["w"], k["w"] / 2), lightness=k["l"], health=k["h"], force=k["f"], torque=k["t"])
+    wild = table(wind=(k["wm"], k["wm"], k["wm"] / 5), lightness=k["lm"], health=k["hm"], force=k["fm"], torque=k["tm"])
+    pace = table(wind=k["wp"], lightness=1.0, health=1.0, force=k["fp"], torque=k["tp"])
+    jump = table(lightness=k["lj"], health=k["hj"])
+    rise = pace * elapsed * (ca.fmin(steady, 10) - table(wind=k["wth"], lightness=2, health=2, force=k["th"], torque=k["th"]))
     level = clip(memory.level + rise, 0, 2 * ca.log(wild / calm))
-    alarm = clip((sudden - K("a", 16)) / K("a", 16), 0, 1)
+    alarm = clip((sudden - k["a"]) / k["a"], 0, 1)
     rate = calm**2 * ca.exp(level) + alarm * jump**2
+
+    def of(name: str) -> ca.SX:
+        return variances[θ.places[name]]
+
+    harmonics = np.tile(np.arange(1, form.harmonics + 1), CURVES)
+    slope = of("rotor_drag") + of("linear_drag") + of("quadratic_drag") * scale**2 / 2
+    slope += ca.dot(ca.DM(harmonics**2), of("weights")) / scale**2
+    rate[θ.places["force"]] += ca.fmin(k["c"] * slope * ca.sum1(of("wind")), k["cap"] ** 2)
     return ca.Function(
-        "forget", [memory.vector, change, gain, elapsed], [ca.vertcat(rate, level, *quick, *slow)]
+        "forget", [memory.vector, change, gain, elapsed, variances, scale, T], [ca.vertcat(rate, level, *quick, *slow)]
     )
+
+DEFAULTS = dict(qw=.05, sw=.3, ww=2, w=.02, l=1e-3, h=1e-3, f=.01, t=5e-4, wm=.5, lm=.01, hm=.01, fm=1, tm=.03, wp=1, fp=1, tp=1, lj=.3, hj=.3, th=1.5, wth=2, a=16, c=5, mem=.5, cap=1)
 
 
 def _memory(form: AdaptiveForm) -> Record:
@@ -103,12 +104,13 @@ class Adaptation:
         self._priors = program.array("weight_variances", weights)
         self._wanted = program.array("next_weight_variances", form.harmonics)
         self._turn, self._tuning = program.array("turn"), program.array("tunes_hyperparameters")
+        self._T, self._scale = program.array("T", 24), program.array("speed_scale")
         self._elapsed = program.array("time_since_correction")
 
     def drift(self, elapsed: jit.Value) -> None:
         """Let the changing parameters wander, and the offsets fade."""
         places, P = self._form.fields.places, self._kalman.covariance
-        fading = 1 / (1 + elapsed / _OFFSET_MEMORY)
+        fading = 1 / (1 + elapsed / self._T[22])
         for i in jit.loop(places["torque"].stop - places["force"].start):
             self._kalman.decay(self._first + places["force"].start + i, fading)
         for i in jit.loop(self._form.changing):
@@ -123,7 +125,7 @@ class Adaptation:
         changing = slice(self._first, self._first + self._form.changing)
         self._elapsed[()] = elapsed
         correction = kalman.change[0, changing], kalman.whitened_gain[:, changing]
-        jit.call(_forget(self._form), self._memory, *correction, self._elapsed, self._next_memory)
+        jit.call(_forget(self._form), self._memory, *correction, self._elapsed, kalman.covariance.diagonal[self._first :], self._scale, self._T, self._next_memory)
         jit.copy(self._memory, self._next_memory)
         if self._form.harmonics:
             with jit.when(self._tuning[()] > 0):
@@ -170,6 +172,7 @@ class AdaptiveMemory:
             routine["weight_variances"],
         )
         routine["least"][:], routine["most"][:] = bounds(form, vehicle)
+        routine["T"][:], routine["speed_scale"][:] = list(DEFAULTS.values()), speed_scale(vehicle.arm)
         routine["first_hyperparameters"][:] = prior.hyperparameters
         routine["tunes_hyperparameters"][:] = adapt_hyperparameters
         ceilings = form.fields.pack(
