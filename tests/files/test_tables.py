@@ -58,6 +58,7 @@ def test_a_file_without_a_header_keeps_its_first_row(table, top):
         ("x,y,z\n1,2,3\n#N/A,2,3\n", "line 3: `x` is '#N/A'"),
         ("x;y;z\n1,5;2,5;1.234\n", "line 2: `z` is '1.234'.*decimal mark"),
         ('x,y,z\n1,2,3\n4,5,"6\n7,8,9\n', "line|cannot be read"),
+        ("x,y,z\nm,m,cm\n1,2,3\n", "second header row"),
         ("x,y,z\n", "no rows of numbers"),
         ("x,y,z\n1,2,3\n".encode("utf-16"), "UTF-8"),
         (b"PAR1 and no more", "cannot be read as a table"),
@@ -66,6 +67,10 @@ def test_a_file_without_a_header_keeps_its_first_row(table, top):
 def test_a_doubtful_row_is_named(table, text, message):
     with pytest.raises(InputError, match=message):
         table(text).matrix()
+
+
+def test_names_are_lower_case_words(table):
+    assert table(" Gyro X ,TIME\n1,2\n").names == ("gyro_x", "time")
 
 
 def test_a_missing_or_repeated_column_is_named(table):

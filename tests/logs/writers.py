@@ -83,6 +83,9 @@ def write_ulog_topics(path, parameters, topics):
         framed["head"] = np.void(struct.pack("<HBH", rows.itemsize + 2, ord("D"), key))
         framed["row"] = rows
         streams.append((time, framed))
+    marks = np.arange(0.5, max(time[-1] for time, _ in streams), 0.5)
+    sync = np.void(_ulog_message("S", bytes.fromhex("2f731320250cbb12")))
+    streams.append((marks, [sync] * len(marks)))
     data = b"ULog\x01\x12\x35\x01" + struct.pack("<Q", int(BOOT * 1e6))
     data += _ulog_message("B", bytes(40))
     for name, text in formats.items():
@@ -292,8 +295,7 @@ def usd_bytes(events, version=2):
 # Betaflight
 
 
-def _variable_bytes(number):
-    number = 2 * number if number >= 0 else -2 * number - 1
+def _unsigned(number):
     data = bytearray()
     while number > 127:
         data.append(number & 127 | 128)
@@ -301,14 +303,22 @@ def _variable_bytes(number):
     return bytes([*data, number])
 
 
+def _signed(numbers):
+    return b"".join(_unsigned(2 * n if n >= 0 else -2 * n - 1) for n in numbers)
+
+
 def blackbox_frames(fields):
-    """Each frame's bytes, from {name: integers}: every eighth whole, the others as differences."""
+    """Each frame's bytes, from {name: values} that starts with the iteration and the time.
+
+    Every eighth is whole; the others hold differences.
+    """
     rows = np.rint(np.column_stack(list(fields.values()))).astype(int)
-    changes = np.diff(rows, axis=0, prepend=0)
+    changes = np.diff(rows, axis=0, prepend=0).tolist()
     return [
-        (b"P" if k % 8 else b"I")
-        + b"".join(map(_variable_bytes, (changes if k % 8 else rows)[k].tolist()))
-        for k in range(len(rows))
+        b"P" + _signed(changes[k])
+        if k % 8
+        else b"I" + _unsigned(iteration) + _unsigned(time) + _signed(others)
+        for k, (iteration, time, *others) in enumerate(rows.tolist())
     ]
 
 
@@ -322,7 +332,7 @@ def blackbox_header(fields, settings):
         "Field I name": ",".join(fields),
         "Field I signed": for_all(1),
         "Field I predictor": for_all(0),
-        "Field I encoding": for_all(0),
+        "Field I encoding": "1,1" + for_all(0)[3:],
         "Field P predictor": for_all(1),
         "Field P encoding": for_all(0),
         "Firmware revision": "Betaflight 4.5.1",

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from gustline.files.errors import InputError
 
-# A spreadsheet's #N/A or #DIV/0! is a bad cell, not a comment. DuckDB reads this pattern too.
-COMMENT = r"^\s*#($|[^NDVR]|[NDVR]($|[^/AIEU]))"
+# DuckDB reads these two patterns too.
+COMMENT = r"^\s*#"
+SPREADSHEET_ERROR = r"^#(N/A|[A-Z/0]+[!?])$"  # a bad cell, though it starts like a comment
 
 _HEAD_CHARACTERS = 200_000
 _DELIMITERS = "\t;|, "
@@ -43,6 +44,12 @@ def sniff(path: Path) -> Dialect:
         raise InputError(f"{path}: holds no rows of numbers. Give a CSV or Parquet table.")
     width = len(_trimmed(records[first]))
     names = _header(records[:first], width)
+    widths = [len(_trimmed(cells)) for cells in records[:first] if _has_content(cells)]
+    if widths[-2:] == [len(names)] * 2 and len(set(names)) < len(names):
+        raise InputError(
+            f"{path}: has a second header row ({', '.join(names[:4])[:60]}), such as one of units. "
+            "Remove it, and give the values in SI units."
+        )
     numbers = "".join(c for cells in records[first:] for c in cells if _NUMBER.fullmatch(c))
     decimal = "," if numbers.count(",") > numbers.count(".") else "."
     offset = sum(map(_has_content, records[:first]))
@@ -66,7 +73,9 @@ def _count_numbers(head: str, delimiter: str) -> int:
 
 
 def _has_content(cells: list[str]) -> bool:
-    return any(cell.strip() for cell in cells) and not re.match(COMMENT, cells[0])
+    if cells and re.match(COMMENT, cells[0]):
+        return bool(re.match(SPREADSHEET_ERROR, cells[0]))
+    return any(cell.strip() for cell in cells)
 
 
 def _trimmed(cells: list[str]) -> list[str]:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gustline.files.atomic import atomic_path
-from gustline.files.dialect import COMMENT, find_row, sniff
+from gustline.files.dialect import COMMENT, SPREADSHEET_ERROR, find_row, sniff
 from gustline.files.errors import InputError, require_file
 
 PARQUET_MAGIC = b"PAR1"
@@ -34,7 +34,7 @@ class Table(ABC):
     def __init__(self, path: Path) -> None:
         self.path = path
         self.names: tuple[str, ...] = ()
-        """In lower case; empty for a file without a header."""
+        """In lower case, with words joined by `_`; empty for a file without a header."""
         self.width = 0
         self.metadata: dict[str, str] = {}
         """A Parquet file's keys and values."""
@@ -162,7 +162,8 @@ class _TextTable(Table):
             null_padding = true, nullstr = '\x01', strict_mode = false,
             compression = 'none', hive_partitioning = false,
             parallel = {path.stat().st_size > _PARALLEL_BYTES}
-        ) WHERE CASE WHEN regexp_matches(c0, '{COMMENT}') THEN false
+        ) WHERE CASE WHEN regexp_matches(c0, '{COMMENT}')
+                     THEN regexp_matches(c0, '{SPREADSHEET_ERROR}')
                      WHEN regexp_matches(c0, '\\S') THEN true
                      ELSE regexp_matches(concat({", ".join(cells)}), '\\S') END
         OFFSET {dialect.offset})"""
@@ -251,7 +252,7 @@ def _connect() -> duckdb.DuckDBPyConnection:
 
 
 def _normalised(name: str) -> str:
-    return name.strip().lower()
+    return re.sub(r"(?<=\w) +(?=\w)", "_", name.strip().lower())
 
 
 # Binding parameters instead would make DuckDB import pandas, which takes longer than a read.

@@ -21,6 +21,7 @@ from gustline.logs.frames import (
     from_euler,
 )
 from gustline.logs.layouts import reversed_spins, ring
+from gustline.vehicle import Array
 
 FORMAT = "ArduPilot DataFlash"
 
@@ -68,20 +69,20 @@ def read(path: Path, progress: Progress) -> list[FlightLog]:
     records = DataFlash(path.read_bytes(), progress)
     try:
         return [_Log(path, records).flight_log()]
-    except KeyError as field:
+    except (KeyError, TypeError, AttributeError) as error:
         raise InputError(
-            f"{path}: a message lacks its field {field}, so the log is damaged or from an "
-            "ArduPilot that Gustline does not know. Export it as a table, and give a column map."
+            f"{path}: a message's fields are not as expected ({error}), so the log is damaged or "
+            "from an ArduPilot that Gustline does not know. Export a table, and give a column map."
         ) from None
 
 
 class _Log:
     def __init__(self, path: Path, records: DataFlash) -> None:
         self.path, self.records, self.warnings = path, records, records.warnings
-        settings = records.fields("PARM")
+        settings = records.fields("PARM") or {"Name": (), "Value": ()}
         self.parameters: dict[str, float] = {
             name.split(b"\0")[0].decode("latin-1"): float(value)
-            for name, value in zip(settings.get("Name", ()), settings.get("Value", ()), strict=True)
+            for name, value in zip(settings["Name"], settings["Value"], strict=True)
             if np.isfinite(value)
         }
         self.banner = b"\n".join(records.fields("MSG").get("Message", ())).decode("latin-1")
@@ -96,15 +97,18 @@ class _Log:
                 f"{self.path}: holds no IMU messages. Set bits 7 and 18 of LOG_BITMASK, and fly "
                 "again."
             )
-        gyro, accel = (_signal(imu, [kind + axis for axis in "XYZ"]) for kind in ("Gyr", "Acc"))
+        time = _time(imu)
+        gyro = Signal(time, flu_from_frd(stack(imu, ["GyrX", "GyrY", "GyrZ"])))
+        accel = Signal(time, flu_from_frd(stack(imu, ["AccX", "AccY", "AccZ"])))
+        del imu
         attitude = self._first("XKF1", "NKF1", "EKF1", "ATT")
         angles = _signal(attitude, ["Roll", "Pitch", "Yaw"]) if attitude else None
         voltage = self._voltage()
         return FlightLog(
             source=str(self.path),
             format=FORMAT,
-            gyro=Signal(gyro.time, flu_from_frd(gyro.values)),
-            accel=Signal(accel.time, flu_from_frd(accel.values)),
+            gyro=gyro,
+            accel=accel,
             rotor_speeds=self._rotor_speeds(channels),
             commands=self._commands(channels, voltage),
             position=converted(self._estimate(["PN", "PE", "PD"]), enu_from_ned),
@@ -140,20 +144,9 @@ class _Log:
         return [wiring.get(function, n) for n, function in enumerate(_MOTOR_FUNCTIONS[:count], 1)]
 
     def _commands(self, channels: list[int], voltage: Signal | None) -> Signal | None:
-        messages = [self.records.fields(name) for name in ("RCOU", "RCO2", "RCO3")]
-        pulses = [
-            _signal(message, [column])
-            for channel in channels
-            for message in messages
-            for column in (f"C{channel}", f"Ch{channel}")
-            if column in message
-        ]
-        if len(pulses) != len(channels):
-            return None
-        (low, high), outputs = self._pulse_range(), align(pulses)
-        throttles = Signal(outputs.time, ((outputs.values - low) / (high - low)).clip(0, 1))
+        throttles = converted(self._pulses(channels), self._throttles)
         rate = self.records.fields("RATE")
-        if not rate or len(rate["AOut"]) < 2 * len(throttles.time):
+        if not (throttles and rate) or len(rate["AOut"]) < 2 * len(throttles.time):
             return throttles
         curve = ThrustCurve(
             self.parameters.get("MOT_THST_EXPO", 0.65),
@@ -166,13 +159,23 @@ class _Log:
             self.warnings.append("RATE does not explain RCOU, so commands keep RCOU's low rate")
         return rebuilt or throttles
 
-    def _pulse_range(self) -> tuple[float, float]:
+    def _pulses(self, channels: list[int]) -> Signal | None:
+        found = {}
+        for message in filter(None, map(self.records.fields, ("RCOU", "RCO2", "RCO3"))):
+            time = _time(message)
+            for channel in channels:
+                for column in {f"C{channel}", f"Ch{channel}"} & set(message):
+                    found[channel] = Signal(time, message[column][:, None])
+        return align([found[n] for n in channels]) if len(found) == len(channels) else None
+
+    def _throttles(self, pulses: Array) -> Array:
+        low, high = 1000.0, 2000.0
         if self.parameters.get("MOT_PWM_TYPE", 0) < _FIRST_DIGITAL_PROTOCOL:
-            for stem in ("MOT_PWM", "RC3"):
-                low, high = (self.parameters.get(f"{stem}_{end}", 0) for end in ("MIN", "MAX"))
-                if 0 < low < high:
-                    return low, high
-        return 1000, 2000
+            for stem in ("RC3", "MOT_PWM"):  # the later one wins, where it is set
+                ends = [self.parameters.get(f"{stem}_{end}", 0) for end in ("MIN", "MAX")]
+                if 0 < ends[0] < ends[1]:
+                    low, high = ends
+        return ((pulses - low) / (high - low)).clip(0, 1)
 
     def _rotor_speeds(self, channels: list[int]) -> Signal | None:
         message = self.records.fields("ESC")

@@ -5,6 +5,8 @@ import re
 import struct
 import tempfile
 from array import array
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -49,15 +51,14 @@ def read(path: Path, progress: Progress) -> list[FlightLog]:
     data = path.read_bytes()
     starts = [match.start() for match in re.finditer(START, data)]
     logs, errors = [], []
+
+    def report(start: int, decoded: int) -> None:
+        progress((start + decoded) / len(data))
+
     for number, (start, end) in enumerate(pairwise([*starts, len(data)]), 1):
         source = f"{path}, flight {number}" if len(starts) > 1 else str(path)
         try:
-            frames = _Frames(
-                source,
-                data[start:end],
-                lambda done, start=start: progress((start + done) / len(data)),
-            )
-            logs.append(frames.flight_log())
+            logs.append(_Frames(source, data[start:end], partial(report, start)).flight_log())
         except InputError as error:
             errors.append(error)
     if not logs:
@@ -70,7 +71,7 @@ def read(path: Path, progress: Progress) -> list[FlightLog]:
 class _Frames:
     """One flight's header, and the fields of its sound frames."""
 
-    def __init__(self, source: str, data: bytes, on_bytes: Any) -> None:
+    def __init__(self, source: str, data: bytes, on_bytes: Callable[[int], None]) -> None:
         self.source = source
         orangebox = import_extra("orangebox", "betaflight")
         # orangebox carries one flight's header over to the next, so it gets a file for each.
@@ -80,7 +81,10 @@ class _Frames:
             with third_party(source, FORMAT):
                 parser = orangebox.Parser.load(str(file))
         self.header: dict[str, Any] = parser.headers
-        names = [name for name in parser.field_names if _WANTED.fullmatch(name)]
+        # With other intervals, orangebox would look for the next frame for ever.
+        if not re.fullmatch(r"([1-9]\d{0,3}/)?\d{1,4}", str(self.header.get("P interval"))):
+            raise InputError(f"{source}: its header is damaged or cut off. Give another log.")
+        names = [name for name in parser.field_names if _WANTED.fullmatch(str(name))]
         slots = [parser.field_names.index(name) for name in names]
         values, is_key = array("d"), []
         frames = parser.frames()
@@ -88,8 +92,8 @@ class _Frames:
             try:
                 frame = next(frames)
                 values.extend([np.nan if (v := frame.data[slot]) == "" else v for slot in slots])
-            except (TypeError, IndexError, ValueError, KeyError, struct.error, StopIteration):
-                break  # orangebox meets the end of a cut-off log with any of these
+            except Exception:  # orangebox meets the end of a cut-off log with any kind
+                break
             is_key.append(frame.type.value == "I")
             if len(is_key) % 2000 == 0:
                 on_bytes(parser.reader.tell())
@@ -98,6 +102,8 @@ class _Frames:
         table = np.frombuffer(values, count=len(is_key) * len(names)).reshape(-1, len(names))
         fields = dict(zip(names, table.T, strict=True))
         sound = _sound_frames(np.array(is_key), fields["loopIteration"], fields["time"])
+        if sound.sum() < 2:
+            raise InputError(f"{source}: all its frames are damaged. Log at a lower rate.")
         self.fields = dict(zip(names, (table if sound.all() else table[sound]).T, strict=True))
         self.time = np.unwrap(self.fields["time"], period=2**32) * 1e-6
         self.warnings = []

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from gustline.files import InputError
 from gustline.files.documents import Document, require, require_positive
 from gustline.logs.flight_log import SIGNALS, FlightLog, Signal
 from gustline.logs.frames import DEGREE, RPM, attitude_from_ned, enu_from_ned, flu_from_frd, rotate
@@ -135,13 +136,11 @@ def mapped_log(
 def _throttles(path: Path, commands: Signal) -> Signal:
     values = commands.values
     outside = np.count_nonzero((values > 1.05) | (values < -1.05))
-    require(
-        outside <= 0.05 * values.size,
-        f"{path}: commands run from {np.nanmin(values):g} to {np.nanmax(values):g}, not from 0 to "
-        "1. Give their `range` in a column map (--columns)."
-        if outside
-        else "",
-    )
+    if outside > 0.05 * values.size:
+        raise InputError(
+            f"{path}: commands run from {np.nanmin(values):g} to {np.nanmax(values):g}, not from "
+            "0 to 1. Give their `range` in a column map (--columns)."
+        )
     return Signal(commands.time, values.clip(0, 1, out=values))
 
 

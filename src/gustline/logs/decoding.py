@@ -67,6 +67,9 @@ def align(channels: Sequence[Signal]) -> Signal:
     time = max((channel.time for channel in channels), key=len)
     values = np.full((len(time), len(channels)), np.nan)
     for slot, channel in enumerate(channels):
+        if np.array_equal(channel.time, time):
+            values[:, slot] = channel.values[:, 0]
+            continue
         stamps, first = np.unique(channel.time, return_index=True)
         if len(stamps) > 1:
             steps = np.diff(stamps)

@@ -1,6 +1,7 @@
 """PX4's ULog, decoded by pyulog."""
 
 import io
+import math
 import re
 from pathlib import Path
 from typing import Any
@@ -86,7 +87,11 @@ class _WatchedFile(io.BufferedReader):
 class _Log:
     def __init__(self, path: Path, ulog: Any, warnings: list[str]) -> None:
         self.path, self.warnings = path, warnings
-        self.parameters: dict[str, float] = ulog.initial_parameters
+        self.parameters: dict[str, float] = {
+            name: value
+            for name, value in ulog.initial_parameters.items()
+            if isinstance(value, int | float) and math.isfinite(value)
+        }
         self.instances: dict[str, list[_Topic]] = {name: [] for name in _TOPICS}
         for dataset in sorted(ulog.data_list, key=lambda dataset: dataset.multi_id):
             self.instances[dataset.name].append(dataset.data)

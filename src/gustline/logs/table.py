@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from gustline.files import InputError
@@ -12,12 +13,13 @@ from gustline.files.tables import Table
 from gustline.logs.column_map import ColumnMap, Columns, mapped_log
 from gustline.logs.decoding import CUT_OFF
 from gustline.logs.flight_log import FlightLog, Signal
-from gustline.logs.layouts import CRAZYFLIE
+from gustline.logs.layouts import CRAZYFLIE, Layout, from_positions
 from gustline.vehicle import Array
 
 FORMAT = "table"
 
 _PUBLISHED = Path(__file__).with_name("maps")  # all are of Crazyflies
+_RECORDING = "gustline.flight"  # the key of a recorded flight's Parquet metadata
 _JITTER = 0.05  # s: rows that are out of order by less are sorted
 _OUR_COLUMNS = {
     "time": ("time",),
@@ -37,7 +39,23 @@ def read(table: Table, column_map: ColumnMap | None) -> list[FlightLog]:
             names = {name.lower() for _, entry in published.entries() for name in entry.columns}
             if names <= set(table.names):
                 return [replace(_read_mapped(table, published), layout=CRAZYFLIE)]
-    return [_read_mapped(table, column_map or ColumnMap())]
+    layout = _recorded_layout(table)
+    return [replace(_read_mapped(table, column_map or ColumnMap()), layout=layout)]
+
+
+def _recorded_layout(table: Table) -> Layout | None:
+    """A flight that Gustline recorded names its vehicle."""
+    if _RECORDING not in table.metadata:
+        return None
+    try:
+        about = msgspec.json.decode(table.metadata[_RECORDING])
+        require(
+            about["format"] == 1, f"{table.path}: is newer than this Gustline reads. Upgrade it."
+        )
+        rotors = msgspec.convert(about["setup"]["vehicle"]["rotors"], Layout)
+    except (msgspec.DecodeError, KeyError, TypeError):
+        return None
+    return from_positions([r.position for r in rotors], [r.spin == "cw" for r in rotors])
 
 
 def _read_mapped(table: Table, column_map: ColumnMap) -> FlightLog:
