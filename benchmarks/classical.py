@@ -118,7 +118,7 @@ class Classical:
         )
 
     def _reference(self, t):
-        """The flat outputs when the command arrives, then their acceleration and snap once it acts."""
+        """The flat outputs when the command arrives, then acceleration to snap once it acts."""
         block, row = divmod(round(t / self._dt), _BLOCK)
         if block != self._block:
             arrival = (block * _BLOCK + np.arange(_BLOCK)) * self._dt + self._delay
@@ -149,7 +149,7 @@ def _angles_between(start, end):
 
 
 def _filtered(memory, seen, specific_force, fractions, body, gains, dt):
-    """Complementary filters for the state, and INDI's estimates of what the rotors do not explain."""
+    """Complementary filters for the state, and INDI's estimates of force and torque."""
     last = unpack(memory.rigid)
     attitude = _turned(last.quaternion_wxyz, dt * (memory.gyro + seen.body_rates) / 2)
     correction = _angles_between(attitude, seen.quaternion_wxyz)

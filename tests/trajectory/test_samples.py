@@ -83,6 +83,21 @@ def test_sparse_samples_that_repeat_a_position_wait_there():
     assert_allclose(path.evaluate(np.linspace(2, 12, 50)), [[1, 0, 0, 0]] * 50, atol=1e-9)
 
 
+@pytest.mark.parametrize(
+    ("times", "x"),
+    [
+        ([0, 0.1, 5, 5.2, 20], [0, 0.1, 3, 3.1, 0]),
+        ([0, 0.5, 1, 1.5, 2, 2.5, 12, 30], [0, 0.5, 1, 1, 2, 2, 3, 0]),
+        ([0, *(TIMES + 10), 60], [0, *np.sin(TIMES), np.sin(20)]),
+    ],
+)
+def test_very_uneven_times_do_not_swing_the_path_wide(times, x):
+    path = Trajectory.from_samples(times, np.outer(x, [1, 0, 0]))
+    assert_allclose(path.evaluate(times)[:, 0], x, atol=5e-3)
+    between = np.linspace(0, path.duration, 3000)
+    assert_allclose(path.evaluate(between)[:, 0], np.interp(between, times, x), atol=0.9)
+
+
 def test_wrapped_yaw_is_unwrapped():
     path = Trajectory.from_samples(TIMES, wave(TIMES), yaw=np.angle(np.exp(1j * TIMES)))
     assert_allclose(path.evaluate(TIMES, 1)[:, 3], 1, atol=1e-6)

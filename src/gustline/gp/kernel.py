@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gustline.files.documents import require, require_positive
 
-Array: TypeAlias = NDArray[np.float64]
+Array: TypeAlias = NDArray[Any]
 
 # Of the signal variance. It bounds the condition of a basis that is dense against the length scale.
 _JITTER = 1e-9

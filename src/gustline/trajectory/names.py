@@ -41,20 +41,16 @@ def resolve(
     is_shape = name in _SHAPES and not os.path.isfile(text)  # noqa: PTH113, for over-long names
     source = None if is_shape else formats.read(_existing(text, name))
     with formats.blamed_on(text):
+        rule = None if yaw is None else _yaw(yaw)
         if source is None:
-            options = _options(listed, _SHAPES[name])
-            own_yaw = options.pop("yaw", None)
-            yaw = own_yaw if yaw is None else yaw
-            trajectory = _shape(_SHAPES[name], options, vehicle, speed, acceleration)
-        elif isinstance(source, formats.Waypoints):
-            trajectory = _timed(
-                source.rows[:, :YAW], source.rows[:, YAW], vehicle, speed, acceleration
-            )
-        else:
-            trajectory = _retimed(
-                Trajectory(source.breaks, source.coefficients), speed, acceleration
-            )
-        return trajectory if yaw is None else trajectory.with_yaw(_yaw(yaw))
+            given = {"speed": speed, "acceleration": acceleration, "yaw": rule}
+            overrides = {key: value for key, value in given.items() if value is not None}
+            return _shape(_SHAPES[name], _options(listed, _SHAPES[name]) | overrides, vehicle)
+        if isinstance(source, formats.Waypoints):
+            headings = source.rows[:, YAW] if rule is None else rule
+            return _timed(source.rows[:, :YAW], headings, vehicle, speed, acceleration)
+        path = _retimed(Trajectory(source.breaks, source.coefficients), speed, acceleration)
+        return path if rule is None else path.with_yaw(rule)
 
 
 def _existing(text: str, name: str) -> Path:
@@ -74,8 +70,11 @@ def _options(listed: str, make: Callable[..., Trajectory]) -> dict[str, Any]:
         require(key in known, f"unknown option `{key}`; choose from {', '.join(known)}")
         require(key not in options, f"`{key}` is given twice; remove one")
         kind, parse = ("a whole number", int) if key in ("seed", "count") else ("a number", float)
+        if key == "yaw":
+            options[key] = _yaw(value)
+            continue
         try:
-            options[key] = value if key == "yaw" else parse(value)
+            options[key] = parse(value)
         except ValueError:
             raise InputError(f"`{key}` is {value!r}; give {kind}, as in `{key}=2`") from None
     return options
@@ -91,23 +90,19 @@ def _yaw(value: float | str) -> Yaw:
 
 
 def _shape(
-    make: Callable[..., Trajectory],
-    options: dict[str, Any],
-    vehicle: Vehicle | None,
-    speed: float | None,
-    acceleration: float | None,
+    make: Callable[..., Trajectory], options: dict[str, Any], vehicle: Vehicle | None
 ) -> Trajectory:
     taken = inspect.signature(make).parameters
-    for key, value in (("speed", speed), ("acceleration", acceleration)):
-        if value is not None:
-            require(key in taken, f"this shape takes no {key}; leave it out")
-            options[key] = value
-    return make(**options, **({"vehicle": vehicle} if "vehicle" in taken else {}))
+    yaw = None if "yaw" in taken else options.pop("yaw", None)
+    for key in options:
+        require(key in taken, f"this shape takes no {key}; leave it out")
+    path = make(**options, **({"vehicle": vehicle} if "vehicle" in taken else {}))
+    return path if yaw is None else path.with_yaw(yaw)
 
 
 def _timed(
     positions: Array,
-    yaw: Array | float,
+    yaw: Array | Yaw,
     vehicle: Vehicle | None,
     speed: float | None,
     acceleration: float | None,
@@ -144,9 +139,10 @@ def _random(
     height: float = 2,
     speed: float | None = None,
     acceleration: float | None = None,
+    yaw: Yaw = 0.0,
 ) -> Trajectory:
     tour = waypoints.scattered(seed, count, size, height)
-    return _timed(tour, 0.0, vehicle, speed, acceleration)
+    return _timed(tour, yaw, vehicle, speed, acceleration)
 
 
 def _knot(

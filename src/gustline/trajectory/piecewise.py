@@ -103,7 +103,7 @@ def point(value: ArrayLike, name: str) -> Array:
     vector = np.asarray(value, dtype=float)
     require(
         vector.shape == (3,) and np.isfinite(vector).all(),
-        f"`{name}` is {value}; give three finite numbers: x, y, z",
+        f"`{name}` is {vector.tolist()}; give three finite numbers: x, y, z",
     )
     return vector
 

@@ -10,6 +10,7 @@ from gustline.files.documents import require
 from gustline.trajectory.piecewise import (
     Piecewise,
     constant,
+    hermite,
     require_duration,
     subdivided,
     taylor,
@@ -22,6 +23,7 @@ MAX_SAMPLES = 5_000_000
 _DEGREE = 5  # the lowest whose snap is continuous
 _WAYPOINT_INTERVAL = 0.99  # s; samples this far apart do not show how the path starts
 _DENSE_INTERVAL = 0.21  # s; further apart, noise cannot be told from motion
+_LONG_GAP = 1.0  # s
 _TOLERANCE = 1e-7  # m or rad, for samples without noise
 _FIRST_PIECE = 2.56  # s
 _SHORTEST_PIECE = 0.02  # s
@@ -47,8 +49,8 @@ def from_samples(times: Array, rows: Array) -> Piecewise:
     if len(times) == 1:
         return constant(rows[0], 1.0)
     if len(times) <= _DEGREE or np.median(np.diff(times)) >= _WAYPOINT_INTERVAL:
-        return minimum_snap(times, rows)
-    times = _unrounded(times)
+        return _sparse(times, rows)
+    times, rows = _bridged(_unrounded(times), rows)
     splines = [fit(times, values - values[0], _noise(times, values)) for values in rows.T]
     breaks = reduce(np.union1d, (spline.t for spline in splines))
     coefficients = np.stack([taylor(spline, breaks[:-1]) for spline in splines], axis=1)
@@ -92,6 +94,31 @@ def fit(times: Array, values: Array, noise: Array) -> Any:
         wanted = np.maximum(2, excess ** (1 / (2 * _DEGREE + 2)))
         parts = np.where(split, 2 ** np.floor(np.log2(np.minimum(wanted, room))), 1).astype(int)
         edges = np.unique(subdivided(edges, parts).round().astype(int))
+
+
+def _sparse(times: Array, rows: Array) -> Piecewise:
+    """Minimum snap, unless uneven times swing it wide; then pieces that each keep to their leg."""
+    path = minimum_snap(times, rows)
+    probes = path.evaluate(subdivided(times, 8)[:-1]).reshape(-1, 8, 4).swapaxes(0, 1)
+    outside = probes - probes.clip(np.minimum(rows[1:], rows[:-1]), np.maximum(rows[1:], rows[:-1]))
+    legs = np.diff(rows, axis=0)
+    nearby = sliding_window_view(np.pad(np.linalg.norm(legs, axis=1), 1), 3).max(axis=1)
+    if (np.linalg.norm(outside, axis=-1) <= nearby / 2 + 1e-3).all():
+        return path
+    slopes = legs / np.diff(times)[:, None]
+    before, after = slopes[:-1], slopes[1:]
+    slower = np.where(np.abs(before) < np.abs(after), before, after)
+    derivatives = np.zeros((len(rows), 4, 4))
+    derivatives[:, :, 0], derivatives[1:-1, :, 1] = rows, slower * (before * after > 0)
+    return hermite(times, derivatives)
+
+
+def _bridged(times: Array, rows: Array) -> tuple[Array, Array]:
+    """The samples, with more in a straight line across each gap that a spline would swing over."""
+    steps = np.diff(times)
+    usual = max(float(np.median(steps)), _SHORTEST_PIECE)
+    filled = subdivided(times, np.where(steps > max(_LONG_GAP, 3 * usual), steps // usual, 1))
+    return filled, np.column_stack([np.interp(filled, times, values) for values in rows.T])
 
 
 def _least_squares(times: Array, values: Array, knots: Array) -> tuple[Any, Array]:
