@@ -78,8 +78,8 @@ class Recipe(Document, frozen=True, kw_only=True):
             words += ["--set", f"{key}={_inline_toml(value)}"]
         return shlex.join(words)
 
-    def prepare(self) -> "PreparedFlight":
-        """Read and check every input, and build the controller."""
+    def load(self) -> tuple[Vehicle, Trajectory, Scenario, Settings]:
+        """Read and check the inputs, which needs no compiled code."""
         vehicle = self._changed("vehicle", Vehicle.load(self.vehicle))
         scenario = self._changed("scenario", Scenario.load(self.scenario))
         settings = self._changed("settings", Settings.load(self.settings))
@@ -94,6 +94,11 @@ class Recipe(Document, frozen=True, kw_only=True):
         )
         if self.offset:
             trajectory = trajectory.shifted(self.offset)
+        return vehicle, trajectory, scenario, settings
+
+    def prepare(self) -> "PreparedFlight":
+        """Read and check every input, and build the controller."""
+        vehicle, trajectory, scenario, settings = self.load()
         controller = Controller(
             vehicle,
             trajectory,
