@@ -61,6 +61,10 @@ def test_outside_its_time_a_path_rests_at_its_ends():
     assert path.evaluate(np.ones((2, 5))).shape == (2, 5, 4)
 
 
+def test_a_standard_path_cut_short_within_its_ramp_starts_the_same():
+    assert_allclose(standard_knot(duration=3).evaluate([1, 9]), standard_knot().evaluate([1, 3]))
+
+
 def test_shifting_and_slowing_make_new_paths():
     path = standard_knot()
     assert_allclose(path.shifted((1, 2, 3)).evaluate(7) - path.evaluate(7), [1, 2, 3, 0])

@@ -60,6 +60,8 @@ def ring(radius: float, height: float) -> Lissajous:
 
 def ramped(duration: float, rise: float, fall: float = 0.0) -> list[Leg]:
     """Speed that rises as 10s³ − 15s⁴ + 6s⁵ for `rise` seconds, stays, and falls likewise."""
+    if duration < rise:
+        return [(duration, _RISE(Polynomial([0, duration / rise])))]
     legs = [(rise, _RISE), (duration - rise - fall, Polynomial([1.0])), (fall, 1 - _RISE)]
     return [leg for leg in legs if leg[0] > 1e-3 * min(rise, 1)]
 
