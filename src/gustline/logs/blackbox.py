@@ -26,13 +26,13 @@ START = b"H Product:Blackbox flight data recorder"
 
 _END = b"End of log"
 _WANTED = re.compile(
-    r"time|loopIteration|vbatLatest|(gyro(ADC|Unfilt|ADCafterRpm)|acc(Smooth|Unfiltered|ADCafterRpm)"
+    r"vbatLatest|(gyro(ADC|Unfilt|ADCafterRpm)|acc(Smooth|Unfiltered|ADCafterRpm)"
     r"|motor|eRPM|eRPM\(/100\)|omegaUnfiltered|axis[PIDF]|quat|imuQuaternion|pos|vel"
     r"|GPS_velned|debug|dv)\[\d+\]"
 )
 _DSHOT_RANGE = (48, 2047)  # the values below it are commands to the ESC, not throttle
 _RPM_DEBUG_MODE = 45  # DSHOT_RPM_TELEMETRY
-_MIN_VOTES = 200
+_MIN_VOTES, _MAX_VOTES = 200, 100_000
 _MIXERS = (
     layouts.QUAD_BETAFLIGHT,
     layouts.ring("-45cw 45ccw 135cw -135ccw"),
@@ -47,7 +47,7 @@ logging.getLogger("orangebox").setLevel(logging.ERROR)
 
 
 def read(path: Path, progress: Progress) -> list[FlightLog]:
-    """The file's flights. One that cannot be read, such as a brief arming, is a warning."""
+    """The file's flights. One that cannot be read, such as a brief arming, is skipped."""
     data = path.read_bytes()
     starts = [match.start() for match in re.finditer(START, data)]
     logs, errors = [], []
@@ -85,27 +85,14 @@ class _Frames:
         if not re.fullmatch(r"([1-9]\d{0,3}/)?\d{1,4}", str(self.header.get("P interval"))):
             raise InputError(f"{source}: its header is damaged or cut off. Give another log.")
         names = [name for name in parser.field_names if _WANTED.fullmatch(str(name))]
-        slots = [parser.field_names.index(name) for name in names]
-        values, is_key = array("d"), []
-        frames = parser.frames()
-        while True:
-            try:
-                frame = next(frames)
-                values.extend([np.nan if (v := frame.data[slot]) == "" else v for slot in slots])
-            except Exception:  # orangebox meets the end of a cut-off log with any kind
-                break
-            is_key.append(frame.type.value == "I")
-            if len(is_key) % 2000 == 0:
-                on_bytes(parser.reader.tell())
-        if sum(is_key) < 2 or not {"time", "loopIteration"} <= set(names):
+        is_key, clocks, table = _decode(parser, names, on_bytes)
+        if is_key.sum() < 2:
             raise InputError(f"{source}: holds a header and no flight. Give another log.")
-        table = np.frombuffer(values, count=len(is_key) * len(names)).reshape(-1, len(names))
-        fields = dict(zip(names, table.T, strict=True))
-        sound = _sound_frames(np.array(is_key), fields["loopIteration"], fields["time"])
+        sound = _sound_frames(is_key, *clocks.T)
         if sound.sum() < 2:
             raise InputError(f"{source}: all its frames are damaged. Log at a lower rate.")
         self.fields = dict(zip(names, (table if sound.all() else table[sound]).T, strict=True))
-        self.time = np.unwrap(self.fields["time"], period=2**32) * 1e-6
+        self.time = np.unwrap(clocks[sound, 1], period=2**32) * 1e-6
         self.warnings = []
         if _END not in data:
             self.warnings.append(CUT_OFF)
@@ -235,7 +222,8 @@ class _Frames:
             return None
         mixers = [mixer for mixer in _MIXERS if len(mixer) == throttles.shape[1]]
         mixers += map(layouts.reversed_spins, mixers.copy())
-        asked, changes = np.diff(demand, axis=0), np.diff(throttles, axis=0)
+        rows = np.arange(1, len(demand), 1 + len(demand) // _MAX_VOTES)
+        asked, changes = demand[rows] - demand[rows - 1], throttles[rows] - throttles[rows - 1]
 
         def agreement(mixer: layouts.Layout) -> Array:
             """Per axis, from −1 to 1: how often the motors' torque moves as the demand does."""
@@ -244,6 +232,31 @@ class _Frames:
 
         best = max(mixers, key=lambda mixer: agreement(mixer).sum(), default=None)
         return best if best and agreement(best).min() > 0.3 else None
+
+
+def _decode(
+    parser: Any, names: list[str], on_bytes: Callable[[int], None]
+) -> tuple[NDArray[np.bool_], Array, NDArray[np.float32]]:
+    """For each frame: whether it is a key frame, its iteration and time [µs], and these fields."""
+    slots = [parser.field_names.index(name) for name in names]
+    is_key, clocks, values = array("b"), array("d"), array("f")
+    frames = parser.frames()
+    while True:
+        try:
+            kind, data = next(frames)
+            values.extend([np.nan if data[slot] == "" else data[slot] for slot in slots])
+            clocks.extend((data[0], data[1]))
+        except Exception:  # orangebox meets the end of a cut-off log with any kind
+            break
+        is_key.append(kind.value == "I")
+        if len(is_key) % 2000 == 0:
+            on_bytes(parser.reader.tell())
+    count = len(is_key)
+    return (
+        np.asarray(is_key, dtype=bool),
+        np.asarray(clocks)[: 2 * count].reshape(count, 2),
+        np.asarray(values)[: count * len(names)].reshape(count, len(names)),
+    )
 
 
 def _sound_frames(is_key: NDArray[np.bool_], iteration: Array, time: Array) -> NDArray[np.bool_]:
