@@ -68,7 +68,7 @@ def _forget(form: AdaptiveForm) -> ca.Function:
         "forget", [memory.vector, change, gain, elapsed, variances, scale, T], [ca.vertcat(rate, level, *quick, *slow)]
     )
 
-DEFAULTS = dict(qw=.05, sw=.3, ww=2, w=.02, l=1e-3, h=1e-3, f=.01, t=5e-4, wm=.5, lm=.01, hm=.01, fm=1, tm=.03, wp=1, fp=1, tp=1, lj=.3, hj=.3, th=1.5, wth=2, a=16, c=5, mem=.5, cap=1)
+DEFAULTS = dict(qw=.05, sw=.3, ww=2, w=.002, l=3e-4, h=3e-4, f=.002, t=1e-4, wm=.5, lm=.01, hm=.01, fm=1, tm=.03, wp=1, fp=1, tp=1, lj=.3, hj=.3, th=2, wth=2, a=16, c=4, mem=.7, cap=.7)
 
 
 def _memory(form: AdaptiveForm) -> Record:

@@ -30,6 +30,7 @@ class AdaptiveForm:
             torque=3,  # in weights times arms
             torque_gain=3,  # its logarithm
             lag=1,  # the logarithm of its factor
+            delay=1,  # beyond the stated one [s]
             flapping=2,  # torque, as above, per m/s of in-plane airspeed
             translational_lift=1,  # thrust per squared in-plane airspeed, over the speed scale's
             rotor_drag=1,  # in-plane, at hover thrust [1/s]
@@ -66,6 +67,7 @@ class AdaptiveForm:
             effectiveness=effectiveness,
             torque_gain=ca.exp(θ.torque_gain),
             lag_factor=ca.exp(θ.lag),
+            delay=θ.delay,
         )
 
     def drag_features(self, airspeeds: Array, scale: float) -> Array:
@@ -131,7 +133,8 @@ def prior(form: AdaptiveForm, vehicle: Vehicle, settings: AdaptiveSettings) -> K
         force=0.03,
         torque=0.002,
         torque_gain=0.25,
-        lag=0.3,
+        lag=0.2,
+        delay=0.01,
         flapping=0.003,
         translational_lift=0.05,
         rotor_drag=0.15,
@@ -152,7 +155,8 @@ def bounds(form: AdaptiveForm, vehicle: Vehicle) -> tuple[Array, Array]:
         "force": (-GRAVITY, GRAVITY),
         "torque": (-0.3, 0.3),
         "torque_gain": (-1.2, 1.2),
-        "lag": (-1.0, 1.6),
+        "lag": (-0.7, 1.2),
+        "delay": (-0.02, 0.08),
         "flapping": (-0.03, 0.03),
         "translational_lift": (-0.5, 1.0),
         "rotor_drag": (-0.1, 3.0),

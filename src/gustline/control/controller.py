@@ -90,7 +90,7 @@ class Controller:
         self._planner = Planner(model, vehicle, settings, constants, self._dt)
         solver = self._planner.solver
         self._estimator = Estimator(
-            model, vehicle, constants, self._delay, settings.rate_time_constant
+            model, vehicle, constants, settings.rate_time_constant
         )
         self._learning.attach(model, self._estimator, constants)
         self._tracker = Tracker(self._estimator, self._learning)
@@ -143,7 +143,7 @@ class Controller:
         else:
             if self._new_goal or not self._tracking or status is Status.STATE_RESET:
                 self._redirect(rejoin=status is Status.STATE_RESET)
-            self._reference.update(clock.now + self._delay, self._forecast_rigid)
+            self._reference.update(clock.now + self._estimator.delay[0], self._forecast_rigid)
             if not self._optimise():
                 output.stabilise(self._reference.targets[0])
                 status = Status.FALLBACK if status is Status.OK else status
@@ -162,7 +162,7 @@ class Controller:
         """The position [m] that was aimed at for the last step's time."""
         if not self._tracking:
             return self._estimator.rigid[POSITION].copy()
-        return self._reference.position(self._delay)
+        return self._reference.position(self._estimator.delay[0])
 
     @property
     def reference_path(self) -> Array:
@@ -233,7 +233,7 @@ class Controller:
         if rejoin or not self._tracking:
             if self._tracker.contact.grounded:
                 flat[:, 1:] = 0
-            self._reference.join(self._clock.now + self._delay, flat, unless_close=self._fresh)
+            self._reference.join(self._clock.now + self._estimator.delay[0], flat, unless_close=self._fresh)
             self._warm = False
         self._tracking, self._new_goal, self._fresh = True, False, False
 

@@ -26,10 +26,11 @@ _LEAST_NOISE = np.array([2e-4, 3e-4, 3e-3, 4e-3])
 _MOST_NOISE = np.array([1.0, 0.05, 1.0, 1.0])
 _NOISE_MEMORY = 150  # samples
 _GATE = 5.0  # standard deviations
+_DELAY_PROBE = 0.005  # s
 _LONGEST_STEP = 0.0201  # s
 
 _STEP = Record(elapsed=1, substeps=1, measured=1, learning=1, thrusts_known=1)
-_TUNING = Record(drift=RIGID_STATES, blind_drift=RIGID_STATES, surprise=4, forecast_steps=1)
+_TUNING = Record(drift=RIGID_STATES, blind_drift=RIGID_STATES, surprise=4, longest_step=1)
 _REPORT = Record(speed=1, climb=1, turning=1, sink=1, size=1)
 
 
@@ -62,22 +63,27 @@ def _advance(model: Model) -> ca.Function:
 def _linearise(model: Model, filtered: ca.SX) -> ca.Function:
     """The step's Jacobian to second order in h, and the noise that the step adds."""
     h, moving = ca.SX.sym("h"), ca.vertcat(model.rigid, model.thrusts)
-    everything = ca.vertcat(moving, filtered)
+    everything, inputs = ca.vertcat(moving, filtered, model.input), model.input.numel()
     final = _thrusts_after(model, h)
     mean_thrusts = (model.thrusts + 4 * _thrusts_after(model, h / 2) + final) / 6
     A = h * ca.jacobian(model.derivative(model.rigid, mean_thrusts), everything)
     rigid = ca.SX.eye(everything.numel())[:RIGID_STATES, :] + A + A[:, :RIGID_STATES] @ A / 2
+    F = ca.vertcat(rigid, ca.jacobian(final, everything))
+    # A longer delay acts through the inputs, by putting earlier ones in their place.
+    earlier = ca.SX.sym("earlier", inputs)
+    by_delay = F[:, -inputs:] @ (earlier - model.input) / _DELAY_PROBE
+    F = F[:, :-inputs] + by_delay @ ca.jacobian(ca.SX(model.correction.delay), everything[:-inputs])
 
     modelled = ca.if_else(_STEP.learning, _TUNING.drift, _TUNING.blind_drift) ** 2 * h
     # A change of thrust is only known roughly: motors speed up faster than they slow down.
-    changing = (0.25 * (final - model.thrusts)) ** 2
+    changing = (0.25 * (final - model.thrusts)) ** 2 * 0.01 / ca.fmax(h, 1e-3)
     unknown = ca.if_else(_STEP.thrusts_known, 1e-6, 0.1) * model.known.hover**2 * h
     modelled = ca.if_else(_STEP.thrusts_known, modelled, _TUNING.drift**2 * h)
     return ca.Function(
         "linearise",
-        [moving, model.learned, model.input, model.constants, h, _STEP.vector, _TUNING.vector],
+        [moving, model.learned, model.input, model.constants, h, earlier, _STEP.vector, _TUNING.vector],
         [
-            ca.vertcat(rigid, ca.jacobian(final, everything)),
+            F,
             ca.vertcat(modelled, changing + unknown),
         ],
         {"cse": True},
@@ -151,25 +157,24 @@ def _program(model: Model) -> jit.Program:
     h, samples = program.array("h"), program.array("samples")
     trusted = program.array("trusted", len(learned))
     report = program.array("report", _REPORT.size + 1)
+    delay, earlier = program.array("delay"), program.array("earlier", inputs)
     advance = _advance(model)
 
     def read(view: jit.View, record: Record, name: str) -> jit.Value:
         return view[record.places[name].start]
-
-    def delay() -> jit.Value:
-        return read(constants[model.body.vector.numel() :], model.known, "delay")
 
     @program.procedure
     def predict() -> None:
         elapsed, substeps = read(step, _STEP, "elapsed"), read(step, _STEP, "substeps")
         history.push(sent, elapsed)
         h[()] = elapsed / substeps
-        age = jit.Variable(delay() + elapsed)
+        age = jit.Variable(delay[()] + elapsed)
         for _ in jit.loop(substeps):
             history.mean(u, age.value - h[()], age.value)
+            history.mean(earlier, age.value - h[()] + _DELAY_PROBE, age.value + _DELAY_PROBE)
             age.value -= h[()]
             point = x, learned, u, constants, h
-            jit.call(_linearise(model, filtered), *point, step, tuning, F, process_noise)
+            jit.call(_linearise(model, filtered), *point, earlier, step, tuning, F, process_noise)
             jit.call(advance, *point, advanced)
             jit.copy(x, advanced)
             kalman.predict(F, process_noise)
@@ -200,9 +205,12 @@ def _program(model: Model) -> jit.Program:
     @program.procedure
     def look_ahead() -> None:
         jit.copy(forecast, x)
-        count = read(tuning, _TUNING, "forecast_steps")
-        h[()] = delay() / count
-        age = jit.Variable(delay())
+        total_delay = ca.Function("delay", [model.learned, model.constants], [model.delay])
+        jit.call(total_delay, learned, constants, delay)
+        # NaN counts as no steps: a loop's count must be a number.
+        count = jit.select(delay[()] > 1e-5, jit.ceil(delay[()] / read(tuning, _TUNING, "longest_step")), 0.0)
+        h[()] = delay[()] / count
+        age = jit.Variable(delay[()])
         for _ in jit.loop(count):
             history.mean(u, age.value - h[()], age.value)
             age.value -= h[()]
@@ -227,7 +235,7 @@ class Estimator:
     """
 
     def __init__(
-        self, model: Model, vehicle: Vehicle, constants: Array, delay: float, rate_lag: float
+        self, model: Model, vehicle: Vehicle, constants: Array, rate_lag: float
     ) -> None:
         routine = self.routine = jit.Routine(_program(model))
         self._moving = moving = len(routine["forecast"])
@@ -240,6 +248,8 @@ class Estimator:
         self.measurement, self.sent = routine["measurement"], routine["sent"]
         self.rigid, self.thrusts = self._mean[:RIGID_STATES], self._mean[RIGID_STATES:moving]
         self.forecast, self.noise = routine["forecast"], routine["noise"]
+        self.delay = memoryview(routine["delay"])
+        """Holds the stated delay and the learned one together [s]."""
         self.acting = routine["acting"]
         self._step, self._report = memoryview(routine["step"]), routine["report"]
         self._run, self._look_ahead = routine.procedure("main"), routine.procedure("look_ahead")
@@ -248,7 +258,7 @@ class Estimator:
 
         authority = angular_authority(vehicle)
         # How far each state wanders from the model in a second.
-        close = np.r_[[5e-4] * 3, [5e-4] * 4, [0.01] * 3, 4e-4 * authority[[0, 1, 0]]]
+        close = np.r_[[5e-4] * 3, [5e-4] * 4, [0.004] * 3, 4e-4 * authority[[0, 1, 0]]]
         loose = np.r_[close[:7], [0.3] * 3, 5e-3 * authority[[0, 1, 0]]]
         if model.by_rates:
             close[BODY_RATES] = loose[BODY_RATES]
@@ -257,7 +267,7 @@ class Estimator:
             drift=close if self.is_learner else loose,
             blind_drift=loose,
             surprise=(1.0, 1.0, 1.5 * GRAVITY, authority.max()),
-            forecast_steps=math.ceil(delay / min(0.0101, self._longest_step)),
+            longest_step=min(0.0101, self._longest_step),
         )
         self.noise[:] = _FIRST_NOISE**2
         self.restart()

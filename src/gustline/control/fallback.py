@@ -13,9 +13,9 @@ _MOST_RATE = 10.0  # rad/s
 def stabilise(model: Model, goal: State) -> ca.SX:
     """The input that steers to `goal`. Each loop is a few times slower than the one inside it."""
     state, body, known = model.state, model.body, model.known
-    rate_gain = 1 / (2 * (model.motor_lag + known.delay) + 0.02)
+    rate_gain = 1 / (2 * (model.motor_lag + model.delay) + 0.02)
     if model.by_rates:
-        rate_gain = ca.fmin(rate_gain, 1 / (known.rate_lag + known.delay + 0.02))
+        rate_gain = ca.fmin(rate_gain, 1 / (known.rate_lag + model.delay + 0.02))
     tilt_gain = rate_gain / 2.5
     velocity_gain = tilt_gain / 2.2
 

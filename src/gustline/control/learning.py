@@ -119,7 +119,7 @@ class _Filtering:
         mean[fields.places["lightness"]] = (1 + mean[fields.places["lightness"]]) / ratio - 1
         doubted = np.arange(fields.size) < self.form.changing
         if start._subject.actuation != self._subject.actuation:
-            for name in ("health", "torque", "torque_gain", "lag", "flapping"):
+            for name in ("health", "torque", "torque_gain", "lag", "delay", "flapping"):
                 mean[fields.places[name]], doubted[fields.places[name]] = 0, True
         kept = scale * ~doubted
         covariance = known.covariance * np.outer(kept, kept) + prior.covariance * doubted

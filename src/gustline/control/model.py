@@ -24,6 +24,7 @@ class Correction:
     effectiveness: Any = 1.0  # multiplies each rotor's thrust
     torque_gain: Any = 1.0  # multiplies the response about each axis
     lag_factor: Any = 1.0  # multiplies the motors' time constant
+    delay: Any = 0.0  # added to the stated one [s]
 
 
 class Discrepancy(Protocol):
@@ -59,6 +60,7 @@ class Model:
         self.fractions = ca.repmat(self.thrusts, rotor_count // self.thrusts.numel())
         self.correction = discrepancy.correction(self, self.state, self.fractions)
         self.motor_lag = self.known.motor_lag * self.correction.lag_factor
+        self.delay = ca.fmax(self.known.delay + self.correction.delay, 0)
         self.rate_lags = self.known.rate_lag * ca.SX.ones(3) / self.correction.torque_gain
 
         self.accelerations = self.accelerations_under(self.correction)

@@ -61,7 +61,7 @@ class Weights(Document, frozen=True, kw_only=True):
     yaw: float = 3.0
     body_rates: float = 0.01
     input: float = 0.0  # of a thrust fraction's distance from its reference
-    input_rate: float = 0.002  # of its change per second
+    input_rate: float = 0.005  # of its change per second
 
     def __post_init__(self) -> None:
         require_positive(self, *self.__struct_fields__, or_zero=True)

@@ -9,7 +9,7 @@ from gustline.jit.arrays import View
 from gustline.jit.flow import Variable, leave_if, loop, when
 from gustline.jit.program import Program, Routine, compile_function
 from gustline.jit.tape import call, call_each
-from gustline.jit.values import Value, maximum, minimum, select, sqrt
+from gustline.jit.values import Value, ceil, maximum, minimum, select, sqrt
 
 __all__ = [
     "Program",
@@ -19,6 +19,7 @@ __all__ = [
     "View",
     "call",
     "call_each",
+    "ceil",
     "compile_function",
     "copy",
     "inverse_cholesky",

@@ -139,6 +139,10 @@ def intrinsic(name: str, *arguments: Value) -> Value:
     return external(f"llvm.{name}.{'' if lanes == 1 else f'v{lanes}'}f64", *arguments)
 
 
+def ceil(value: Value) -> Value:
+    return intrinsic("ceil", value)
+
+
 def sqrt(value: Value) -> Value:
     return intrinsic("sqrt", value)
 
