@@ -1,0 +1,86 @@
+"""`gustline compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from gustline.cli.arguments import vector
+from gustline.cli.pages import REPORT_FILE, OpenOption, WorkersOption, conclude
+from gustline.cli.progress import progress_bar
+from gustline.files import InputError, refuse_overwrite
+
+
+def command(
+    trajectories: Annotated[
+        list[str],
+        typer.Argument(metavar="TRAJECTORY...", help="Files or shapes, as for `gustline fly`."),
+    ],
+    learner: Annotated[
+        list[str] | None,
+        Option(help="Learners, by commas or repeated.  [default: none,rgp,adaptive]"),
+    ] = None,
+    settings: Annotated[
+        list[str] | None, Option(help="Settings files or presets, repeated.  [default: default]")
+    ] = None,
+    speed: Annotated[
+        list[str] | None, Option(help="The paths' speeds [m/s], by commas or repeated.")
+    ] = None,
+    seeds: Annotated[int, Option(min=1, help="Fly each with the seeds 0 to N - 1.")] = 1,
+    vehicle: Annotated[str, Option(help="A vehicle file or preset.")] = "hummingbird",
+    model: Annotated[
+        str | None, Option(help="A saved belief or trained GP, for the learner that it names.")
+    ] = None,
+    actuation: Annotated[str, Option(help="rotors or rates.")] = "rotors",
+    sim: Annotated[str, Option(help="builtin, rotorpy or gazebo.")] = "builtin",
+    scenario: Annotated[str, Option(help="A scenario file or preset.")] = "calm",
+    wind: Annotated[str | None, Option(metavar="X,Y,Z", help="Steady wind [m/s].")] = None,
+    changes: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="As for `gustline fly`. May be repeated."),
+    ] = None,
+    duration: Annotated[
+        float | None, Option(help="How long to fly [s], if not each path's duration.")
+    ] = None,
+    workers: WorkersOption = None,
+    out: Annotated[Path, Option(help="The folder for the results.")] = Path("out/compare"),
+    show: OpenOption = False,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Fly several learners or settings on the same paths, speeds and seeds."""
+    from gustline.sim.recipe import parse_change
+    from gustline.study import Study, compare
+
+    grid = {
+        "trajectory": trajectories,
+        "speed": sorted(map(_speed, _split(speed))),
+        "learner": _split(learner) or ["none", "rgp", "adaptive"],
+        "settings": settings or [],
+    }
+    options = {"vehicle": vehicle, "model": model, "actuation": actuation, "sim": sim}
+    fixed = {"scenario": scenario, "duration": duration, "scenario.wind": vector(wind, "--wind")}
+    study = Study(
+        name=f"{Path(vehicle).stem} on {', '.join(Path(name).name for name in trajectories)}",
+        draws=seeds,
+        flight={key: value for key, value in (options | fixed).items() if value is not None},
+        set=dict(map(parse_change, changes or ())),
+        grid={key: list(dict.fromkeys(values)) for key, values in grid.items() if values},
+    )
+    refuse_overwrite(
+        out / REPORT_FILE, [*trajectories, *(settings or ()), vehicle, scenario, model]
+    )
+    with progress_bar(f"Flying {study.flights:,} flights") as progress:
+        results = compare(study, out, workers=workers, progress=progress)
+    conclude(results, out, show, as_json)
+
+
+def _split(texts: list[str] | None) -> list[str]:
+    return [word.strip().lower() for word in ",".join(texts or ()).split(",") if word.strip()]
+
+
+def _speed(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(f"--speed has {text!r}. Give numbers, as in --speed 3,6,9.") from None

@@ -1,0 +1,36 @@
+"""`gustline sweep`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from gustline.cli.pages import OpenOption, WorkersOption, conclude
+from gustline.cli.progress import progress_bar
+
+
+def command(
+    study_file: Annotated[Path, typer.Argument(metavar="STUDY.toml", help="What to fly.")],
+    workers: WorkersOption = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Fly on the cluster of this Dask scheduler.")
+    ] = None,
+    restart: Annotated[
+        bool, Option("--restart", help="Discard the folder's results, rather than resume.")
+    ] = False,
+    out: Annotated[
+        Path | None, Option(help="The folder for the results.  [default: out/STUDY]")
+    ] = None,
+    show: OpenOption = False,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Fly a grid or random draws of flights. Run it again to resume."""
+    from gustline.study import Study, sweep
+
+    study, out = Study.load(study_file), out or Path("out", study_file.stem)
+    with progress_bar(f"Flying {study.flights:,} flights") as progress:
+        results = sweep(
+            study, out, workers=workers, scheduler=scheduler, restart=restart, progress=progress
+        )
+    conclude(results, out, show, as_json)

@@ -1,0 +1,44 @@
+"""What the commands that write a page share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from gustline.report.reports import Result
+    from gustline.report.results import Results
+
+REPORT_FILE = "report.html"
+
+OpenOption = Annotated[bool, typer.Option("--open", help="Show the report in a browser.")]
+WorkersOption = Annotated[
+    int | None, typer.Option(help="How many processes fly. By default, one for each core.")
+]
+
+
+def publish(result: "Result", page: Path, show: bool) -> None:
+    """Write a result's page, and show it if asked."""
+    from gustline.report import write_report
+
+    write_report(result, page)
+    if show:
+        import webbrowser
+
+        if not webbrowser.open(page.absolute().as_uri()):
+            typer.echo(f"No browser could be started. Open {page} yourself.", err=True)
+
+
+def conclude(results: "Results", out: Path, show: bool, as_json: bool) -> None:
+    """Write and print a comparison or study. Flights that could not be flown exit with 1."""
+    from gustline.report import scoreboard
+    from gustline.report.results import RESULTS_FILE
+
+    publish(results, out / REPORT_FILE, show)
+    if as_json:
+        print(scoreboard.as_json(results))
+    else:
+        print(*scoreboard.lines(results), sep="\n")
+        print(f"\nResults: {out / RESULTS_FILE}\nReport:  {(out / REPORT_FILE).absolute()}")
+    if any(outcome.score.status == "error" for outcome in results.outcomes):
+        raise typer.Exit(1)

@@ -1,0 +1,87 @@
+"""One flight of a study, with all that a worker on another machine needs to fly it."""
+
+import tempfile
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from gustline.files import InputError
+from gustline.report.results import Case, Outcome, Score, Trace
+from gustline.sim import Flight, SimulatorError
+from gustline.sim.recipe import Recipe
+from gustline.study.design import FILE_OPTIONS
+from gustline.vehicle import Status
+
+_TRACE_POINTS = 300
+
+# CasADi builds its expressions for one thread at a time, and a Dask worker may have several.
+_one_at_a_time = threading.Lock()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    case: Case
+    recipe: Recipe
+    files: dict[str, bytes]
+    """The content of each file that the recipe names."""
+    tolerance: float  # m
+    traced: bool
+
+    def unflown(self, cause: str) -> Outcome:
+        return Outcome(self.case, Score(status="error", cause=cause))
+
+
+def fly_job(job: Job) -> Outcome:
+    """A crash is an outcome, and so is a flight that cannot be set up or whose simulator dies."""
+    with _one_at_a_time, tempfile.TemporaryDirectory(prefix="gustline-") as folder:
+        copies = {
+            name: f"{Path(folder, f'{i}-{Path(name).name}')}" for i, name in enumerate(job.files)
+        }
+        for name, copy in copies.items():
+            Path(copy).write_bytes(job.files[name])
+        names = {option: getattr(job.recipe, option) for option in FILE_OPTIONS}
+        local = {option: copies.get(name, name) for option, name in names.items()}
+        try:
+            prepared = msgspec.structs.replace(job.recipe, **local).prepare()
+            flight = prepared.fly()
+        except (InputError, SimulatorError) as error:
+            cause = str(error)
+            for name, copy in copies.items():
+                cause = cause.replace(copy, name)
+            return job.unflown(cause)
+    speeds = np.linalg.norm(prepared.trajectory.evaluate(flight.time, 1)[:, :3], axis=1)
+    score = _score(flight, float(speeds.max()), job.tolerance)
+    return Outcome(job.case, score, _trace(job.case, flight) if job.traced else None)
+
+
+def _score(flight: Flight, peak_speed: float, tolerance: float) -> Score:
+    velocity, errors = np.asarray(flight.true_velocity), flight.errors
+    x, y, z = ((velocity - velocity.mean(0)) * (errors - errors.mean(0))).mean(0).tolist()
+    strayed = flight.max_error > tolerance
+    return Score(
+        status="crashed" if flight.crash else "strayed" if strayed else "ok",
+        cause=flight.crash.cause if flight.crash else "",
+        rmse=flight.rmse,
+        max_error=flight.max_error,
+        roughness=flight.roughness,
+        flown=float(flight.time[-1]),
+        peak_speed=peak_speed,
+        guarded=float(np.mean(flight.status != Status.OK.value)),
+        covariance_x=x,
+        covariance_y=y,
+        covariance_z=z,
+    )
+
+
+def _trace(case: Case, flight: Flight) -> Trace:
+    """The RMS distance over each of a few hundred stretches."""
+    squares = np.nan_to_num(np.sum(flight.errors**2, axis=1))
+    stretches = np.array_split(np.c_[flight.time, squares], min(len(squares), _TRACE_POINTS))
+    time, mean_squares = np.array([stretch.mean(axis=0) for stretch in stretches]).T
+    errors = np.sqrt(mean_squares).round(7)
+    return Trace(
+        flight=case.flight, time=tuple(time.round(4).tolist()), error=tuple(errors.tolist())
+    )

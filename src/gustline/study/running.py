@@ -1,0 +1,125 @@
+"""Fly a study to its end, saving as it goes."""
+
+import logging
+import os
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from gustline.files import InputError, refuse_overwrite
+from gustline.files.documents import require
+from gustline.report.results import RESULTS_FILE, Outcome, Results
+from gustline.study.cluster import Cluster
+from gustline.study.design import Study
+from gustline.study.schedule import Schedule
+from gustline.study.workers import Workers, local_workers
+
+_log = logging.getLogger(__name__)
+
+_SAVE_PERIOD = 1.0  # s, at least
+_SAVING_SHARE = 0.03  # of one core, at most
+
+Progress = Callable[[float], None]
+
+
+def sweep(
+    study: Study,
+    folder: str | os.PathLike[str],
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    restart: bool = False,
+    progress: Progress | None = None,
+) -> Results:
+    """Fly what `folder`/results.parquet still lacks of a study or, with `restart`, all of it.
+
+    Flights run in `workers` local processes, by default one for each core, or on the Dask cluster
+    whose scheduler has the address `scheduler`. `progress` is told the share that is done.
+    """
+    require(
+        workers is None or scheduler is None,
+        "a cluster has its own workers; give --workers or --scheduler.",
+    )
+    ledger = _Ledger(Schedule(study, "study"), Path(folder))
+    if not restart:
+        ledger.resume()
+    left = study.flights - len(ledger.outcomes)
+    crew = local_workers(left, workers) if scheduler is None else Cluster(scheduler)
+    return _fly(ledger, crew, progress)
+
+
+def compare(
+    study: Study,
+    folder: str | os.PathLike[str],
+    *,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> Results:
+    """Fly a grid afresh, to be shown controller against controller. Only a crash is a failure."""
+    ledger = _Ledger(Schedule(study, "comparison"), Path(folder))
+    return _fly(ledger, local_workers(study.flights, workers), progress)
+
+
+class _Ledger:
+    """The outcomes so far, keyed by flight so that none counts twice, and their file."""
+
+    def __init__(self, schedule: Schedule, folder: Path) -> None:
+        self.schedule, self._path = schedule, folder / RESULTS_FILE
+        self.outcomes: dict[int, Outcome] = {}
+        self._unsaved, self._due = False, 0.0
+        refuse_overwrite(self._path, schedule.files)
+        schedule.check()
+
+    @property
+    def results(self) -> Results:
+        return Results(self.schedule.plan, [self.outcomes[i] for i in sorted(self.outcomes)])
+
+    def resume(self) -> None:
+        """Take over what is saved, but for the flights that could not be flown."""
+        if not os.path.exists(self._path):  # noqa: PTH110, for over-long names
+            return
+        cure = "Give --restart to discard it, or another --out."
+        try:
+            saved = Results.load(self._path)
+        except InputError as error:
+            raise InputError(f"{self._path}: cannot be resumed. {cure} ({error})") from None
+        plan = self.schedule.plan
+        require(
+            (saved.plan.kind, saved.plan.fingerprint) == (plan.kind, plan.fingerprint),
+            f"{self._path}: holds another study: the study, a file that it names, or Gustline's "
+            f"version has changed since. {cure}",
+        )
+        self.outcomes = {o.case.flight: o for o in saved.outcomes if o.score.status != "error"}
+        _log.info(f"Resuming: {len(self.outcomes):,} of {plan.flights:,} flights are done.")
+
+    def add(self, outcomes: list[Outcome]) -> None:
+        for outcome in outcomes:
+            # In the first draw that is a mistake in the study; later, a draw out of range.
+            if outcome.score.status == "error" and outcome.case.draw == 0:
+                raise InputError(f"flight {outcome.case.flight}: {outcome.score.cause}")
+            self.outcomes[outcome.case.flight], self._unsaved = outcome, True
+        if time.monotonic() >= self._due:
+            self.save()
+
+    def save(self) -> None:
+        if self._unsaved:
+            began, self._unsaved = time.thread_time(), False
+            self.results.save(self._path)
+            work = time.thread_time() - began
+            self._due = time.monotonic() + max(_SAVE_PERIOD, work / _SAVING_SHARE)
+
+
+def _fly(ledger: _Ledger, crew: Workers, progress: Progress | None) -> Results:
+    flights = ledger.schedule.plan.flights
+    missing = [flight for flight in range(flights) if flight not in ledger.outcomes]
+    if missing:
+        with closing(crew.fly(map(ledger.schedule.job, missing))) as arrivals:
+            try:
+                for outcomes in arrivals:
+                    ledger.add(outcomes)
+                    if progress and outcomes:
+                        progress(len(ledger.outcomes) / flights)
+            finally:
+                ledger.save()
+    return ledger.results

@@ -1,0 +1,176 @@
+"""A study's flights, one by one: flight number = draw × grid points + grid point."""
+
+import hashlib
+import json
+import math
+import os
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from gustline.control import LEARNERS, Belief
+from gustline.files import require_file
+from gustline.files.documents import convert, require
+from gustline.report.results import Case, Plan
+from gustline.sim.recipe import Recipe
+from gustline.study.design import FILE_OPTIONS, Study, drawn
+from gustline.study.job import Job
+
+MAX_INPUT_BYTES = 50_000_000
+
+_CONTROLLER_KEYS = ("learner", "settings", "model", "actuation", "delay", "rate")
+_CHOSEN_BY_NAME = (*FILE_OPTIONS, "learner", "actuation", "sim")
+
+
+class Schedule:
+    """It reads the study's files once, so all flights see the same ones, on whatever machine."""
+
+    def __init__(self, study: Study, kind: Literal["comparison", "study"]) -> None:
+        self._study, self._kind = study, kind
+        self._fixed, self._axes = study.fixed, study.axes
+        self._distributions = study.distributions
+        self._shape = tuple(map(len, self._axes.values()))
+        self.points = math.prod(self._shape)
+        """The size of the grid, and so of the first draw."""
+        self._options = {key: [value] for key, value in self._fixed.items()} | self._axes
+        self._options |= {k: list(d.choice) for k, d in self._distributions.items() if d.choice}
+        self.files = {
+            name: require_file(name, MAX_INPUT_BYTES).read_bytes()
+            for key in FILE_OPTIONS
+            for name in self._options.get(key, ())
+            if isinstance(name, str) and os.path.isfile(name)  # noqa: PTH113, for long names
+        }
+
+    @cached_property
+    def plan(self) -> Plan:
+        study = self._study
+        return Plan(
+            kind=self._kind,
+            name=study.name,
+            flights=study.flights,
+            tolerance=study.tolerance if self._kind == "study" else None,
+            fingerprint=self._fingerprint(),
+        )
+
+    def check(self) -> None:
+        """Raise for a mistake in any listed value, before anything is compiled or flown."""
+        first = self._fixed | self._grid_point(0) | self._drawn(0)
+        variants = [
+            first | {key: value} for key, values in self._options.items() for value in values[1:]
+        ]
+        chosen = [first | {k: d.choice[0]} for k, d in self._distributions.items() if d.choice]
+        for values in (first, *variants, *chosen):
+            recipe = self._recipe(values, draw=0)
+            require(
+                recipe.learner in LEARNERS,
+                f"no learner {recipe.learner!r}; choose from {', '.join(LEARNERS)}.",
+            )
+            require(
+                recipe.model or recipe.learner != "gp",
+                "the `gp` learner needs a model. Make one with `gustline train`.",
+            )
+            recipe.load()
+
+    def job(self, flight: int) -> Job:
+        draw, index = divmod(flight, self.points)
+        point, random = self._grid_point(index), self._drawn(draw)
+        recipe = self._recipe(self._fixed | point | random, draw)
+        ours = {k: v for k, v in point.items() if k.partition(".")[0] in _CONTROLLER_KEYS}
+        others = {key: value for key, value in point.items() if key not in ours}
+        # A comparison lists every option, so there one that does not vary goes unsaid.
+        ours = {k: v for k, v in ours.items() if k != "learner" and len(self._axes[k]) > 1}
+        case = Case(
+            flight=flight,
+            draw=draw,
+            learner=recipe.learner,
+            controller=", ".join([recipe.learner, *self._labels(ours)]),
+            conditions=", ".join(self._labels(others)),
+            command=recipe.command,
+            factors=dict(self._factors(point | random)),
+        )
+        last = all(value == self._axes[key][-1] for key, value in others.items())
+        return Job(
+            case=case,
+            recipe=recipe,
+            files={name: self.files[name] for name in self.files.keys() & _names(recipe)},
+            tolerance=self.plan.tolerance or math.inf,
+            traced=self._kind == "comparison" and draw == 0 and last,
+        )
+
+    def _grid_point(self, index: int) -> dict[str, Any]:
+        places = np.unravel_index(index, self._shape) if self._shape else ()
+        return {k: v[place] for (k, v), place in zip(self._axes.items(), places, strict=True)}
+
+    def _drawn(self, draw: int) -> dict[str, Any]:
+        return drawn(self._distributions, self._study.seed, draw)
+
+    def _recipe(self, values: Mapping[str, Any], draw: int) -> Recipe:
+        options = {key: value for key, value in values.items() if "." not in key}
+        for key in options.keys() & {"learner", "actuation", "sim"}:
+            options[key] = str(options[key]).lower()
+        owner = self._model_owners.get(str(options.get("model")))
+        if owner and owner != options["learner"]:
+            del options["model"]
+        changes = {key: value for key, value in values.items() if "." in key}
+        extra = {"seed": self._study.seed + draw, "changes": changes}
+        return convert(options | extra, Recipe, self._study.name)
+
+    @cached_property
+    def _model_owners(self) -> dict[str, str]:
+        """Among several learners, a model is for the one that it names."""
+        learners = [str(learner).lower() for learner in self._options.get("learner", ())]
+        owners = {str(m): Belief.load(str(m)).learner for m in self._options.get("model", ())}
+        return {model: owner for model, owner in owners.items() if owner in learners}
+
+    def _labels(self, values: Mapping[str, Any]) -> Iterator[str]:
+        for key, value in values.items():
+            if key == "speed":
+                yield f"{value} m/s".replace(".0 ", " ")
+            else:
+                name = self._short(key, value)
+                yield name if key in _CHOSEN_BY_NAME else f"{key}={name}"
+
+    def _short(self, key: str, value: Any) -> str:
+        """A file goes by its name alone, unless another has the same."""
+        if not isinstance(value, str):
+            return json.dumps(value, default=str, ensure_ascii=False)
+        names = [Path(str(other)).name for other in self._options[key]]
+        unique = value in self.files and names.count(Path(value).name) == 1
+        return Path(value).name if unique else value
+
+    def _factors(self, values: Mapping[str, Any]) -> Iterator[tuple[str, float | str]]:
+        for key, value in values.items():
+            if key == "learner":
+                continue
+            if key in self._options and not all(map(_is_number, self._options[key])):
+                yield key, self._short(key, value)
+            elif _is_number(value):
+                yield key, float(value)
+            else:
+                suffixes = "xyz" if len(value) == 3 else range(len(value))
+                yield from ((f"{key}_{s}", v) for s, v in zip(suffixes, value, strict=True))
+                yield f"{key}_norm", math.hypot(*value)
+
+    def _fingerprint(self) -> str:
+        """Of the study's meaning: its name, comments and folder may change, but not its files."""
+        study = self._study
+        decisive = [
+            *(version("gustline"), study.draws, study.seed, study.tolerance),
+            *(sorted(self._fixed.items()), self._axes, sorted(self._distributions.items())),
+        ]
+        text = repr(decisive)
+        for name, content in self.files.items():
+            text = text.replace(repr(name), hashlib.sha256(content).hexdigest())
+        return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _names(recipe: Recipe) -> set[str]:
+    return {getattr(recipe, option) for option in FILE_OPTIONS}
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
