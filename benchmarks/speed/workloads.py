@@ -1,0 +1,84 @@
+"""What the solver is given at each step of a flight, and the solvers that are to replay it."""
+
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from msgspec.structs import replace
+
+from benchmarks.cases import CASES
+from benchmarks.peers import acados
+from gustline.control import Settings
+from gustline.ocp import Problem, Solver
+
+
+@dataclass(frozen=True, eq=False)
+class Workload:
+    title: str
+    problem: Problem
+    flown: Solver
+    """The controller's own solver, which holds the weights, bounds and intervals."""
+    first_input: np.ndarray
+    sensed: list
+    """The controller's arguments at each step."""
+    samples: list
+    """The solver's initial state, parameters and reference at each step."""
+
+    def gustline(self):
+        solver = Solver(self.problem, self.flown.intervals)
+        for name in ("weights", "lower", "upper", "penalties"):
+            getattr(solver, name)[:] = getattr(self.flown, name)
+        return solver
+
+    def acados_solvers(self):
+        """One for each way of solving the QP; none where acados is absent."""
+        methods = acados.METHODS if acados.HOME else ()
+        return [acados.Acados(self.problem, self.flown, method) for method in methods]
+
+    def restart(self, solver):
+        solver.restart(self.samples[0][0], self.first_input)
+
+
+class _Eavesdropper:
+    def __init__(self, controller):
+        self._controller, self.solver = controller, controller._planner.solver
+        self.sensed, self.samples = [], []
+
+    def step(self, t, state):
+        command, solver = self._controller.step(t, state), self.solver
+        given = solver.initial_state, solver.parameters, solver.reference
+        self.sensed.append((t, deepcopy(state)))
+        self.samples.append(tuple(np.array(array, order="C") for array in given))
+        return command
+
+
+def record(title, case, learner="adaptive", settings=None, duration=20.0):
+    controller = case.controller(learner, settings=settings)
+    pilot = _Eavesdropper(controller)
+    if crash := case.fly(pilot, duration=duration).crash:
+        raise RuntimeError(f"the flight for '{title}' crashed: {crash}")
+    problem, hover = controller._planner.problem, case.vehicle.hover_fractions
+    return Workload(title, problem, pilot.solver, hover, pilot.sensed, pilot.samples)
+
+
+def thesis_settings(nodes):
+    """The thesis' one second of horizon, in this many intervals."""
+    settings, interval = Settings.load("thesis"), 1 / nodes
+    horizon = replace(
+        settings.horizon, nodes=nodes, first_interval=interval, last_interval=interval
+    )
+    return replace(settings, horizon=horizon)
+
+
+CASE = CASES["wind"]
+PROBLEMS = {
+    "Thesis, 5 nodes": ("rgp", thesis_settings(5)),
+    "Thesis, 20 nodes": ("rgp", thesis_settings(20)),
+    "Default": ("adaptive", None),
+}
+
+
+@cache
+def standard(title):
+    return record(title, CASE, *PROBLEMS[title])
