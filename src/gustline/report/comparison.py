@@ -12,7 +12,6 @@ from gustline.report.results import Results
 from gustline.report.wording import counted, length
 
 _SPEED = "Peak speed [m/s]"
-_ERROR_SCALE = {"type": "log", "dtick": "D2", "minorloglabels": "complete"}
 
 
 def comparison_page(results: Results) -> Page:
@@ -32,7 +31,11 @@ def comparison_page(results: Results) -> Page:
         headlines=[_headline(rival) for rival in rivals],
         sections=[
             Section("Tracking", [scoreboard.comparison_table(results), *_errors(rivals)]),
-            Section("Drag left unlearned", [_covariance(rivals, axis) for axis in "xyz"]),
+            Section(
+                "Covariance of velocity and error",
+                [_covariance(rivals, axis) for axis in "xyz"],
+                "An error that follows the velocity is the mark of drag that the model lacks.",
+            ),
             Section(
                 "Replay",
                 [Listing("Each controller's worst flight", replays), scoreboard.unflown(results)],
@@ -53,7 +56,7 @@ def _errors(rivals: Sequence[Contender]) -> list[Plot | None]:
     against_speed = Plot(
         "Error against speed",
         _against_speed(rivals, "rmse"),
-        plots.axes(_SPEED, "RMSE [mm]", yaxis=_ERROR_SCALE),
+        plots.axes(_SPEED, "RMSE [mm]", yaxis=plots.LOGARITHMIC),
         "The mean over the seeds, with bars from the least to the greatest.",
         height=340,
     )
@@ -65,18 +68,16 @@ def _errors(rivals: Sequence[Contender]) -> list[Plot | None]:
     ]
     if not curves:
         return [against_speed]
-    layout = plots.axes("Time [s]", "Distance from the reference [mm]", yaxis=_ERROR_SCALE)
-    note = f"On {traced[0][1].case.conditions}, with the first seed."
+    layout = plots.axes("Time [s]", "Distance from the reference [mm]", yaxis=plots.LOGARITHMIC)
+    note = f"With the first seed: {traced[0][1].case.conditions}."
     return [against_speed, Plot("Error over time", curves, layout, note, height=340)]
 
 
 def _covariance(rivals: Sequence[Contender], axis: str) -> Plot:
     return Plot(
-        f"Covariance of velocity and error along {axis}",
+        f"Along {axis}",
         _against_speed(rivals, f"covariance_{axis}"),
         plots.axes(_SPEED, "|cov(v, e)| [mm m/s]", yaxis={"rangemode": "tozero"}),
-        "An error that follows the velocity is the mark of drag that the model lacks."
-        * (axis == "x"),
         share=3,
     )
 

@@ -38,6 +38,7 @@ class Table:
     note: str = ""
     text_columns: int = 1
     """How many columns, from the left, hold words rather than numbers."""
+    share: int = 1
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class Listing:
     title: str
     items: Sequence[Item]
     note: str = ""
+    share: int = 1
 
 
 Block = Plot | SliderPlots | Table | Listing
@@ -65,6 +67,7 @@ class Section:
 
     title: str
     blocks: Sequence[Block | None]
+    note: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,7 +3,7 @@
 import base64
 import html
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -15,10 +15,13 @@ Json: TypeAlias = dict[str, Any]
 """A trace or a layout, in the schema of plotly.js."""
 
 INK, GREY, RED = "#1c2733", "#8793a0", "#c8352b"
+MODEL_COLOUR = "#0b8793"
 AXIS_COLOURS = ("#c2456b", "#5d9a2f", "#3d5fc4")
 _LEARNER_COLOURS = {"none": "#6b7785", "gp": "#8e5bc2", "rgp": "#e08a1e", "adaptive": "#0b8793"}
 _CUSTOM_LEARNER = "#c2456b"
 _CYCLE = (*AXIS_COLOURS, "#b8860b", "#7a5c4f", "#d170c0", "#4fa8d8", "#3b4a3f")
+
+LOGARITHMIC: Json = {"type": "log", "minorloglabels": "complete", "tickformat": ",~r"}
 
 _MOST_BUCKETS = 2000
 
@@ -54,8 +57,9 @@ class SliderPlots:
     kind: ClassVar[str] = "slider"
     title: str
     layouts: Sequence[Json]
-    frames: Sequence[Frame] = field(repr=False)
+    frames: Sequence[Frame]
     note: str = ""
+    share: int = 1
 
     @property
     def figures(self) -> Json:

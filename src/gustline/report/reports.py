@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, TypeAlias
 from gustline.files import InputError, require_file, write_text
 from gustline.files.tables import PARQUET_MAGIC, read_table
 from gustline.report.comparison import comparison_page
+from gustline.report.flight import flight_page
 from gustline.report.page import Page
 from gustline.report.results import METADATA_KEY, RESULTS_FILE, Results
+from gustline.report.study import study_page
 from gustline.sim import Flight
 from gustline.sim.flight import MAX_RECORDING_BYTES
 
@@ -26,7 +28,13 @@ def write_report(result: Result, path: str | os.PathLike[str]) -> None:
 
 
 def page_of(result: Result) -> Page:
-    return comparison_page(result)
+    if isinstance(result, Flight):
+        return flight_page(result)
+    if isinstance(result, Results):
+        return (comparison_page if result.plan.kind == "comparison" else study_page)(result)
+    from gustline.report.identification import identification_page
+
+    return identification_page(result)
 
 
 def load_result(path: str | os.PathLike[str]) -> Result:

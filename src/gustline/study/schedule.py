@@ -81,8 +81,9 @@ class Schedule:
         recipe = self._recipe(self._fixed | point | random, draw)
         ours = {k: v for k, v in point.items() if k.partition(".")[0] in _CONTROLLER_KEYS}
         others = {key: value for key, value in point.items() if key not in ours}
-        # A comparison lists every option, so there one that does not vary goes unsaid.
-        ours = {k: v for k, v in ours.items() if k != "learner" and len(self._axes[k]) > 1}
+        ours.pop("learner", None)
+        # What does not vary goes unsaid, unless there is nothing else to say.
+        others = {k: v for k, v in others.items() if len(self._axes[k]) > 1} or others
         case = Case(
             flight=flight,
             draw=draw,

@@ -8,6 +8,7 @@ import typer
 from typer import Option
 
 from gustline.cli.arguments import vector
+from gustline.cli.pages import REPORT_FILE, OpenOption, publish
 from gustline.cli.progress import progress_bar
 
 
@@ -65,6 +66,7 @@ def command(
         float | None, Option(help="How long to fly [s], if not the path's duration.")
     ] = None,
     out: Annotated[Path, Option(help="The folder for the results.")] = Path("out/flight"),
+    show: OpenOption = False,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Fly a trajectory in a simulator, and record the flight. A crash exits with 1."""
@@ -99,8 +101,8 @@ def command(
         changes={key: value for key, value in shorthands.items() if value is not None}
         | dict(map(parse_change, changes or ())),
     )
-    recording, belief_file = out / "flight.parquet", out / "model.json"
-    for output in (recording, belief_file):
+    recording, belief_file, page = out / "flight.parquet", out / "model.json", out / REPORT_FILE
+    for output in (recording, belief_file, page):
         refuse_overwrite(output, recipe.inputs)
     prepared = recipe.prepare()
     try:
@@ -116,11 +118,12 @@ def command(
     belief = prepared.controller.belief
     flight.save(recording)
     belief.save(belief_file)
+    publish(flight, page, show)
     if as_json:
         print(summary.as_json(flight, belief))
     else:
         for label, text in summary.as_lines(flight, belief):
             print(f"{label:<15}{text}")
-        print(f"Wrote {recording} and {belief_file}")
+        print(f"Wrote {recording}, {belief_file} and {page}")
     if flight.crash:
         raise typer.Exit(1)

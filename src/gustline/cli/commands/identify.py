@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from gustline.cli.pages import REPORT_FILE, OpenOption, publish
 from gustline.cli.progress import progress_bar
 from gustline.files import InputError, refuse_overwrite
 
@@ -32,6 +33,7 @@ def command(
         Path | None, typer.Option(help="A map of a table's or bag's columns, units and frames.")
     ] = None,
     out: Annotated[Path, typer.Option(help="The folder to write to.")] = Path("identified"),
+    show: OpenOption = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Find a vehicle's values, with 95% intervals, from its flight logs."""
@@ -46,7 +48,7 @@ def command(
 
     if (vehicle is None) == (arm is None) or (vehicle is None and mass is None):
         raise InputError("give either --vehicle FRAME.toml, or --mass and --arm.")
-    for name in OUTPUT_FILES:
+    for name in (*OUTPUT_FILES, REPORT_FILE):
         refuse_overwrite(out / name, [*logs, vehicle, columns])
     given = None if vehicle is None else Frame.load(vehicle)
     flights = []
@@ -57,7 +59,8 @@ def command(
     frame = frame_from_logs(flights, given, mass, arm)
     with progress_bar("Identifying") as progress:
         result = identify(flights, frame, method=method, progress=progress)
-    written = result.save(out)
+    written = [*result.save(out), out / REPORT_FILE]
+    publish(result, written[-1], show)
 
     for warning in result.warnings:
         print(f"warning: {warning}", file=sys.stderr)

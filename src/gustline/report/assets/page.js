@@ -39,9 +39,16 @@ async function follow(leader) {
   following = false;
 }
 
+// A scene's field of view is set by its height, so a narrow one must be seen from further away.
+function stepBack({ eye }, figure) {
+  const factor = Math.max(1, 1.5 * figure.clientHeight / figure.clientWidth);
+  for (const name of "xyz") eye[name] *= factor;
+}
+
 async function drawPlot(card) {
   const figure = card.querySelector(".figure");
   const { data, layout } = contentOf(card);
+  if (layout.scene) stepBack(layout.scene.camera, figure);
   await draw(figure, data, layout);
   if (layout.meta === "over time") {
     overTime.push(figure);

@@ -1,0 +1,134 @@
+"""The page of an identification."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from gustline.identify.result import Estimate, Identification, Prediction, Span, ThrustCurve
+from gustline.report import plots
+from gustline.report.page import Headline, Item, Listing, Page, Row, Section, Table
+from gustline.report.plots import GREY, MODEL_COLOUR, Plot
+from gustline.report.wording import counted
+
+_LEADING = ("thrust_coefficient", "max_thrust", "time_constant", "inertia_xx", "inertia_zz")
+
+
+def identification_page(result: Identification) -> Page:
+    used = sum(span.end - span.start for span in result.spans if span.dropped is None)
+    verdict = f"{counted(len(result.parameters), 'value')} found from {used:,.1f} s of flight."
+    if result.undetermined:
+        verdict += f" {len(result.undetermined)} more cannot be told from this data."
+    remarks = list(result.warnings)
+    if stand_ins := result.vehicle.stand_ins:
+        remarks.insert(0, f"The vehicle file holds stand-ins for: {', '.join(stand_ins)}.")
+    leading = [name for name in _LEADING if name in result.parameters][:4]
+    return Page(
+        kind="Identification",
+        title=result.vehicle.name,
+        facts=[
+            f"{result.vehicle.mass:g} kg",
+            counted(result.vehicle.rotor_count, "rotor"),
+            counted(len({span.source for span in result.spans}), "log"),
+            f"method {result.method}",
+        ],
+        verdict=verdict,
+        tone="bad" if not result.parameters else "warning" if remarks else "good",
+        remarks=remarks,
+        headlines=[_headline(name, result.parameters[name]) for name in leading],
+        sections=[
+            Section("Values", [_values(result), _undetermined(result), _next_steps(result)]),
+            Section(
+                "Measured against predicted",
+                [_prediction(prediction) for prediction in result.predictions],
+                "On stretches of flight that the fit never saw, laid end to end. Both are filtered "
+                "alike.",
+            ),
+            Section("The data", [_spans(result.spans), _thrust_curve(result.thrust_curve)]),
+        ],
+    )
+
+
+def _margin(found: Estimate) -> str:
+    half = (found.high - found.low) / 2
+    return f"± {half / abs(found.value):.1%}" if half < abs(found.value) else f"± {half:.2g}"
+
+
+def _headline(name: str, found: Estimate) -> Headline:
+    return Headline(name, f"{found.value:.4g}", f"{found.unit}, {_margin(found)}")
+
+
+def _values(result: Identification) -> Table | None:
+    rows = [
+        Row([name, f"{x.value:.4g}", _margin(x), f"{x.low:.4g} to {x.high:.4g}", x.unit])
+        for name, x in result.parameters.items()
+    ]
+    header = ("Parameter", "Value", "Margin", "95% interval", "Unit")
+    return Table("Determined", header, rows) if rows else None
+
+
+def _undetermined(result: Identification) -> Listing | None:
+    by_reason = defaultdict(list)
+    for name, reason in result.undetermined.items():
+        by_reason[reason].append(name)
+    items = [Item(", ".join(names), reason) for reason, names in by_reason.items()]
+    return Listing("Undetermined", items, share=2) if items else None
+
+
+def _next_steps(result: Identification) -> Listing | None:
+    items = [Item(text=step) for step in result.next_steps]
+    return Listing("What to fly or log next", items, share=2) if items else None
+
+
+def _prediction(prediction: Prediction) -> Plot:
+    traces = [
+        plots.line(prediction.time, prediction.measured, "measured", GREY, width=2),
+        plots.line(prediction.time, prediction.predicted, "predicted", MODEL_COLOUR, width=1.2),
+    ]
+    layout = plots.axes("Time [s]", plots.text(f"{prediction.name} [{prediction.unit}]"))
+    title = f"{prediction.name}: R² = {prediction.score:.2f}"
+    return Plot(title, traces, layout | {"meta": "over time"}, height=240)
+
+
+def _spans(spans: Sequence[Span]) -> Plot | None:
+    if not spans:
+        return None
+    sources = list(dict.fromkeys(span.source for span in spans))
+    by_reason: dict[str | None, list[Span]] = {None: []}
+    for span in spans:
+        by_reason.setdefault(span.dropped, []).append(span)
+    traces = []
+    for index, (reason, alike) in enumerate(by_reason.items()):
+        lengths = [span.end - span.start for span in alike]
+        traces.append(
+            {
+                "type": "bar",
+                "orientation": "h",
+                "base": [span.start for span in alike],
+                "x": lengths,
+                "y": [sources.index(span.source) for span in alike],
+                "width": 0.6,
+                "name": plots.text(f"{reason or 'used'} ({sum(lengths):,.1f} s)"),
+                "marker": {"color": plots.nth_colour(index + 2) if reason else MODEL_COLOUR},
+            }
+        )
+    names = [plots.text(Path(source).name[-24:]) for source in sources]
+    rows = {"tickvals": list(range(len(names))), "ticktext": names, "autorange": "reversed"}
+    layout = plots.axes("Time in the log [s]", "", yaxis=rows | {"zeroline": False})
+    return Plot("Spans used and dropped", traces, layout | {"barmode": "overlay"}, height=320)
+
+
+def _thrust_curve(curve: ThrustCurve | None) -> Plot | None:
+    if curve is None:
+        return None
+    throttle = 100 * np.array(curve.throttle)
+    traces = [
+        plots.band(throttle, curve.low, curve.high, MODEL_COLOUR),
+        plots.line(throttle, curve.thrust, "", MODEL_COLOUR, width=2.4),
+    ]
+    layout = plots.axes("Throttle [%]", "Thrust of one rotor [N]")
+    layout["shapes"] = [plots.shading(100 * curve.flown[0], 100 * curve.flown[1], GREY)]
+    note = "With its 95% band. The shaded throttles were flown; the rest is extrapolated."
+    at_voltage = f" at {curve.voltage:.1f} V" if curve.voltage else ""
+    return Plot(f"Thrust curve{at_voltage}", traces, layout, note, height=320)
