@@ -89,9 +89,7 @@ class Controller:
         constants = model.values(vehicle, settings, self._delay)
         self._planner = Planner(model, vehicle, settings, constants, self._dt)
         solver = self._planner.solver
-        self._estimator = Estimator(
-            model, vehicle, constants, settings.rate_time_constant
-        )
+        self._estimator = Estimator(model, vehicle, constants, settings.rate_time_constant)
         self._learning.attach(model, self._estimator, constants)
         self._tracker = Tracker(self._estimator, self._learning)
         self._reference = Reference(model, vehicle, settings, constants, self._planner.intervals)
@@ -233,7 +231,9 @@ class Controller:
         if rejoin or not self._tracking:
             if self._tracker.contact.grounded:
                 flat[:, 1:] = 0
-            self._reference.join(self._clock.now + self._estimator.delay[0], flat, unless_close=self._fresh)
+            self._reference.join(
+                self._clock.now + self._estimator.delay[0], flat, unless_close=self._fresh
+            )
             self._warm = False
         self._tracking, self._new_goal, self._fresh = True, False, False
 

@@ -81,7 +81,16 @@ def _linearise(model: Model, filtered: ca.SX) -> ca.Function:
     modelled = ca.if_else(_STEP.thrusts_known, modelled, _TUNING.drift**2 * h)
     return ca.Function(
         "linearise",
-        [moving, model.learned, model.input, model.constants, h, earlier, _STEP.vector, _TUNING.vector],
+        [
+            moving,
+            model.learned,
+            model.input,
+            model.constants,
+            h,
+            earlier,
+            _STEP.vector,
+            _TUNING.vector,
+        ],
         [
             F,
             ca.vertcat(modelled, changing + unknown),
@@ -200,7 +209,7 @@ def _program(model: Model) -> jit.Program:
             samples[()] += 1
             if adaptation:
                 with jit.when(read(step, _STEP, "learning") > 0):
-                    adaptation.learn(read(step, _STEP, "elapsed"))
+                    adaptation.learn(step[_STEP.places["elapsed"]])
 
     @program.procedure
     def look_ahead() -> None:
@@ -208,7 +217,9 @@ def _program(model: Model) -> jit.Program:
         total_delay = ca.Function("delay", [model.learned, model.constants], [model.delay])
         jit.call(total_delay, learned, constants, delay)
         # NaN counts as no steps: a loop's count must be a number.
-        count = jit.select(delay[()] > 1e-5, jit.ceil(delay[()] / read(tuning, _TUNING, "longest_step")), 0.0)
+        count = jit.select(
+            delay[()] > 1e-5, jit.ceil(delay[()] / read(tuning, _TUNING, "longest_step")), 0.0
+        )
         h[()] = delay[()] / count
         age = jit.Variable(delay[()])
         for _ in jit.loop(count):
@@ -234,9 +245,7 @@ class Estimator:
     at the moment when the next command will arrive.
     """
 
-    def __init__(
-        self, model: Model, vehicle: Vehicle, constants: Array, rate_lag: float
-    ) -> None:
+    def __init__(self, model: Model, vehicle: Vehicle, constants: Array, rate_lag: float) -> None:
         routine = self.routine = jit.Routine(_program(model))
         self._moving = moving = len(routine["forecast"])
         self._mean, self._covariance = routine["mean"], routine["covariance"]

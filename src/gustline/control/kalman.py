@@ -55,6 +55,23 @@ class Kalman:
             for j in jit.loop(len(P) - moving):
                 P[i, moving + j] = P[moving + j, i] = 0.0
 
+    def shear(self, first: int, M: jit.View) -> None:
+        """Add M times the whole error to the error of the entries from `first` on."""
+        P, count = self.covariance, len(M)
+        MP, MPM = self._moved[:count], self._innovation_covariance[:count, :count]
+        rows = P[first : first + count]
+        jit.matmul(MP, M, P)
+        for i in range(count):
+            jit.matvec(MPM[i], M, MP[i])
+        for i in range(count):
+            for j in range(i + 1):
+                MP[i, first + j] += MP[j, first + i] + MPM[i, j]
+                MP[j, first + i] = MP[i, first + j]
+        for column in jit.loop(len(P)):
+            for i in range(count):
+                rows[i, column] += MP[i, column]
+        jit.copy(P[:, first : first + count], rows.T)
+
     def decay(self, index: jit.Value, factor: jit.Value) -> None:
         """Multiply one entry by `factor`."""
         P = self.covariance
