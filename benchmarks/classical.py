@@ -39,7 +39,7 @@ class Gains:
     height: float = 8.8
     tilt: float = 23.6
     yaw: float = 2.4
-    force_filter: float = 40.0
+    force_filter: float = 22.0  # `tune` finds about 40, which rings on RotorPy's aerodynamics
     torque_filter: float = 26.0
     yaw_torque_filter: float = 2.2
     motor: float = 16.0  # added to the motors' own 1 / time constant

@@ -15,7 +15,7 @@ SKEWED = msgspec.structs.replace(
 
 
 def scipy_rotation(quaternion_wxyz):
-    return Rotation.from_quat(np.roll(np.ravel(quaternion_wxyz), -1))
+    return Rotation.from_quat(np.roll(ca.DM(quaternion_wxyz).elements(), -1))
 
 
 def random_state(seed):
