@@ -1,0 +1,84 @@
+"""Commands to and from messages."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gustline.files.documents import require
+from gustline.ros import topics
+from gustline.ros.bus import Message
+from gustline.ros.geometry import set_xyz, xyz
+from gustline.sim.power import throttles
+from gustline.vehicle import Array, Command, Status, Vehicle
+
+
+class Format(NamedTuple):
+    """One way to send a command."""
+
+    topic: topics.Topic
+    write: Callable[[Message, Command], None]
+
+
+def _write_rotors(joints: Message, command: Command) -> None:
+    joints.name = [f"rotor_{index}" for index in range(len(command.throttles))]
+    joints.velocity = [] if command.rotor_speeds is None else command.rotor_speeds.tolist()
+    joints.effort = command.throttles.tolist()
+
+
+def _write_rates(stamped: Message, command: Command) -> None:
+    stamped.twist.linear.z = command.collective_thrust
+    set_xyz(stamped.twist.angular, command.body_rates)
+
+
+def _write_attitude_target(target: Message, command: Command) -> None:
+    """mavros takes the rates as forward-left-up, and turns them to the autopilot's axes itself."""
+    target.type_mask = target.IGNORE_ATTITUDE
+    target.orientation.w = 1.0
+    set_xyz(target.body_rate, command.body_rates)
+    target.thrust = command.collective_throttle
+
+
+ROTORS = Format(topics.ROTOR_COMMAND, _write_rotors)
+RATES = Format(topics.RATE_COMMAND, _write_rates)
+MAVROS = Format(topics.MAVROS_COMMAND, _write_attitude_target)
+
+
+def read_rotors(joints: Message, vehicle: Vehicle, voltage: float | None) -> Command:
+    """From the speeds, or where there are none from the throttles."""
+    motor, count = vehicle.motor, vehicle.rotor_count
+    speeds, efforts = np.array(joints.velocity, float), np.array(joints.effort, float)
+    require(np.isfinite(np.r_[speeds, efforts]).all(), "a value is not finite")
+    if motor.max_speed and len(speeds) == count:
+        fractions = (speeds.clip(0, motor.max_speed) / motor.max_speed) ** 2
+    else:
+        require(len(efforts) == count, f"give a `velocity` or an `effort` for {count} rotors")
+        fractions = motor.thrust_fraction(efforts.clip(0, 1), voltage)
+    return command_of(vehicle, fractions, voltage)
+
+
+def read_rates(stamped: Message, vehicle: Vehicle, voltage: float | None) -> Command:
+    thrust, rates = stamped.twist.linear.z, xyz(stamped.twist.angular)
+    require((np.abs([thrust, *rates]) < 1e9).all(), "a value is not finite")
+    share = thrust / (vehicle.rotor_count * vehicle.motor.full_thrust)
+    return command_of(vehicle, np.full(vehicle.rotor_count, share), voltage, rates)
+
+
+def command_of(
+    vehicle: Vehicle, fractions: Array, voltage: float | None, body_rates: ArrayLike = (0, 0, 0)
+) -> Command:
+    """The command that asks for these thrust fractions, within the motors' range."""
+    motor = vehicle.motor
+    fractions = fractions.clip(motor.idle_fraction, 1)
+    drives = throttles(motor, np.append(fractions, fractions.mean())) / motor.supply(voltage)
+    drives = drives.clip(0, 1)
+    return Command(
+        thrust_fractions=fractions,
+        rotor_speeds=motor.max_speed * np.sqrt(fractions) if motor.max_speed else None,
+        throttles=drives[:-1],
+        collective_thrust=float(fractions.sum() * motor.full_thrust),
+        collective_throttle=float(drives[-1]),
+        body_rates=np.array(body_rates, dtype=float),
+        status=Status.DISENGAGED,
+    )

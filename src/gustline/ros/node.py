@@ -1,0 +1,132 @@
+"""The controller's node, on either bus: messages in, the supervisor, messages out."""
+
+import math
+from time import monotonic
+
+import numpy as np
+
+from gustline.control import Controller
+from gustline.control.arguments import StateReader
+from gustline.files.documents import require
+from gustline.ros import commands, topics
+from gustline.ros.bus import SECOND, Bus, Message
+from gustline.ros.complaints import Complaints
+from gustline.ros.geometry import read_odometry, xyz
+from gustline.ros.options import Options
+from gustline.ros.references import Inbox
+from gustline.ros.supervisor import Supervisor
+from gustline.ros.telemetry import Telemetry
+from gustline.trajectory import Trajectory
+from gustline.vehicle import Array, Command, Vehicle
+from gustline.vehicle.dynamics import RIGID_STATES
+
+_OBEDIENT_MODES = ("OFFBOARD", "GUIDED", "GUIDED_NOGPS")  # of PX4 and of ArduCopter
+
+
+class ControlNode:
+    """Each odometry message is answered with one command."""
+
+    def __init__(
+        self,
+        bus: Bus,
+        controller: Controller,
+        vehicle: Vehicle,
+        trajectory: Trajectory | None,
+        options: Options,
+    ) -> None:
+        self._bus, self._period = bus, 1 / options.rate
+        self.supervisor = Supervisor(controller, vehicle, trajectory, options, self._send)
+        self._complaints, self._inbox = Complaints(), Inbox(bus)
+        self._telemetry = Telemetry(bus, self.supervisor, self._complaints, options)
+        self._is_plausible = StateReader(np.zeros(RIGID_STATES)).read
+        self._frame = self._body_frame = ""
+        self._pose: tuple[float | None, ...] | None = None
+        self._voltage: float | None = None
+        self._specific_force: Array | None = None
+        self._specific_force_until = self._watch_due = 0.0
+
+        self._format = commands.RATES if options.by_rates else commands.ROTORS
+        self._autopilot_obeys = not options.mavros
+        if options.mavros:
+            self._format = commands.MAVROS
+            bus.subscribe(topics.MAVROS_STATE, self._on_autopilot)
+        self._commands = bus.publisher(self._format.topic)
+        bus.subscribe(topics.IMU, self._on_imu)
+        bus.subscribe(topics.BATTERY, self._on_battery)
+        bus.subscribe(topics.ODOMETRY, self._on_odometry)
+        bus.subscribe_encoded(topics.SETPOINT, self._inbox.add_setpoint)
+        bus.subscribe_encoded(topics.TRAJECTORY, self._inbox.add_trajectory)
+        bus.serve_switch(topics.ENABLE, self.supervisor.enable)
+
+    def poll(self) -> float:
+        """Do what is due, and return the wall time until more is [s]."""
+        if (early := self._watch_due - monotonic()) > 0:
+            return early
+        self.tick()
+        self._watch_due = monotonic() + self._period
+        return self._period
+
+    def tick(self) -> None:
+        self.supervisor.watch(self._bus.now())
+        self._take_goal()
+        self._telemetry.report()
+
+    def close(self) -> None:
+        self.supervisor.let_go()
+        self._inbox.close()
+
+    def _on_odometry(self, odometry: Message) -> None:
+        bus, state = self._bus, read_odometry(odometry)
+        if not (now := bus.now()):
+            self._complaints.add("odometry", "time is simulated, and /clock has not been heard")
+            return
+        if not self._is_plausible(state):
+            self._complaints.add("odometry", "it is not finite, or no vehicle could move so")
+            return
+        self._frame, self._body_frame = odometry.header.frame_id, odometry.child_frame_id
+        state.voltage = self._voltage
+        if now <= self._specific_force_until:
+            state.specific_force = self._specific_force
+        stamp = bus.nanoseconds(odometry.header.stamp) or now
+        obeyed = self._autopilot_obeys and self._commands.listeners() > 0
+        if self.supervisor.observe(now, stamp, state, obeyed, bus.simulated):
+            self._telemetry.note_step(stamp, self._frame)
+        else:
+            self._complaints.add("odometry", "its stamp does not follow the last one")
+
+    def _on_imu(self, imu: Message) -> None:
+        self._specific_force = xyz(imu.linear_acceleration)
+        self._specific_force_until = self._bus.now() + 3 * self._period * SECOND
+
+    def _on_battery(self, battery: Message) -> None:
+        voltage = float(battery.voltage)
+        if 0 < voltage < math.inf and 0.5 < self.supervisor.vehicle.motor.supply(voltage) < 2:
+            self._voltage = voltage
+        else:
+            self._complaints.add("the battery", "its voltage is far from the vehicle file's")
+
+    def _on_autopilot(self, state: Message) -> None:
+        self._autopilot_obeys = state.connected and state.armed and state.mode in _OBEDIENT_MODES
+
+    def _take_goal(self) -> None:
+        # Until there is odometry, there is no frame to check a goal against.
+        if self.supervisor.state is None:
+            return
+        try:
+            if (goal := self._inbox.take()) is None:
+                return
+            require(
+                not (goal.frame and self._frame) or goal.frame.strip("/") == self._frame.strip("/"),
+                f"its frame is {goal.frame!r}; send it in the odometry's, {self._frame!r}",
+            )
+        except Exception as error:  # whatever a message does to a decoder or a fit, fly on
+            self._complaints.add("a reference", error)
+            return
+        if goal.pose is None or goal.pose != self._pose or self.supervisor.interrupted:
+            self.supervisor.follow(goal.target)
+        self._pose = goal.pose
+
+    def _send(self, command: Command, stamp: int) -> None:
+        message = self._bus.stamped(self._format.topic.kind, stamp, self._body_frame)
+        self._format.write(message, command)
+        self._commands.publish(message)

@@ -1,0 +1,140 @@
+"""When the controller is in charge, what it follows, and the safe action. It knows no messages."""
+
+import logging
+import math
+from collections.abc import Callable
+from time import perf_counter
+
+import numpy as np
+
+from gustline.control import Controller
+from gustline.ros.bus import SECOND
+from gustline.ros.commands import command_of
+from gustline.ros.options import Options
+from gustline.ros.timeline import LONGEST_GAP, Step, Timeline
+from gustline.sim import Flight, Recorder, Setup
+from gustline.trajectory import Trajectory
+from gustline.vehicle import Array, Command, State, Status, Vehicle
+
+_log = logging.getLogger(__name__)
+
+RECORDED_STEPS = 360_000
+_PARTING_THRUST = 0.95  # of the weight
+_NO_STATE = State(*(np.full(size, np.nan) for size in (3, 4, 3, 3)))
+
+
+class Supervisor:
+    """Times are in nanoseconds. `send` gets each command, with the stamp of its state."""
+
+    def __init__(
+        self,
+        controller: Controller,
+        vehicle: Vehicle,
+        target: Trajectory | None,
+        options: Options,
+        send: Callable[[Command, int], None],
+    ) -> None:
+        self.controller, self.vehicle, self._send = controller, vehicle, send
+        self._target: Trajectory | Array | None = target
+        self._period, self._timeout = SECOND / options.rate, options.stale_after * SECOND
+        setup = Setup(vehicle=vehicle, actuation=controller.actuation, dt=1 / options.rate)
+        self._recorder = Recorder(setup, controller, history=RECORDED_STEPS)
+        self._timeline = Timeline()
+        self._heard = self._stepped = self._overdue = 0
+        self._first_recorded: int | None = None
+        self._last_recorded = -1
+        self._redirect = False
+
+        self.enabled = options.enable
+        self.engaged = False
+        """Enabled, and the commands act on the vehicle."""
+        self.interrupted = False
+        """Odometry was lost in flight, so the reference is set aside."""
+        self.stale = False
+        self.state: State | None = None
+        self.status = Status.DISENGAGED
+        self.step_time = 0.0  # s
+        self.references = 0
+
+    def enable(self, on: bool) -> None:
+        if not on:
+            self.let_go()
+        self._redirect |= self.interrupted
+        self.enabled, self.interrupted = on, False
+
+    def follow(self, target: Trajectory | Array) -> None:
+        self._target, self._redirect, self.interrupted = target, True, False
+        self.references += 1
+
+    def observe(self, now: int, stamp: int, state: State, obeyed: bool, simulated: bool) -> bool:
+        """Answer a state that arrived at `now`, and say whether its stamp was accepted."""
+        step = self._timeline.place(stamp)
+        if step is Step.DROPPED:
+            return False
+        if step is Step.REWOUND and simulated:
+            _log.warning("Simulated time went back. The learner and the reference start afresh.")
+            self.controller.reset()
+            self.engaged = self.interrupted = False
+        elif step is not Step.NEXT and self.engaged:
+            self._redirect = self.interrupted = True
+        # /clock may trail the odometry that was sent with it.
+        self._heard = max(now, stamp) if simulated and stamp - now < LONGEST_GAP else now
+        self.state, self.stale, self._overdue = state, False, 0
+
+        was_engaged, self.engaged = self.engaged, self.enabled and obeyed
+        if self.engaged and (self._redirect or not was_engaged):
+            target = None if self.interrupted else self._target
+            self.controller.set_reference(state.position if target is None else target)
+            self._redirect = False
+        self._step(0, state)
+        return True
+
+    def watch(self, now: int) -> None:
+        """Call once a period. Takes the safe action while odometry is stale."""
+        age = now - self._heard
+        if self.state is None or age <= self._timeout:
+            return
+        # If it was this process that stalled, odometry is waiting, and gets one period to be read.
+        self._overdue += 1
+        if self._overdue < 2:
+            return
+        self.stale = True
+        if not self.engaged:
+            return
+        if age > LONGEST_GAP or self.status is Status.CONTACT:
+            self.let_go()
+            self.interrupted = True
+        elif age - self._stepped >= self._period / 2:
+            self._step(age, _NO_STATE)
+
+    def let_go(self) -> None:
+        """Send a last command that does little harm if a driver goes on holding it."""
+        if not self.engaged or self.state is None:
+            return
+        vehicle, self.engaged = self.vehicle, False
+        weight = (self.controller.belief.mass or vehicle.mass) / vehicle.mass
+        lift = _PARTING_THRUST * weight if math.isfinite(weight) else _PARTING_THRUST
+        fractions = vehicle.hover_fractions * (0 if self.status is Status.CONTACT else lift)
+        self._send(command_of(vehicle, fractions, self.state.voltage), self._stamp())
+        self.status = Status.DISENGAGED
+
+    def flight(self) -> Flight | None:
+        """The steps in which the controller was in charge, if there were any."""
+        return None if self._first_recorded is None else self._recorder.flight()
+
+    def _stamp(self) -> int:
+        return (self._timeline.stamp or 0) + self._stepped
+
+    def _step(self, age: int, state: State) -> None:
+        """One step, `age` after the last odometry."""
+        self._stepped, time = age, self._timeline.time + age
+        began = perf_counter()
+        command = self.controller.step(time / SECOND, state, engaged=self.engaged)
+        self.status, self.step_time = command.status, perf_counter() - began
+        if self.enabled:
+            self._send(command, self._stamp())
+        if self.engaged and time > self._last_recorded:
+            if self._first_recorded is None:
+                self._first_recorded = time
+            self._last_recorded, elapsed = time, (time - self._first_recorded) / SECOND
+            self._recorder.add(elapsed, state, command, self.controller.reference, self.step_time)

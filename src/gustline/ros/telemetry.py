@@ -1,0 +1,149 @@
+"""What people watch: the paths for RViz, the wind, and diagnostics."""
+
+import logging
+import math
+from itertools import pairwise
+from time import monotonic
+from typing import NamedTuple
+
+from gustline.ros import topics
+from gustline.ros.bus import SECOND, Bus, Message
+from gustline.ros.complaints import Complaints
+from gustline.ros.geometry import set_xyz
+from gustline.ros.options import Options
+from gustline.ros.supervisor import Supervisor
+from gustline.vehicle import Array, Status
+
+_log = logging.getLogger(__name__)
+
+_PATH_PERIOD = SECOND // 10
+_DIAGNOSTICS_PERIOD = 1.0  # s of wall time, so that a paused simulation still has them
+_RATE_SAMPLES = 50
+
+
+class Mode(NamedTuple):
+    name: str
+    level: int
+    explanation: str
+
+
+WAITING = Mode("waiting", logging.WARNING, "No odometry yet")
+DISABLED = Mode("disabled", logging.INFO, f"Disabled: call {topics.ENABLE.name} to fly")
+STANDING_BY = Mode("standing_by", logging.WARNING, "Enabled, but nothing obeys the commands yet")
+FLYING = Mode("flying", logging.INFO, "Flying")
+HOLDING = Mode(
+    "holding", logging.WARNING, "Holding since odometry returned: enable again, or send a reference"
+)
+BLIND = Mode("blind", logging.ERROR, "Odometry is stale: flying on the model, then levelling off")
+SILENT = Mode("silent", logging.ERROR, "Odometry is stale: sending no commands")
+
+
+def mode_of(supervisor: Supervisor) -> Mode:
+    if supervisor.state is None:
+        return WAITING
+    if supervisor.stale:
+        return BLIND if supervisor.engaged else SILENT
+    if not supervisor.engaged:
+        return STANDING_BY if supervisor.enabled else DISABLED
+    return HOLDING if supervisor.interrupted else FLYING
+
+
+class Telemetry:
+    def __init__(
+        self, bus: Bus, supervisor: Supervisor, complaints: Complaints, options: Options
+    ) -> None:
+        self._bus, self._supervisor, self._complaints = bus, supervisor, complaints
+        self._reference, self._prediction, self._wind, self._diagnostics = (
+            bus.publisher(topic)
+            for topic in (
+                topics.REFERENCE_PATH,
+                topics.PREDICTED_PATH,
+                topics.WIND,
+                topics.DIAGNOSTICS,
+            )
+        )
+        self._expected_rate, self._rate = options.rate, math.nan
+        self._stamps: list[int] = []
+        self._drawn, self._report_due = 0, 0.0
+        self._mode: Mode | None = None
+        self._slowest_step = 0.0
+
+    def note_step(self, stamp: int, frame: str) -> None:
+        """Call after each step, once its command has been sent."""
+        supervisor, stamps = self._supervisor, self._stamps
+        self._slowest_step = max(self._slowest_step, supervisor.step_time)
+        stamps.append(stamp)
+        if len(stamps) > _RATE_SAMPLES:
+            gaps = sorted(b - a for a, b in pairwise(stamps))
+            self._rate = SECOND / gaps[len(gaps) // 2]
+            stamps.clear()
+        if not supervisor.engaged or abs(stamp - self._drawn) < _PATH_PERIOD:
+            return
+        self._drawn, controller = stamp, supervisor.controller
+        if self._reference.listeners():
+            self._reference.publish(self._path(controller.reference_path, stamp, frame))
+        if self._prediction.listeners():
+            self._prediction.publish(self._path(controller.prediction, stamp, frame))
+        if self._wind.listeners() and (wind := controller.belief.wind) is not None:
+            message = self._bus.stamped(topics.WIND.kind, stamp, frame)
+            set_xyz(message.vector, wind)
+            self._wind.publish(message)
+
+    def report(self) -> None:
+        """Publish the diagnostics, if they are due or the mode has changed."""
+        mode = mode_of(self._supervisor)
+        if mode is not self._mode:
+            _log.log(mode.level, "%s.", mode.explanation)
+        elif monotonic() < self._report_due:
+            return
+        self._mode, self._report_due = mode, monotonic() + _DIAGNOSTICS_PERIOD
+        bus, warnings = self._bus, self._warnings()
+        status = bus.new("diagnostic_msgs/DiagnosticStatus")
+        status.name, status.hardware_id = "gustline", self._supervisor.vehicle.name
+        status.message = " ".join([f"{mode.explanation}.", *warnings])
+        status.level = status.WARN if warnings or mode.level == logging.WARNING else status.OK
+        if mode.level == logging.ERROR:
+            status.level = status.ERROR
+        status.values = [self._pair(key, value) for key, value in self._values(mode)]
+        array = bus.stamped(topics.DIAGNOSTICS.kind, bus.now())
+        array.status = [status]
+        self._diagnostics.publish(array)
+        self._slowest_step = 0.0
+
+    def _warnings(self) -> list[str]:
+        supervisor, warnings = self._supervisor, self._complaints.recent()
+        if abs(self._rate / self._expected_rate - 1) > 0.3:
+            warnings.append(f"Odometry comes at {self._rate:.0f} Hz: give that as --rate.")
+        if supervisor.status is Status.FALLBACK:
+            warnings.append("The fallback law is in charge.")
+        return warnings + [f"Rotor {i} is weak." for i in supervisor.controller.belief.weak_rotors]
+
+    def _values(self, mode: Mode) -> list[tuple[str, object]]:
+        supervisor, state = self._supervisor, self._supervisor.state
+        values: list[tuple[str, object]] = [
+            ("mode", mode.name),
+            ("status", supervisor.status.value),
+            ("odometry_rate", f"{self._rate:.1f}"),
+            ("step_time", f"{self._slowest_step:.6f}"),
+            ("references", supervisor.references),
+            ("ignored_messages", self._complaints.count),
+        ]
+        if state is not None and mode in (FLYING, HOLDING):
+            error = math.dist(state.position, supervisor.controller.reference)
+            values.append(("position_error", f"{error:.4f}"))
+        if (mass := supervisor.controller.belief.mass) is not None:
+            values.append(("mass", f"{mass:.4g}"))
+        return values
+
+    def _pair(self, key: str, value: object) -> Message:
+        pair = self._bus.new("diagnostic_msgs/KeyValue")
+        pair.key, pair.value = key, str(value)
+        return pair
+
+    def _path(self, positions: Array, stamp: int, frame: str) -> Message:
+        path = self._bus.stamped(topics.REFERENCE_PATH.kind, stamp, frame)
+        path.poses = [self._bus.new("geometry_msgs/PoseStamped") for _ in positions]
+        for entry, position in zip(path.poses, positions.tolist(), strict=True):
+            entry.header, entry.pose.orientation.w = path.header, 1.0
+            set_xyz(entry.pose.position, position)
+        return path

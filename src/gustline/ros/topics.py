@@ -1,0 +1,28 @@
+"""Every topic and service. The names are relative, so a namespace moves them together."""
+
+from typing import NamedTuple
+
+
+class Topic(NamedTuple):
+    name: str
+    kind: str
+
+
+ODOMETRY = Topic("odometry", "nav_msgs/Odometry")
+IMU = Topic("imu", "sensor_msgs/Imu")
+BATTERY = Topic("battery", "sensor_msgs/BatteryState")
+SETPOINT = Topic("gustline/setpoint", "geometry_msgs/PoseStamped")
+TRAJECTORY = Topic("gustline/trajectory", "trajectory_msgs/MultiDOFJointTrajectory")
+ENABLE = Topic("gustline/enable", "std_srvs/SetBool")
+
+ROTOR_COMMAND = Topic("gustline/rotor_command", "sensor_msgs/JointState")
+RATE_COMMAND = Topic("gustline/rate_command", "geometry_msgs/TwistStamped")
+REFERENCE_PATH = Topic("gustline/reference_path", "nav_msgs/Path")
+PREDICTED_PATH = Topic("gustline/predicted_path", "nav_msgs/Path")
+WIND = Topic("gustline/wind", "geometry_msgs/Vector3Stamped")
+DIAGNOSTICS = Topic("/diagnostics", "diagnostic_msgs/DiagnosticArray")
+
+MAVROS_STATE = Topic("mavros/state", "mavros_msgs/State")
+MAVROS_COMMAND = Topic("mavros/setpoint_raw/attitude", "mavros_msgs/AttitudeTarget")
+
+CLOCK = Topic("/clock", "rosgraph_msgs/Clock")
