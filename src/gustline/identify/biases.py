@@ -9,7 +9,7 @@ from gustline.identify.survey import Survey
 from gustline.identify.windows import Windows
 from gustline.vehicle import GRAVITY, Array
 
-ACCEL_SPREAD = np.array([0.3, 0.3, 0.12])  # m/s²: a calibrated accelerometer, mounted by hand
+_ACCEL_SPREAD = np.array([0.3, 0.3, 0.12])  # m/s²: a calibrated accelerometer, mounted by hand
 _GYRO_SPREAD = np.full(3, 0.05)  # rad/s
 
 
@@ -42,7 +42,7 @@ def steady_value(samples: Array) -> tuple[Array, Array]:
 
 def find_biases(windows: Windows, surveys: Sequence[Survey]) -> Biases:
     """Compare the sensors with R' = R [ω]× and v' = R a − g, or else with standing still."""
-    gyro, accel = Bias(np.zeros(3), _GYRO_SPREAD), Bias(np.zeros(3), ACCEL_SPREAD)
+    gyro, accel = Bias(np.zeros(3), _GYRO_SPREAD), Bias(np.zeros(3), _ACCEL_SPREAD)
     tracked = windows.tracked[windows.centres]
     rests = [survey.rest for survey in surveys if survey.rest is not None]
     if tracked.sum() >= 8:
@@ -60,9 +60,4 @@ def find_biases(windows: Windows, surveys: Sequence[Survey]) -> Biases:
         gyro = gyro.updated(np.mean([rest.gyro for rest in rests], axis=0), np.full(3, 0.003))
         excess = np.mean([np.linalg.norm(rest.accel) for rest in rests]) - GRAVITY
         accel = accel.updated(np.array([0, 0, excess]), np.array([1e3, 1e3, 0.05]))
-    if not tracked.all():
-        # Drag along z then passes for a bias. Drag in the plane shows how large it may be.
-        in_plane = np.hypot(*windows.means(windows.accel[:2])[:, ~tracked])
-        unseen = 0.3 * np.sqrt(np.sum(in_plane**2) / len(windows))
-        accel = Bias(accel.mean, np.hypot(accel.spread, unseen))
     return Biases(gyro, accel)

@@ -5,14 +5,14 @@ a  = (Σ Tᵢ) e_z / m − (linear + quadratic ‖v‖) v / m + ω' × r + ω ×
 """
 
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import ndimage
 
 from gustline.identify.biases import Biases
 from gustline.identify.motors import Response, Throttles
-from gustline.identify.solver import Prior
+from gustline.identify.unknowns import Prior
 from gustline.identify.windows import MAX_SHIFT, Cells, Windows
 from gustline.vehicle import GRAVITY, Array, Frame
 
@@ -46,12 +46,17 @@ class BodyValues(NamedTuple):
     bend: Any
     battery: Any
     lag: Any
+    haste: Any
 
     @property
     def inertia_matrix(self) -> Array:
         xy, xz, yz = self.products
         root = np.exp(self.inertia / 2)
         return np.outer(root, root) * [[1, xy, xz], [xy, 1, yz], [xz, yz, 1]]
+
+    @property
+    def inverse_inertia(self) -> Any:
+        return np.linalg.inv(self.inertia_matrix)
 
 
 def typical_inertia(frame: Frame) -> Array:
@@ -70,13 +75,31 @@ def _by_products(form: Array) -> Array:
 
 
 class BodyModel:
-    """The body's motion from measured rotor speeds, or from commands where `drive` is those."""
+    """The body's motion from measured rotor speeds or, with no `hover_speed`, from commands."""
+
+    @classmethod
+    def of(cls, windows: Windows, frame: Frame, biases: Biases) -> Self:
+        throttles, hover_speed = None if windows.commands is None else Throttles(windows), None
+        if windows.speeds is not None:
+            hover_speed = float(np.sqrt(np.median(windows.means(windows.speeds**2).mean(axis=0))))
+        return cls(windows, frame, biases, throttles, hover_speed)
+
+    def on(self, windows: Windows) -> Self:
+        """The same model, on other windows of the same samples."""
+        return type(self)(windows, self.frame, self.biases, self.throttles, self.hover_speed)
 
     def __init__(
-        self, windows: Windows, frame: Frame, drive: Throttles | float, biases: Biases
+        self,
+        windows: Windows,
+        frame: Frame,
+        biases: Biases,
+        throttles: Throttles | None,
+        hover_speed: float | None,
     ) -> None:
-        """A number as `drive` is the rotor speed in hover [rad/s]."""
-        self.windows, self.frame, self.drive = windows, frame, drive
+        self.windows, self.frame, self.biases = windows, frame, biases
+        self.throttles, self.hover_speed = throttles, hover_speed
+        self.log_share = float(np.log(frame.mass * GRAVITY / frame.rotor_count))
+        """The log of one rotor's share of the weight [N]."""
         self._levers, self._arm = frame.levers, frame.arm
         rates = windows.gyro - biases.gyro.mean[:, None]
         turning = windows.cells(rates, slope=True)
@@ -86,20 +109,25 @@ class BodyModel:
         )
         signals = np.vstack([rates, rates[_FIRST] * rates[_SECOND], np.ones_like(rates[0])])
         self._motion = np.concatenate([turning, windows.cells(signals)])
-        self._effort = self._mean_speed() - 1
+        speeds = self.speeds(Response.typical(0.03))
+        self._effort = ndimage.uniform_filter1d(speeds.mean(axis=0), 5) - 1
         self._logs = int(windows.log.max()) + 1
-        self.priors = self._priors(biases)
+        self.priors = self._priors()
         # Most unknowns leave these signals as they are.
         self._rotor_cells = lru_cache(8)(self._rotor_cells_at)
         self._noise_cells = lru_cache(4)(self._noise_cells_at)
         self._air_cells = lru_cache(4)(self._air_cells_at)
 
-    def _priors(self, biases: Biases) -> BodyValues:
+    def _priors(self) -> BodyValues:
         windows, frame, zero = self.windows, self.frame, np.zeros(3)
         tracked = [windows.tracked[windows.log == log].any() for log in range(self._logs)]
         air = float(any(tracked))
-        if isinstance(self.drive, Throttles):
-            response = self.drive.priors()
+        # Where airspeed is unknown, drag along z passes for a bias. That in the plane bounds it.
+        in_plane = self.measured[:2, ~windows.tracked[windows.centres], 0].real
+        unseen = 0.3 * np.sqrt(np.sum(in_plane**2) / len(windows))
+        bias, spread = self.biases.accel.mean, np.hypot(self.biases.accel.spread, unseen)
+        if self.throttles and self.hover_speed is None:
+            response = self.throttles.priors()
         else:
             response = Response(*[Prior(0.0, 0.0)] * len(Response._fields))
         return BodyValues(
@@ -112,7 +140,7 @@ class BodyModel:
             damping=Prior(zero, 2.0, low=-0.5, optional=True),
             delay=Prior(0.0, 0.03, -MAX_SHIFT / 2, MAX_SHIFT),
             accel_delay=Prior(0.0, 0.01, -MAX_SHIFT / 2, MAX_SHIFT / 2, optional=True),
-            accel_bias=Prior(biases.accel.mean, biases.accel.spread, optional=True),
+            accel_bias=Prior(bias, spread, bias - 5 * spread, bias + 5 * spread, optional=True),
             imu_position=Prior(zero, 0.3 * frame.arm, optional=True),
             linear_drag=Prior(air * np.array([0.3, 0.3, 0.1]), air * 0.5, low=0.0),
             quadratic_drag=Prior(zero, air * 0.1, low=0.0, optional=True),
@@ -123,16 +151,17 @@ class BodyModel:
             **response._asdict(),
         )
 
+    def log_coefficient(self, values: BodyValues) -> float:
+        """The log of the thrust coefficient [N / (rad/s)²]."""
+        assert self.hover_speed is not None
+        return float(values.thrust + self.log_share - 2 * np.log(self.hover_speed))
+
     def speeds(self, response: Response) -> Array:
         """Each rotor's speed as a multiple of that in hover."""
-        if isinstance(self.drive, Throttles):
-            return self.drive.speeds(response)
-        assert self.windows.speeds is not None
-        return self.windows.speeds / self.drive
-
-    def _mean_speed(self) -> Array:
-        typical = Response(slope=np.log(1.6), bend=1.0, battery=1.0, lag=np.log(0.03))
-        return ndimage.uniform_filter1d(self.speeds(typical).mean(axis=0), 5)
+        if self.windows.speeds is not None and self.hover_speed is not None:
+            return self.windows.speeds / self.hover_speed
+        assert self.throttles is not None
+        return self.throttles.speeds(response)
 
     def airspeed(self, wind: Any) -> Array:
         """(3, samples) in the body frame [m/s]; 0 where the log does not give it."""
@@ -151,11 +180,10 @@ class BodyModel:
         return self._wrench_cells(speeds**2, speeds, delay, extra)
 
     def _noise_cells_at(self, delay: float, extra: float) -> Cells:
-        windows = self.windows
-        assert windows.speeds is not None and windows.speed_noise is not None
-        assert not isinstance(self.drive, Throttles)
-        noise = windows.speed_noise / self.drive
-        return self._wrench_cells(2 * windows.speeds / self.drive * noise, noise, delay, extra)
+        speeds, twin = self.windows.speeds, self.windows.speed_noise
+        assert speeds is not None and twin is not None and self.hover_speed is not None
+        noise = twin / self.hover_speed
+        return self._wrench_cells(2 * speeds / self.hover_speed * noise, noise, delay, extra)
 
     def _air_cells_at(self, wind: tuple[float, ...]) -> Cells:
         v = self.airspeed(wind)
@@ -165,7 +193,7 @@ class BodyModel:
 
     def _rotor_terms(self, values: BodyValues, inverse: Array) -> Array:
         """(6, 6): the accelerations for each of `_wrench_cells`."""
-        thrust = np.exp(values.thrust) * self.frame.mass * GRAVITY / self.frame.rotor_count
+        thrust = np.exp(values.thrust + self.log_share)
         yaw_arm = np.exp(values.yaw_arm)
         torque = np.zeros((3, 5))
         torque[:, 0] = values.trim * [self._arm, self._arm, yaw_arm]
@@ -201,7 +229,7 @@ class BodyModel:
 
     def predict(self, values: BodyValues) -> Cells:
         inertia = values.inertia_matrix
-        inverse = np.linalg.inv(inertia)
+        inverse = values.inverse_inertia
         rotors = self._rotor_cells(Response.of(values), values.delay, values.accel_delay)
         return (
             _combine(self._rotor_terms(values, inverse), rotors)
@@ -210,10 +238,16 @@ class BodyModel:
         )
 
     def predict_noise(self, values: BodyValues) -> Cells | None:
-        if isinstance(self.drive, Throttles):
+        if self.hover_speed is None:
             return None
-        terms = self._rotor_terms(values, np.linalg.inv(values.inertia_matrix))
+        terms = self._rotor_terms(values, values.inverse_inertia)
         return _combine(terms, self._noise_cells(values.delay, values.accel_delay))
+
+    def sampling_error(self, values: BodyValues) -> Array:
+        """Thrust that is sampled as each held command ends seems early, and to swing more."""
+        period, frequency = self.windows.period, 2 * np.pi * np.arange(self.measured.shape[2])
+        skew = period / 4 if self.hover_speed is None else min(abs(values.delay), period / 2)
+        return frequency**2 * period * skew
 
 
 def _combine(terms: Array, cells: Cells) -> Cells:

@@ -1,6 +1,5 @@
 """What a reader can check a fit by: its prediction of unseen data, and the drag that it leaves."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -8,8 +7,9 @@ import numpy as np
 
 from gustline.identify.body import FORCE, RATES, BodyModel, BodyValues
 from gustline.identify.result import DragSamples, Prediction
-from gustline.identify.solver import Fit, fit
-from gustline.identify.windows import LENGTH, Windows, bumps, quick_bumps
+from gustline.identify.solver import fit
+from gustline.identify.unknowns import Fit
+from gustline.identify.windows import LENGTH, bumps, quick_bumps
 from gustline.vehicle import Array
 
 _MAX_POINTS = 1500
@@ -22,19 +22,15 @@ _CHANNELS = (
     ("yaw_acceleration", "rad/s²"),
 )
 
-ModelOf = Callable[[Windows], BodyModel]
 
-
-def held_out_predictions(
-    model_of: ModelOf, windows: Windows, whole: Fit[BodyValues]
-) -> tuple[Prediction, ...]:
+def held_out_predictions(model: BodyModel, whole: Fit[BodyValues]) -> tuple[Prediction, ...]:
     """Fit again without a quarter of the flight, and predict that quarter."""
-    training, testing = windows.split()
+    training, testing = model.windows.split()
     if len(training) < 3 or not len(testing):
         return ()
-    values = fit(model_of(training), start=whole).values
+    values = fit(model.on(training), start=whole).values
     # Slow torques, which the autopilot cancels, would swamp the small slow accelerations.
-    slow, quick = (model_of(replace(testing, kernels=kernels)) for kernels in (bumps, quick_bumps))
+    slow, quick = (model.on(replace(testing, kernels=kernels)) for kernels in (bumps, quick_bumps))
     measured = np.concatenate([slow.measured[FORCE], quick.measured[RATES]]).reshape(6, -1)
     predicted = np.concatenate([slow.predict(values)[FORCE], quick.predict(values)[RATES]])
     predicted = predicted.reshape(6, -1)
@@ -51,17 +47,18 @@ def held_out_predictions(
             predicted=_numbers(predicted[i, shown]),
         )
         for i, (name, unit) in enumerate(_CHANNELS)
-        if i >= 2 or windows.tracked.any()
+        if i >= 2 or model.windows.tracked.any()
     )
 
 
-def drag_samples(model_of: ModelOf, windows: Windows, values: BodyValues) -> DragSamples:
+def drag_samples(model: BodyModel, values: BodyValues) -> DragSamples:
     """Airspeed, and the force that a model with no air leaves over, through the flight."""
+    windows = model.windows
     tracked = windows.starts[windows.tracked[windows.centres]]
     slow = replace(
         windows, starts=tracked, kernels=bumps, top_frequency=min(windows.top_frequency, 4)
     )
-    model = model_of(slow)
+    model = model.on(slow)
     airless = values._replace(linear_drag=np.zeros(3), quadratic_drag=np.zeros(3), lift=0.0)
     airspeeds, forces, errors = (
         cells[:, :, ::3].reshape(3, -1).T

@@ -3,29 +3,16 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-
+from gustline.identify.intervals import Interval
 from gustline.identify.result import Estimate
 
 WIDEST = 1.9
 """The most that the ends of a positive value's interval may differ by, as a ratio."""
 
-Interval = tuple[float, float, float]  # the value, and its low and high ends
-
 
 class Doubt(NamedTuple):
     reason: str
     cure: str
-
-
-def from_logs(interval: Interval) -> Interval:
-    """The interval of a value, from that of its logarithm."""
-    value, low, high = np.exp(np.clip(interval, -100, 100))
-    return float(value), float(low), float(high)
-
-
-def around(value: float, deviation: float) -> Interval:
-    return float(value), float(value - 2 * deviation), float(value + 2 * deviation)
 
 
 @dataclass
@@ -50,8 +37,7 @@ class Findings:
 
     def positive(self, name: str, unit: str, interval: Interval, doubt: Doubt) -> None:
         """Accept a value whose size is known."""
-        _, low, high = interval
-        if 0 < high <= WIDEST * low:
+        if 0 < interval.high <= WIDEST * interval.low:
             self.accept(name, unit, interval)
         else:
             self.refuse(doubt, name)
@@ -59,11 +45,14 @@ class Findings:
 
     def signed(self, name: str, unit: str, interval: Interval, reach: float, doubt: Doubt) -> None:
         """Accept a value that may be zero, if it is known to within `reach` or to a third."""
-        value, low, high = interval
-        if (high - low) / 2 <= max(reach, abs(value) / 3):
+        if interval.half_width <= max(reach, abs(interval.value) / 3):
             self.accept(name, unit, interval)
         else:
             self.refuse(doubt, name)
+
+    def at_most(self, name: str, limit: float) -> bool:
+        """Whether a value that is undetermined is at least known to be small."""
+        return name in self.rough and self.rough[name].high <= limit
 
     def value(self, name: str) -> float | None:
         estimate = self.parameters.get(name)

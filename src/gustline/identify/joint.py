@@ -1,65 +1,66 @@
 """The default method: every value at once, from one ordinary flight."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import numpy as np
 
 from gustline.identify import doubts, evidence
 from gustline.identify.biases import find_biases
-from gustline.identify.body import BodyModel
-from gustline.identify.findings import Doubt, Findings, from_logs
+from gustline.identify.body import BodyModel, BodyValues
+from gustline.identify.findings import Doubt, Findings
+from gustline.identify.judge_air import AIR_NAMES, felt_drag, judge_air
+from gustline.identify.judge_body import BodyJudge
+from gustline.identify.judge_motors import MOTOR_NAMES, MotorJudge
 from gustline.identify.layout import check_layout
-from gustline.identify.motors import MotorModel, Response, Throttles
+from gustline.identify.motors import MotorModel, Response
 from gustline.identify.result import Identification
 from gustline.identify.signals import period
 from gustline.identify.solver import fit
 from gustline.identify.survey import MIN_RATE, Survey
+from gustline.identify.unknowns import Fit
 from gustline.identify.vehicle_file import Curve, build_vehicle
-from gustline.identify.verdict import Verdict
 from gustline.identify.windows import cut
-from gustline.vehicle import GRAVITY, Frame, Vehicle
+from gustline.vehicle import Drag, Frame, Vehicle
 
 
 def identify_jointly(
     surveys: Sequence[Survey], frame: Frame, progress: Callable[[float], None]
 ) -> Identification:
     """Fit flights that all hold the same kind of signals."""
-    windows = cut(surveys)
-    biases = find_biases(windows, surveys)
-    throttles = None if windows.commands is None else Throttles(windows)
-    hover_speed = None
-    if windows.speeds is not None:
-        hover_speed = float(np.sqrt(np.median(windows.means(windows.speeds**2).mean(axis=0))))
-    drive = hover_speed or throttles
-    assert drive is not None
-    model_of = partial(BodyModel, frame=frame, drive=drive, biases=biases)
-    model = model_of(windows)
-    slow_body = slow_signal(surveys)
-    if slow_body is None:
+    windows, findings, too_slow = cut(surveys), Findings(), slow_signal(surveys)
+    model = BodyModel.of(windows, frame, find_biases(windows, surveys))
+    if too_slow is None:
         check_layout(model, ", ".join(survey.log.source for survey in surveys))
-    progress(0.2)
+    progress(0.1)
     body = fit(model)
-    progress(0.6)
-    motors, slow_motors = None, slow_body
-    if throttles is not None and hover_speed is not None:
-        motors = fit(MotorModel(windows, throttles, hover_speed))
-        rate = min(1 / period(survey.log.commands) for survey in surveys if survey.log.commands)
-        slow_motors = doubts.too_slow("motor commands", rate) if rate < MIN_RATE else slow_body
-    progress(0.8)
+    drag = felt_drag(model, body)
+    if drag is None and windows.tracked.any():
+        # Drag and wind that the flight does not show would only blur the other values.
+        model = BodyModel.of(windows.untracked(), frame, model.biases)
+        body = fit(model)
+    progress(0.5)
 
-    verdict = Verdict(model, body, biases, throttles, motors, slow_body, slow_motors)
-    findings = verdict.findings()
-    vehicle = _vehicle(verdict, findings)
+    motors = _motor_judge(surveys, model, body, too_slow)
+    if motors:
+        motors.judge(findings)
+    else:
+        findings.refuse(doubts.NO_COMMANDS, *MOTOR_NAMES)
+    BodyJudge(findings, model, body, too_slow).judge()
+    if drag:
+        judge_air(findings, model, body)
+    else:
+        no_drag = doubts.LITTLE_SPEED if windows.tracked.any() else doubts.NO_AIRSPEED
+        findings.refuse(no_drag, *AIR_NAMES)
+    progress(0.8)
     return Identification(
         method="joint",
-        vehicle=vehicle,
+        vehicle=_vehicle(findings, model, body, motors.curve() if motors else None, drag),
         parameters=findings.parameters,
         undetermined=findings.undetermined,
         next_steps=findings.next_steps,
-        predictions=evidence.held_out_predictions(model_of, windows, body),
-        thrust_curve=verdict.thrust_curve() if "max_thrust" in findings.parameters else None,
-        drag_samples=vehicle.drag and evidence.drag_samples(model_of, windows, body.values),
+        predictions=evidence.held_out_predictions(model, body),
+        thrust_curve=motors.thrust_curve() if motors and findings.value("max_thrust") else None,
+        drag_samples=evidence.drag_samples(model, body.values) if drag else None,
     )
 
 
@@ -73,23 +74,39 @@ def slow_signal(surveys: Sequence[Survey]) -> Doubt | None:
     return doubts.too_slow(what, rate) if rate < MIN_RATE else None
 
 
-def _vehicle(verdict: Verdict, findings: Findings) -> Vehicle:
-    model, values, throttles = verdict.model, verdict.body.values, verdict.throttles
-    thrust = np.exp(values.thrust) * model.frame.mass * GRAVITY / model.frame.rotor_count
-    curve = None
-    if throttles is not None and verdict.response_fit is not None:
-        response = Response.of(verdict.response_fit.values)
-        voltage = throttles.voltage if response.battery > 0.5 else None
-        at_hover = from_logs(verdict.log_thrust(throttles.hover))[0]
-        curve = Curve(response, throttles.hover, at_hover, voltage)
-    spins_up = (
-        "yaw_gain" in findings.parameters and verdict.body.interval(lambda v: v.spin_up)[1] > 0
-    )
+def _motor_judge(
+    surveys: Sequence[Survey], model: BodyModel, body: Fit[BodyValues], too_slow: Doubt | None
+) -> MotorJudge | None:
+    windows, throttles = model.windows, model.throttles
+    if throttles is None:
+        return None
+    if model.hover_speed is None:
+        return MotorJudge(throttles, body, None, model.log_share, windows.period, too_slow)
+    slowest = max(period(survey.log.commands) for survey in surveys if survey.log.commands)
+    if 1 / slowest < MIN_RATE:
+        too_slow = doubts.too_slow("motor commands", 1 / slowest)
+    motors = fit(MotorModel(windows, throttles, model.hover_speed))
+    coefficient = body.interval(model.log_coefficient)
+    slowest = max(slowest, windows.period)
+    return MotorJudge(throttles, motors, coefficient, model.log_share, slowest, too_slow)
+
+
+def _vehicle(
+    findings: Findings,
+    model: BodyModel,
+    body: Fit[BodyValues],
+    curve: Curve | None,
+    drag: Drag | None,
+) -> Vehicle:
+    values = body.values
+    fastest = np.quantile(model.speeds(Response.of(values)), 0.999)
+    spin_up = body.interval(lambda v: v.spin_up).widened(0.2 * model.windows.period)
     return build_vehicle(
         model.frame,
         findings,
-        coefficient=None if isinstance(model.drive, Throttles) else thrust / model.drive**2,
-        most_thrust=thrust * np.quantile(model.speeds(Response.of(values)), 0.999) ** 2,
+        coefficient=model.hover_speed and body.interval(model.log_coefficient).exp().value,
+        most_thrust=np.exp(values.thrust + model.log_share) * fastest**2,
         curve=curve,
-        spin_up=values.spin_up if spins_up else 0.0,
+        drag=drag,
+        spin_up=spin_up.value if spin_up.low > 0 and findings.value("yaw_gain") else 0.0,
     )

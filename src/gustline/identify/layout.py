@@ -34,7 +34,7 @@ class _Evidence:
         )
         grams, moments = [], []
         for lag, delay in ((0.01, 0.0), (0.03, 0.008), (0.08, 0.02)):
-            thrusts = model.speeds(Response(np.log(1.6), 1.0, 1.0, np.log(lag))) ** 2
+            thrusts = model.speeds(Response.typical(lag)) ** 2
             cells = windows.cells(thrusts - thrusts.mean(axis=0), delay)[..., 1:]
             grams.append([np.einsum("iwk,jwk->ij", cells.conj() * w, cells).real for w in weights])
             moments.append(np.einsum("iwk,awk->ai", cells.conj(), weights * turning).real)

@@ -13,7 +13,8 @@ import numpy as np
 
 from gustline.files import InputError
 from gustline.identify import doubts
-from gustline.identify.findings import Doubt, Findings, Interval
+from gustline.identify.findings import Doubt, Findings
+from gustline.identify.intervals import Interval
 from gustline.identify.result import Identification
 from gustline.identify.survey import Survey
 from gustline.identify.vehicle_file import build_vehicle
@@ -80,14 +81,29 @@ def _regress(x: Array, y: Array, carried: float = 0.0) -> Interval | None:
     correlation = x @ y / np.sqrt((x @ x) * (y @ y) + 1e-300)
     if correlation < _LEAST_CORRELATION:
         return None
-    slope = x @ y / (x @ x)
+    slope = float(x @ y / (x @ x))
     runs = np.array([run.sum() for run in np.array_split(x * (y - slope * x), 20)])
     half = 2.1 * np.linalg.norm(runs) / (x @ x) + (carried + 0.002) * slope
-    return slope, max(slope - half, 0), (slope + half) / correlation**2
+    return Interval(slope, max(slope - half, 0), (slope + half) / correlation**2)
 
 
-def _reach(interval: Interval) -> float:
-    return max(interval[0] - interval[1], interval[2] - interval[0]) / interval[0]
+def _yaw_inertia(flights: list[Samples], b: float, xx: Interval, yy: Interval) -> Interval | None:
+    """Izz in Ixx p' = (Iyy − Izz) q r + roll torque, and in its twin for pitch."""
+    mixed = max(flights, key=lambda f: np.mean(f.rates[2] ** 2 * np.sum(f.rates[:2] ** 2, axis=0)))
+    p, q, r = mixed.rates
+    from_roll = b * mixed.drives[1] - xx.value * mixed.accelerations[0] + yy.value * q * r
+    from_pitch = yy.value * mixed.accelerations[1] - b * mixed.drives[2] + xx.value * p * r
+    carried = max(moment.high / moment.value - 1 for moment in (xx, yy))
+    return _regress(np.r_[q * r, p * r], np.r_[from_roll, from_pitch], carried)
+
+
+def _torque(flights: list[Samples], zz: Interval) -> Interval | None:
+    """d in Izz r' = d Σ ±Ω², found through its inverse."""
+    flight = max(flights, key=lambda flight: flight.purity(2))
+    inverse = _regress(flight.accelerations[2], flight.drives[3])
+    if inverse is None or inverse.low <= 0:
+        return None
+    return Interval(zz.value / inverse.value, zz.low / inverse.high, zz.high / inverse.low)
 
 
 def identify_in_stages(
@@ -109,32 +125,19 @@ def identify_in_stages(
     unsteady = hover.drives[0].var() / hover.drives[0].mean() ** 2
     half = abs(b - integrated) + b * (0.002 + 3 * unsteady + 0.05 * np.mean(hover.rates[:2] ** 2))
     for name, value in (("thrust_coefficient", b), ("thrust_coefficient_integrated", integrated)):
-        findings.accept(name, "N/(rad/s)²", (value, value - half, value + half))
+        findings.accept(name, "N/(rad/s)²", Interval.around(value, half / 2))
 
-    moments = []
-    for axis, (name, motion) in enumerate((("inertia_xx", "roll"), ("inertia_yy", "pitch"))):
+    def tilt_inertia(axis: int) -> Interval | None:
         flight = max(flights, key=lambda flight: flight.purity(axis))
-        moments.append(_regress(flight.accelerations[axis], b * flight.drives[1 + axis], half / b))
-        enter(name, "kg m²", moments[-1], doubts.little_motion(motion))
+        return _regress(flight.accelerations[axis], b * flight.drives[1 + axis], half / b)
 
-    zz = None
-    if moments[0] and moments[1]:
-        mixed = max(flights, key=lambda f: np.mean(f.rates[2] ** 2 * np.sum(f.rates[:2] ** 2, 0)))
-        (p, q, r), (xx, yy) = mixed.rates, (moments[0][0], moments[1][0])
-        from_roll = b * mixed.drives[1] - xx * mixed.accelerations[0] + yy * q * r
-        from_pitch = yy * mixed.accelerations[1] - b * mixed.drives[2] + xx * p * r
-        carried = max(_reach(moments[0]), _reach(moments[1]))
-        zz = _regress(np.r_[q * r, p * r], np.r_[from_roll, from_pitch], carried)
+    xx, yy = tilt_inertia(0), tilt_inertia(1)
+    enter("inertia_xx", "kg m²", xx, doubts.little_motion("roll"))
+    enter("inertia_yy", "kg m²", yy, doubts.little_motion("pitch"))
+    zz = _yaw_inertia(flights, b, xx, yy) if xx and yy else None
     enter("inertia_zz", "kg m²", zz, doubts.LITTLE_COUPLING)
-
-    torque = None
-    if zz:
-        flight = max(flights, key=lambda flight: flight.purity(2))
-        inverse = _regress(zz[0] * flight.accelerations[2], flight.drives[3])
-        if inverse and inverse[1] > 0:
-            torque = (1 / inverse[0], zz[1] / zz[0] / inverse[2], zz[2] / zz[0] / inverse[1])
     doubt = doubts.little_motion("yaw") if zz else doubts.LITTLE_COUPLING
-    enter("torque_coefficient", "N m/(rad/s)²", torque, doubt)
+    enter("torque_coefficient", "N m/(rad/s)²", _torque(flights, zz) if zz else None, doubt)
     findings.refuse(doubts.OTHER_METHOD, "time_constant", "max_speed")
 
     vague = [name for name, found in findings.parameters.items() if found.high > 1.3 * found.value]

@@ -7,10 +7,12 @@ import numpy as np
 from scipy.signal import lfilter
 
 from gustline.identify.signals import resample
-from gustline.identify.solver import Prior
+from gustline.identify.unknowns import Prior
 from gustline.identify.windows import MAX_SHIFT, Cells, Windows
 from gustline.logs import Signal
 from gustline.vehicle import Array
+
+_HASTE_ROUNDS = 4
 
 
 class Response(NamedTuple):
@@ -19,11 +21,21 @@ class Response(NamedTuple):
     slope: Any  # log of the per cent of thrust for each per cent of drive, in hover
     bend: Any  # 0 if thrust is linear in the drive, 1 if speed is
     battery: Any  # the power of the voltage in the drive: 1 for a plain ESC, 0 for a governor
-    lag: Any  # log of the time constant [s]
+    lag: Any  # log of the time constant [s]: the mean of those up and down
+    haste: Any  # their difference over their sum; above 0 if it speeds up sooner than it slows
 
     @classmethod
     def of(cls, values: Any) -> "Response":
-        return cls(values.slope, values.bend, values.battery, values.lag)
+        return cls(values.slope, values.bend, values.battery, values.lag, values.haste)
+
+    @classmethod
+    def typical(cls, time_constant: float) -> "Response":
+        return cls(np.log(1.6), 1.0, 1.0, np.log(time_constant), 0.0)
+
+    @property
+    def time_constant(self) -> float:
+        """That whose inverse is the mean of the inverses of those up and down [s]."""
+        return float(np.exp(self.lag) * (1 - self.haste**2))
 
     def thrust(self, drive: Any) -> Any:
         """Steady thrust at a drive, both as multiples of their values in hover."""
@@ -56,6 +68,7 @@ class Throttles:
         """The usual throttle at that voltage."""
         flown = np.quantile(drive[:, windows.centres], (0.01, 0.99))
         self.range = (float(flown[0]), float(flown[1]))
+        self._lagged = lru_cache(2)(self._follow)
 
     def priors(self) -> Response:
         return Response(
@@ -63,27 +76,34 @@ class Throttles:
             bend=Prior(0.8, 0.5, -0.5, 2.0),
             battery=Prior(1.0, 0.0 if self.voltage is None else 0.5, -0.5, 2.0, optional=True),
             lag=Prior(np.log(0.04), 1.5, np.log(0.001), np.log(0.5)),
+            haste=Prior(0.0, 0.25, -0.5, 0.5),
         )
 
-    def _lagged(self, response: Response) -> tuple[Array, Array]:
-        """The steady speeds during each grid step, and the speeds as it starts."""
+    def _follow(self, response: Response) -> tuple[Array, Array, Array]:
+        """Per grid step: the speed that is aimed at, that at its start, and its mean speed.
+
+        Unequal lags are τ Ω' = e + haste |e| with e = steady − Ω, which is solved by iteration.
+        """
         drive = self._commands * (self._supply**response.battery / self.hover)
-        target = np.sqrt(response.thrust(drive))
-        decay = np.exp(-self._step / np.exp(response.lag))
-        return target, lfilter([0, 1 - decay], [1, -decay], target - 1) + 1
+        steady = np.sqrt(response.thrust(drive))
+        steps = response.time_constant / self._step
+        decay, mean = np.exp(-1 / steps), steady
+        for _ in range(_HASTE_ROUNDS if response.haste else 1):
+            aim = steady + response.haste * np.abs(steady - mean)
+            start = lfilter([0, 1 - decay], [1, -decay], aim - 1) + 1
+            mean = aim + (start - aim) * (steps * (1 - decay))
+        return aim, start, mean
 
     def speeds(self, response: Response) -> Array:
         """Each rotor's speed as a multiple of that in hover, averaged over each grid step."""
-        target, start = self._lagged(response)
-        steps = np.exp(response.lag) / self._step
-        return target - (start - target) * steps * np.expm1(-1 / steps)
+        return self._lagged(response)[2]
 
     def speeds_at(self, response: Response, stamps: Array) -> Array:
         """The same speeds at instants, which are counted in grid samples."""
-        target, start = self._lagged(response)
-        whole, part = np.divmod(np.clip(stamps + 0.5, 0, target.shape[1] - 1), 1)
-        target, start = target[:, whole.astype(int)], start[:, whole.astype(int)]
-        return target + (start - target) * np.exp(-part * self._step / np.exp(response.lag))
+        aim, start, _ = self._lagged(response)
+        whole, part = np.divmod(np.clip(stamps + 0.5, 0, aim.shape[1] - 1), 1)
+        aim, start = aim[:, whole.astype(int)], start[:, whole.astype(int)]
+        return aim + (start - aim) * np.exp(-part * self._step / response.time_constant)
 
 
 class MotorValues(NamedTuple):
@@ -94,6 +114,7 @@ class MotorValues(NamedTuple):
     bend: Any
     battery: Any
     lag: Any
+    haste: Any
 
 
 class MotorModel:
@@ -126,3 +147,6 @@ class MotorModel:
 
     def predict_noise(self, values: MotorValues) -> None:
         """A command is known exactly."""
+
+    def sampling_error(self, values: MotorValues) -> Array:
+        return np.zeros(1)

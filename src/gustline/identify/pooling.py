@@ -1,6 +1,6 @@
 """Several logs of one vehicle: its frame, and the flights that can be fitted together."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -29,7 +29,7 @@ def frame_from_logs(
     log = next((log for log in logs if log.layout), None)
     if log is None or log.layout is None:
         raise InputError(
-            f"{logs[0].source}: does not say where its rotors are. Give a frame file with --vehicle."
+            f"{logs[0].source}: does not say where its rotors are. Give a frame with --vehicle."
         )
     if not 0 < arm <= 5:
         raise InputError(f"--arm is {arm:g}. Give the distance from centre to rotor, in metres.")
@@ -78,28 +78,29 @@ def require_flight(surveys: Sequence[Survey]) -> None:
 
 def pooled(surveys: Sequence[Survey]) -> list[Survey]:
     """The surveys, changed so that all that keep their flight hold the same kind of signals."""
-    surveys = [_without_slow_speeds(survey) for survey in surveys]
-    total = sum(survey.airtime for survey in surveys)
-
-    def keep(condition: list[bool], reason: str) -> bool:
-        """Drop the flights that fail a condition, if a fair part of the time meets it."""
-        pairs = list(zip(surveys, condition, strict=True))
-        if sum(survey.airtime for survey, met in pairs if met) < max(total / 4, MIN_AIRTIME):
-            return False
-        surveys[:] = [survey if met else _dropped(survey, reason) for survey, met in pairs]
-        return True
-
-    keep(
-        [min(survey.imu_rate, survey.drive_rate) >= MIN_RATE for survey in surveys],
+    kept = _preferring(
+        [_without_slow_speeds(survey) for survey in surveys],
+        lambda survey: min(survey.imu_rate, survey.drive_rate) >= MIN_RATE,
         "it is logged too slowly to pool with the others",
     )
+    reason = "it lacks the rotor speeds that the other logs have"
+    kept = _preferring(kept, lambda survey: survey.log.rotor_speeds is not None, reason)
+    if all(survey.log.rotor_speeds for survey in kept if survey.airtime):
+        return kept
+    return [
+        replace(survey, log=replace(survey.log, rotor_speeds=None))
+        if survey.log.commands
+        else _dropped(survey, "it lacks the motor commands that the other logs have")
+        for survey in kept
+    ]
+
+
+def _preferring(surveys: list[Survey], meets: Callable[[Survey], bool], why: str) -> list[Survey]:
+    """Drop the flights that fail a condition, if a fair part of the airtime meets it."""
     total = sum(survey.airtime for survey in surveys)
-    with_speeds = [survey.log.rotor_speeds is not None for survey in surveys]
-    if not keep(with_speeds, "it lacks the rotor speeds that the other logs have"):
-        keep([survey.log.commands is not None for survey in surveys], "it lacks motor commands")
-        if any(survey.airtime and not survey.log.rotor_speeds for survey in surveys):
-            surveys = [replace(s, log=replace(s.log, rotor_speeds=None)) for s in surveys]
-    return surveys
+    if sum(survey.airtime for survey in surveys if meets(survey)) < max(total / 4, MIN_AIRTIME):
+        return surveys
+    return [survey if meets(survey) else _dropped(survey, why) for survey in surveys]
 
 
 def _without_slow_speeds(survey: Survey) -> Survey:

@@ -33,7 +33,8 @@ def inspection_lines(inspection: Inspection) -> Iterator[str]:
     yield ""
     yield f"{'Signal':<17}{'Channels':>9}{'Samples':>11}{'Rate [Hz]':>11}{'Longest gap [s]':>17}"
     for name, one in inspection.signals.items():
-        yield f"{name:<17}{one.channels:>9}{one.samples:>11,}{one.rate:>11.4g}{one.longest_gap:>17.3f}"
+        timing = f"{one.rate:>11.4g}{one.longest_gap:>17.3f}"
+        yield f"{name:<17}{one.channels:>9}{one.samples:>11,}{timing}"
     yield ""
     if inspection.layout:
         rotors = (f"({r.position[0]:.2f}, {r.position[1]:.2f}) {r.spin}" for r in inspection.layout)

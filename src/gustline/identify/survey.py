@@ -1,6 +1,7 @@
 """A first look at a log: broken channels, spikes, and the spans in which it flew."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -128,7 +129,7 @@ def survey(log: FlightLog) -> Survey:
 
 
 def _cleaned(log: FlightLog, times: Array) -> tuple[FlightLog, list[str]]:
-    """The log without spikes, and without a signal that has a broken channel; and what was amiss."""
+    """The log without spikes and without broken rotor speeds, and what was amiss."""
     faults = []
     gyro, _ = signals.without_spikes(log.gyro, 5.0)
     accel, _ = signals.without_spikes(log.accel, 3 * GRAVITY)
@@ -226,7 +227,7 @@ def _spans(
     names = [None, *(name for name, _, _ in reasons)]
     edges = np.r_[0, np.flatnonzero(np.diff(labels)) + 1, len(labels)]
     spans = []
-    for first, last in zip(edges[:-1], edges[1:], strict=True):
+    for first, last in pairwise(edges):
         start, end = float(times[first] - _CELL / 2), float(times[last - 1] + _CELL / 2)
         dropped = names[labels[first]]
         if dropped is None and end - start < _SHORTEST - 1e-6:

@@ -72,13 +72,6 @@ class _Builder:
             for rotor in self.frame.rotors
         )
 
-    def drag(self) -> Drag | None:
-        linear, quadratic = (
-            _rounded([self.findings.value(f"{kind}_drag_{axis}") or 0.0 for axis in "xyz"])
-            for kind in ("linear", "quadratic")
-        )
-        return Drag(linear=linear, quadratic=quadratic) if any(linear + quadratic) else None
-
     def thrust_curve(self, curve: Curve, least_full: float) -> tuple[float, Any]:
         """Full thrust [N], and the curve as fractions of it."""
         response = curve.response
@@ -101,6 +94,7 @@ def build_vehicle(
     most_thrust: float,
     curve: Curve | None,
     spin_up: float = 0.0,
+    drag: Drag | None = None,
 ) -> Vehicle:
     """`coefficient` is the thrust coefficient, or None for a motor known only by its command;
     `most_thrust` [N] is the most that a rotor was seen to give; `spin_up` is as in `BodyValues`.
@@ -129,6 +123,8 @@ def build_vehicle(
             "rotor_inertia": spin_up * yaw_arm * np.sqrt(share * coefficient),
         }
         needed = ["thrust_coefficient", "max_speed", *["rotor_inertia"] * (spin_up > 0)]
+    for kind, terms in (("linear", drag.linear), ("quadratic", drag.quadratic)) if drag else ():
+        needed += [f"{kind}_drag_{axis}" for axis, term in zip("xyz", terms, strict=True) if term]
     builder.stand_ins += [name for name in needed if name not in findings.parameters]
     motor["time_constant"] = min(builder.value("time_constant", 0.04), 0.5)
     motor["delay"] = builder.significant("delay")
@@ -143,7 +139,7 @@ def build_vehicle(
                 thrust_curve=thrust_curve,
                 voltage=_rounded(curve.voltage) if curve and curve.voltage else None,
             ),
-            drag=builder.drag(),
+            drag=drag and Drag(linear=_rounded(drag.linear), quadratic=_rounded(drag.quadratic)),
             stand_ins=tuple(builder.stand_ins),
         )
     except InputError as error:

@@ -69,6 +69,7 @@ class Windows:
     """Stretches of all logs on one even grid, end to end. Signals are (channels, samples)."""
 
     step: float  # s
+    period: float  # s, at which the slower of the gyro and the rotors was logged
     top_frequency: float  # Hz
     starts: NDArray[np.intp]  # each window's first sample
     time: Array  # (samples,) [s], in its own log
@@ -107,6 +108,11 @@ class Windows:
         """(channels, windows): each window's weighted mean."""
         return self.cells(values, slope=slope)[..., 0].real
 
+    def untracked(self) -> Self:
+        """The same windows without attitude and velocity."""
+        none = np.zeros_like(self.tracked)
+        return replace(self, rotation=0 * self.rotation, velocity=0 * self.velocity, tracked=none)
+
     def split(self) -> tuple[Self, Self]:
         """Windows to fit, and a quarter to test on, which share no sample with them."""
         run = int(np.clip(len(self) // 8, 2, _BLOCK))
@@ -142,7 +148,7 @@ def cut(surveys: Sequence[Survey]) -> Windows:
 
     def commands(survey: Survey, t: Array) -> Array | None:
         sent = survey.log.commands
-        return sent and signals.held(signals.excerpt(sent, t[0], t[-1]), t, step)
+        return signals.held(signals.excerpt(sent, t[0], t[-1]), t, step) if sent else None
 
     def voltage(survey: Survey, t: Array) -> Array:
         volts = survey.log.voltage
@@ -172,6 +178,7 @@ def cut(surveys: Sequence[Survey]) -> Windows:
     rotations = gather(rotation)
     return Windows(
         step=step,
+        period=1 / rate,
         top_frequency=float(np.clip(round(rate / 5), 2, _TOP_FREQUENCY)),
         starts=np.concatenate(starts),
         time=np.concatenate(times),

@@ -49,7 +49,7 @@ def excitation(
     yaw_reach = room * np.abs(vehicle.allocation[3]).sum() / vehicle.inertia_matrix[2, 2]
     poses[:, 3] *= min(1, _YAW_ROOM * yaw_reach / sum(size for _, size in _TONES[3]))
     while True:
-        path = Trajectory.from_samples(t, poses[:, :3] + (0, 0, height), poses[:, 3])
+        path = Trajectory.from_samples(t, poses[:, :3] + (0, 0, height), _yaw(t, poses))
         need = demand(path, vehicle)
         used = max(
             (need.most - hover.max()) / (1 - hover.max()),
@@ -70,6 +70,24 @@ def _sway(t: Array, pace: float, tones: slice) -> Array:
         frequency = 2 * np.pi * pace * hertz
         axes.append(fade * (np.sin(np.outer(t, frequency)) @ (size / frequency**2)))
     return np.column_stack(axes)
+
+
+def _yaw(t: Array, poses: Array) -> Array:
+    """The yaw at which the body turns about its own z axis as the last column of `poses` does.
+
+    Taking that column as the yaw itself would let every tilt jerk the weakest axis.
+    """
+    from scipy.integrate import cumulative_trapezoid
+    from scipy.spatial.transform import Rotation
+
+    force = np.gradient(np.gradient(poses[:, :3], t, axis=0), t, axis=0)
+    force[:, 2] += GRAVITY
+    x, y, z = force.T / np.linalg.norm(force, axis=1)
+    tilt = Rotation.from_quat(np.column_stack([-y, x, 0 * z, 1 + z]))
+    carried = (y * np.gradient(x, t) - x * np.gradient(y, t)) / (1 + z)
+    twist = poses[:, 3] - cumulative_trapezoid(carried, t, initial=0)
+    attitude = tilt * Rotation.from_rotvec(np.outer(twist, (0, 0, 1)))
+    return np.unwrap(attitude.as_euler("ZYX")[:, 0])
 
 
 def _sluggish(frame: Frame) -> Vehicle:

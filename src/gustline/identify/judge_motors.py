@@ -1,0 +1,114 @@
+"""What the logs determine of the motors: their lag, their delay and their thrust curve."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gustline.identify import doubts
+from gustline.identify.body import THRUST
+from gustline.identify.findings import Doubt, Findings
+from gustline.identify.intervals import Interval
+from gustline.identify.judge_body import LEAST_EXPLAINED, NO_LAG
+from gustline.identify.motors import Response, Throttles
+from gustline.identify.result import ThrustCurve
+from gustline.identify.unknowns import Fit
+from gustline.identify.vehicle_file import Curve
+
+MOTOR_NAMES = ("time_constant", "delay", "hover_throttle", "max_thrust", "max_speed")
+
+_EXTRAPOLATION = 0.2  # the half width of log thrust, a whole throttle range from any data
+_UNMEASURED = 0.06  # the same, a whole range from hover, where no rotor speed confirms the curve
+
+
+@dataclass(frozen=True)
+class MotorJudge:
+    throttles: Throttles
+    fit: Fit[Any]
+    """Of the motors where their speeds are logged, else of the body."""
+    log_coefficient: Interval | None
+    """Of thrust, where speeds are logged."""
+    log_share: float  # of the weight, for one rotor [N]
+    period: float  # s, of the slowest signal that is fitted
+    too_slow: Doubt | None
+
+    def judge(self, findings: Findings) -> None:
+        self._timing(findings)
+        self._hover(findings)
+        self._full_throttle(findings)
+
+    def _timing(self, findings: Findings) -> None:
+        doubt = self.too_slow or doubts.LITTLE_CHANGE
+        explained = self.fit.explained[0 if self.log_coefficient else THRUST :]
+        if self.too_slow or explained.max() < LEAST_EXPLAINED:
+            findings.refuse(doubt, "time_constant", "delay")
+            return
+        # Between samples, a lag and a delay look much alike.
+        blur = (self.period / np.exp(self.fit.values.lag)) ** 2 / (
+            30 if self.log_coefficient else 12
+        )
+        lag = self.fit.interval(lambda v: v.lag).widened(np.hypot(0.01, min(blur, 0.5)))
+        findings.positive("time_constant", "s", lag.exp(), doubt)
+        delay = self.fit.interval(lambda v: v.delay).widened(max(self.period / 8, 5e-4))
+        findings.signed("delay", "s", delay.at_least_zero(), 0.015, doubt)
+        if "time_constant" in findings.doubts and not findings.at_most("time_constant", NO_LAG):
+            findings.refuse(doubt, "delay")
+
+    def _log_shape(self, values: Any, throttle: float) -> float:
+        return float(np.log(Response.of(values).thrust(throttle / self.throttles.hover) + 1e-6))
+
+    def _unseen(self, throttle: float) -> float:
+        least, most = self.throttles.range
+        return _EXTRAPOLATION * max(throttle - most, least - throttle, 0) ** 2
+
+    def _log_thrust(self, throttle: float) -> Interval:
+        """The log of one rotor's steady thrust [N] at a throttle, wider the further from data."""
+        if (coefficient := self.log_coefficient) is None:
+            found = self.fit.interval(
+                lambda v: v.thrust + self.log_share + self._log_shape(v, throttle)
+            ).widened(_UNMEASURED * abs(throttle - self.throttles.hover))
+        else:
+            found = self.fit.interval(
+                lambda v: coefficient.value + 2 * v.speed + self._log_shape(v, throttle)
+            ).widened(coefficient.half_width)
+        return found.widened(self._unseen(throttle))
+
+    def _hover(self, findings: Findings) -> None:
+        usual = self.throttles.hover
+        excess = np.array(self._log_thrust(usual)) - self.log_share
+        value, high, low = np.log(usual) - excess / np.exp(self.fit.values.slope)
+        found = Interval(value, low, high).widened(abs(excess[0]) / 3)
+        findings.positive("hover_throttle", "1", found.exp(), doubts.UNSTEADY)
+
+    def _full_throttle(self, findings: Findings) -> None:
+        doubt, full = self.too_slow or doubts.LITTLE_THRUST, self._log_thrust(1.0)
+        # The prior alone would bound the curve too, so ask that data have narrowed its slope.
+        if self.fit.interval(lambda v: v.slope).half_width > 0.25 or full.low < self.log_share:
+            findings.refuse(doubt, "max_thrust")
+        else:
+            findings.positive("max_thrust", "N", full.exp(), doubt)
+        if self.log_coefficient is None:
+            findings.refuse(doubts.NO_SPEEDS, "max_speed")
+        elif "max_thrust" in findings.doubts:
+            findings.refuse(doubt, "max_speed")
+        else:
+            top = self.fit.interval(lambda v: v.speed + self._log_shape(v, 1.0) / 2)
+            findings.accept("max_speed", "rad/s", top.widened(self._unseen(1.0) / 2 + 1e-3).exp())
+
+    def curve(self) -> Curve:
+        response, hover = Response.of(self.fit.values), self.throttles.hover
+        voltage = self.throttles.voltage if response.battery > 0.5 else None
+        return Curve(response, hover, self._log_thrust(hover).exp().value, voltage)
+
+    def thrust_curve(self) -> ThrustCurve:
+        throttle = np.linspace(0, 1, 21).round(2)
+        thrust, low, high = np.array([self._log_thrust(t).exp() for t in throttle]).T
+        return ThrustCurve(
+            throttle=tuple(throttle.tolist()),
+            thrust=tuple(thrust.tolist()),
+            low=tuple(low.tolist()),
+            # Near zero thrust, an interval that is even in the logarithm has no useful top.
+            high=tuple(np.minimum(high, 3 * thrust - 2 * low).tolist()),
+            flown=self.throttles.range,
+            voltage=self.curve().voltage,
+        )
