@@ -13,9 +13,6 @@ for learner in ("none", "rgp"):
     flight = fly(vehicle, trajectory, controller, scenario)
     print(f"{learner:>4}: RMSE {flight.rmse * 1000:.1f} mm")
 
-airspeed = 6.0
-(mean,), (std,) = controller.belief.drag(0, [airspeed])
-print(
-    f"Drag along x at {airspeed:g} m/s: {mean:.2f} ± {2 * std:.2f} N, truly {-0.01 * airspeed**2:.2f} N"
-)
+(mean,), (std,) = controller.belief.drag(0, [6.0])
+print(f"Drag along x at 6 m/s: {mean:.2f} ± {2 * std:.2f} N, truly {-0.01 * 6**2:.2f} N")
 flight.save("thesis_simulation.parquet")

@@ -113,10 +113,12 @@ def test_a_weak_rotor_tips_the_vehicle_by_its_lost_torque_over_the_true_inertia(
 
 
 def test_rotor_inertia_conserves_angular_momentum():
-    motor = replace(HUMMINGBIRD.motor, rotor_inertia=2e-5, torque_coefficient=1e-14)
-    vehicle = replace(HUMMINGBIRD, motor=motor)
-    flight = fly(vehicle, HOVER, Script(vehicle, lambda t: (0.49, 0.25, 0.49, 0.25)), duration=0.5)
-    assert flight.gyro[-1, 2] * 0.01304 == pytest.approx(2e-5 * 2 * 838 * (0.7 - 0.5), rel=1e-3)
+    heavy = replace(HUMMINGBIRD, motor=replace(HUMMINGBIRD.motor, rotor_inertia=2e-5))
+    pilot = Script(HUMMINGBIRD, lambda t: (0.49, 0.25, 0.49, 0.25))
+    with_it, without = (
+        fly(v, HOVER, pilot, duration=0.4).gyro[-1, 2] for v in (heavy, HUMMINGBIRD)
+    )
+    assert (with_it - without) * 0.01304 == pytest.approx(2e-5 * 2 * 838 * (0.7 - 0.5), rel=1e-3)
 
 
 def test_a_battery_scales_the_throttle():

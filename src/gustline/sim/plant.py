@@ -62,6 +62,7 @@ class Physics:
     mass: float  # kg, without a payload
     inertia: Array  # kg m²
     lags: tuple[float, float]  # s, up and down
+    has_default_drag: bool
     rotor_drag: float  # N / (m/s) at hover
     linear_drag: Vector
     quadratic_drag: Vector
@@ -76,6 +77,7 @@ class Physics:
             mass=vehicle.mass * scenario.mass_factor,
             inertia=vehicle.inertia_matrix * scenario.inertia_factor,
             lags=(up * vehicle.motor.time_constant, down * vehicle.motor.time_constant),
+            has_default_drag=not own and given.rotor is None,
             rotor_drag=default_rotor_drag if given.rotor is None else given.rotor,
             linear_drag=given.linear or (own.linear if own else (0.0, 0.0, 0.0)),
             quadratic_drag=given.quadratic or (own.quadratic if own else (0.0, 0.0, 0.0)),

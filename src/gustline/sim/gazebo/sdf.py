@@ -16,8 +16,10 @@ from gustline.vehicle import GRAVITY, Array, Vehicle
 STEP = 0.001  # s
 WORLD_MODEL = "vehicle"
 
-# RotorS' Hummingbird: a rolling moment of 1e-6, a rotor drag of 8.06428e-5, and 0.17 m arms.
+# The torques of the default rotor drag are those of RotorS' Hummingbird, scaled by its 0.17 m arm:
+# a rolling moment of 1e-6 beside a drag of 8.06428e-5, at hubs 9.5 mm above the centre of mass.
 _ROLLING_LEVER_PER_ARM = 1e-6 / 8.06428e-5 / 0.17
+_HUB_HEIGHT_PER_ARM = 0.0095 / 0.17
 _FASTEST_JOINT = 3000.0  # rad/s: past π / STEP, Gazebo warns of aliasing
 _TOKEN_SHARE = 1e-3  # of the vehicle's inertia, that a rotor's link gets since it must have some
 
@@ -26,7 +28,6 @@ _log = logging.getLogger(__name__)
 
 def world(physics: Physics, scenario: Scenario) -> str:
     """The vehicle with its rotor drag, in air whose wind can be set over a topic."""
-    is_default_drag = not physics.vehicle.drag and scenario.drag.rotor is None
     rise = _tag("time_for_rise", STEP)
     parts = [
         _tag("physics", _tags(max_step_size=STEP, real_time_factor=0), name="step", type="dart"),
@@ -41,9 +42,7 @@ def world(physics: Physics, scenario: Scenario) -> str:
                 vertical=[rise],
             ),
         ),
-        _model(
-            physics, WORLD_MODEL, _ROLLING_LEVER_PER_ARM * physics.vehicle.arm * is_default_drag
-        ),
+        _model(physics, WORLD_MODEL),
     ]
     if scenario.ground:
         plane = _tags(geometry=_tags(plane=_tags(normal=(0, 0, 1), size=(2000, 2000))))
@@ -58,7 +57,7 @@ def standalone_model(vehicle: Vehicle) -> str:
     own = vehicle.drag
     in_plane = min(own.linear[:2]) if own else None
     scenario = Scenario(drag=Aerodynamics(rotor=in_plane), lag_factors=(1.0, 1.0))
-    model = _model(Physics.of(vehicle, scenario), _identifier(vehicle), rolling_lever=0.0)
+    model = _model(Physics.of(vehicle, scenario), _identifier(vehicle))
     if own and in_plane is not None:
         x, y, z = np.subtract(own.linear, (in_plane, in_plane, 0))
         xx, yy, zz = own.quadratic
@@ -81,10 +80,12 @@ def slowdown(physics: Physics) -> int:
     )
 
 
-def _model(physics: Physics, name: str, rolling_lever: float) -> Element:
+def _model(physics: Physics, name: str) -> Element:
     """The body's frame lies at the whole vehicle's centre of mass."""
     vehicle = physics.vehicle
-    hubs = np.array([rotor.position for rotor in vehicle.rotors])
+    hubs = np.array([rotor.position for rotor in vehicle.rotors], dtype=float)
+    if physics.has_default_drag and not hubs[:, 2].any():
+        hubs[:, 2] = _HUB_HEIGHT_PER_ARM * vehicle.arm
     token = _TOKEN_SHARE * np.linalg.eigvalsh(physics.inertia)[0] / len(hubs)
     rotor_mass = token / max(np.sum(hubs**2, axis=1).max(), token / physics.mass * 1000)
     spinning = vehicle.motor.rotor_inertia * slowdown(physics) or token / 100
@@ -114,12 +115,13 @@ def _model(physics: Physics, name: str, rolling_lever: float) -> Element:
         joint = _tags(parent="body", child=f"rotor_{index}", axis=_tags(xyz=(0, 0, 1)))
         model.append(_tag("link", link, name=f"rotor_{index}"))
         model.append(_tag("joint", joint, name=f"rotor_{index}_joint", type="revolute"))
-        model.append(_motor(physics, name, index, rolling_lever))
+        model.append(_motor(physics, name, index))
     return model
 
 
-def _motor(physics: Physics, model_name: str, index: int, rolling_lever: float) -> Element:
+def _motor(physics: Physics, model_name: str, index: int) -> Element:
     drag = physics.per_rotor_speed(physics.rotor_drag)
+    rolling_lever = _ROLLING_LEVER_PER_ARM * physics.vehicle.arm if physics.has_default_drag else 0
     values = _tags(
         robotNamespace=model_name,
         commandSubTopic="command/motor_speed",
