@@ -26,7 +26,7 @@ def comparison_page(results: Results) -> Page:
             counted(len(results.outcomes), "flight"),
         ],
         verdict=scoreboard.verdict(results),
-        tone="warning" if everything.failures else "good",
+        tone=scoreboard.tone(results),
         remarks=list(scoreboard.remarks(results)),
         headlines=[_headline(rival) for rival in rivals],
         sections=[

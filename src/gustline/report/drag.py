@@ -28,7 +28,7 @@ class DragObservations:
 def observe_drag(flight: Flight) -> DragObservations:
     """force = m Rᵀ (v' + g) − thrust, from the sensors and the learner's estimates alone.
 
-    A learner that holds no wind, mass or rotor health is taken to assume none, the vehicle's and 1.
+    Where the learner holds no estimate, the air is still and the vehicle is as its file says.
     """
     vehicle, time = flight.setup.vehicle, flight.time
     size = max(round(_WINDOW / max(flight.setup.dt, 1e-3)), 1)
@@ -82,9 +82,9 @@ def drag_plots(flight: Flight) -> SliderPlots | None:
         for name, (across, up) in zip("xyz", _ranges(flight, seen), strict=True)
     ]
     note = (
-        "Move the slider to see the learner at an earlier time. The band is ± 2σ. Each dot is the "
-        f"force that thrust leaves unexplained over {_WINDOW:g} s, by the sensors and the learner's "
-        "estimates. The curves are for motion along one axis alone."
+        "The slider goes back in time. The band is ± 2σ. Each dot is the force that thrust leaves "
+        f"unexplained over {_WINDOW:g} s, by the sensors and the learner's estimates. The curves "
+        "are for motion along one axis alone."
     )
     return SliderPlots("Drag", layouts, frames, note)
 

@@ -50,21 +50,25 @@ def identification_page(result: Identification) -> Page:
     )
 
 
+def _unit(found: Estimate) -> str:
+    return "" if found.unit == "1" else found.unit
+
+
 def _margin(found: Estimate) -> str:
     half = (found.high - found.low) / 2
-    return f"± {half / abs(found.value):.1%}" if half < abs(found.value) else f"± {half:.2g}"
+    return f"± {half / abs(found.value):.1%}" if half < abs(found.value) / 2 else f"± {half:.2g}"
 
 
 def _headline(name: str, found: Estimate) -> Headline:
-    return Headline(name, f"{found.value:.4g}", f"{found.unit}, {_margin(found)}")
+    return Headline(name, f"{found.value:.4g}", f"{_unit(found)} {_margin(found)}")
 
 
 def _values(result: Identification) -> Table | None:
     rows = [
-        Row([name, f"{x.value:.4g}", _margin(x), f"{x.low:.4g} to {x.high:.4g}", x.unit])
+        Row([name, f"{x.value:.4g}", _unit(x), _margin(x), f"{x.low:.4g} to {x.high:.4g}"])
         for name, x in result.parameters.items()
     ]
-    header = ("Parameter", "Value", "Margin", "95% interval", "Unit")
+    header = ("Parameter", "Value", "Unit", "Margin", "95% interval")
     return Table("Determined", header, rows) if rows else None
 
 
@@ -83,7 +87,9 @@ def _next_steps(result: Identification) -> Listing | None:
 
 def _prediction(prediction: Prediction) -> Plot:
     traces = [
-        plots.line(prediction.time, prediction.measured, "measured", GREY, width=2),
+        plots.line(
+            prediction.time, prediction.measured, "measured", plots.faded(GREY, 0.6), width=3.5
+        ),
         plots.line(prediction.time, prediction.predicted, "predicted", MODEL_COLOUR, width=1.2),
     ]
     layout = plots.axes("Time [s]", plots.text(f"{prediction.name} [{prediction.unit}]"))

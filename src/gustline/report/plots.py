@@ -21,7 +21,7 @@ _LEARNER_COLOURS = {"none": "#6b7785", "gp": "#8e5bc2", "rgp": "#e08a1e", "adapt
 _CUSTOM_LEARNER = "#c2456b"
 _CYCLE = (*AXIS_COLOURS, "#b8860b", "#7a5c4f", "#d170c0", "#4fa8d8", "#3b4a3f")
 
-LOGARITHMIC: Json = {"type": "log", "minorloglabels": "complete", "tickformat": ",~r"}
+LOGARITHMIC: Json = {"type": "log", "minorloglabels": "complete", "tickformat": ",~r", "nticks": 7}
 
 _MOST_BUCKETS = 2000
 

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 import msgspec
 
 from gustline.report.groups import Contender, Group, contenders
-from gustline.report.page import Item, Listing, Row, Table
+from gustline.report.page import Item, Listing, Row, Table, Tone
 from gustline.report.plots import learner_colour
 from gustline.report.results import Outcome, Results
 from gustline.report.wording import counted, length, millimetres, percent
 
 _WORST_LISTED = 10
+_BAD_FAILURE_RATE = 0.1
 
 
 def lines(results: Results) -> Iterator[str]:
@@ -54,6 +55,13 @@ def as_json(results: Results) -> str:
 
 def verdict(results: Results) -> str:
     return (_comparison_verdict if results.plan.kind == "comparison" else _study_verdict)(results)
+
+
+def tone(results: Results) -> Tone:
+    group = Group(results.outcomes)
+    if group.failure_rate > _BAD_FAILURE_RATE or not group.flown:
+        return "bad"
+    return "warning" if group.failures or any(remarks(results)) else "good"
 
 
 def remarks(results: Results) -> Iterator[str]:

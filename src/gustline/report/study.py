@@ -1,5 +1,7 @@
 """The page of a sweep."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,10 +15,12 @@ from gustline.report.wording import counted, length, percent
 
 _MOST_POINTS = 200
 _MOST_DOTS = 3000
-_MOST_FACTORS = 18
+_MOST_FACTORS = 6
 _QUANTILES = 500
 _UNITS = {
     "m/s": ("wind", "gusts", "speed", "wind_speed", "airspeed", "glitch_size"),
+    "N / (m/s)": ("drag.rotor", "drag.linear"),
+    "N / (m/s)²": ("quadratic",),
     "m/s²": ("acceleration",),
     "kg": ("mass",),
     "s": ("delay", "time", "duration", "pick_up", "drop", "time_constant", "rate_time_constant"),
@@ -28,7 +32,7 @@ _UNITS = {
 
 def study_page(results: Results) -> Page:
     plan, everything = results.plan, Group(results.outcomes)
-    rivals, remarks = contenders(results.outcomes), list(scoreboard.remarks(results))
+    rivals = contenders(results.outcomes)
     return Page(
         kind="Study",
         title=plan.name,
@@ -38,12 +42,8 @@ def study_page(results: Results) -> Page:
             f"a failure is a crash or an error past {plan.tolerance:g} m",
         ],
         verdict=scoreboard.verdict(results),
-        tone="bad"
-        if everything.failure_rate > 0.1
-        else "warning"
-        if everything.failures or remarks
-        else "good",
-        remarks=remarks,
+        tone=scoreboard.tone(results),
+        remarks=list(scoreboard.remarks(results)),
         headlines=_headlines(rivals),
         sections=[
             Section(
@@ -57,8 +57,8 @@ def study_page(results: Results) -> Page:
             Section("Failures", [_failure_rates(rivals), _causes(everything), _grid(everything)]),
             Section(
                 "What the error depends on",
-                [_dependence(rivals, factor) for factor in _varied(everything)],
-                "Each dot is a flight that reached its end, and each cross one that crashed.",
+                [_dependence(rivals, factor) for factor in _influential(everything)],
+                "The varied values that matter most, the strongest first. A cross is a crash.",
             ),
             Section(
                 "Replay",
@@ -125,14 +125,14 @@ def _failure_rates(rivals: Sequence[Contender]) -> Plot:
 
 
 def _causes(group: Group) -> Table:
-    statuses = [outcome.score.status for outcome in group.outcomes]
+    statuses = Counter[str](outcome.score.status for outcome in group.outcomes)
     meanings = {
         "ok": "stayed within the tolerance",
         "strayed": "strayed past it",
         "crashed": "crashed",
         "error": "could not be flown",
     }
-    rows = [Row([words, f"{statuses.count(status):,}"]) for status, words in meanings.items()]
+    rows = [Row([words, f"{statuses[status]:,}"]) for status, words in meanings.items()]
     return Table("How the flights ended", ("Outcome", "Flights"), rows, share=2)
 
 
@@ -152,10 +152,33 @@ def _grid(group: Group) -> Table | None:
     return Table("By grid point", header, rows, note, text_columns=2)
 
 
-def _varied(group: Group) -> list[str]:
-    names = group.outcomes[0].case.factors
-    varied = [name for name in names if len({o.case.factors[name] for o in group.outcomes}) > 1]
-    return varied[:_MOST_FACTORS]
+def _influential(group: Group) -> list[str]:
+    """The varied values, first those that explain most of the ranks of a controller's errors."""
+    flown = Group([outcome for outcome in group.outcomes if outcome.score.status != "error"])
+    parts = [part.outcomes for part in flown.by(lambda case: case.controller).values()]
+    errors = [_ranks([o.score.rmse if o.finished else np.inf for o in part]) for part in parts]
+
+    def influence(factor: str) -> float:
+        """The sum of squares between the factor's categories, or its quintiles."""
+        total = 0.0
+        for part, ranks in zip(parts, errors, strict=True):
+            values = [outcome.case.factors[factor] for outcome in part]
+            levels, bins = np.unique(values, return_inverse=True)
+            if not isinstance(values[0], str) and len(levels) > 5:
+                bins = 5 * bins // len(levels)
+            total += np.sum(np.bincount(bins, ranks - ranks.mean()) ** 2 / np.bincount(bins))
+        return total
+
+    varied = [
+        factor
+        for factor in group.outcomes[0].case.factors
+        if any(len({o.case.factors[factor] for o in part}) > 1 for part in parts)
+    ]
+    return sorted(varied, key=influence, reverse=True)[:_MOST_FACTORS]
+
+
+def _ranks(values: Sequence[float]) -> np.ndarray:
+    return np.searchsorted(np.sort(values), values)
 
 
 def _dependence(rivals: Sequence[Contender], factor: str) -> Plot:
@@ -173,7 +196,15 @@ def _dependence(rivals: Sequence[Contender], factor: str) -> Plot:
                 x += np.random.default_rng(0).uniform(-0.2, 0.2, len(x))
             y = [1000 * outcome.score.rmse for outcome in some]
             traces.append(
-                plots.dots(x, y, rival.name, rival.colour, symbol=symbol, opacity=0.6)
+                plots.dots(
+                    x,
+                    y,
+                    rival.name,
+                    rival.colour,
+                    symbol=symbol,
+                    opacity=0.6,
+                    size=4 if finished else 7,
+                )
                 | {"showlegend": finished, "legendgroup": rival.name}
                 | {"text": [f"flight {outcome.case.flight}" for outcome in some]}
             )
@@ -184,8 +215,7 @@ def _dependence(rivals: Sequence[Contender], factor: str) -> Plot:
 
 
 def _label(factor: str) -> str:
-    name = factor.rpartition(".")[2]
-    stem, _, suffix = name.rpartition("_")
-    key = stem if suffix in ("x", "y", "z", "norm") else name
-    units = [f" [{unit}]" for unit, keys in _UNITS.items() if key in keys]
-    return plots.text(name + "".join(units))
+    """The key's last word, with its unit where that is known."""
+    key = re.sub(r"_([xyz]|norm)$", "", f".{factor}")
+    units = [unit for unit, ends in _UNITS.items() if any(key.endswith(f".{e}") for e in ends)]
+    return plots.text(factor.rpartition(".")[2] + "".join(f" [{unit}]" for unit in units))

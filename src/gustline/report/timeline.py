@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ class Timeline:
         edges = np.r_[0, np.flatnonzero(status[1:] != status[:-1]) + 1, len(status)].tolist()
         self.events = [
             GuardEvent(status[a], self.time[a], b - a)
-            for a, b in zip(edges, edges[1:], strict=False)
+            for a, b in pairwise(edges)
             if status[a] != Status.OK.value
         ]
 

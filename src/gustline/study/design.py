@@ -3,6 +3,7 @@
 import math
 import os
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -10,6 +11,7 @@ from typing import Any, Literal, Self
 import msgspec
 import numpy as np
 
+from gustline.files import InputError
 from gustline.files.documents import (
     Document,
     convert,
@@ -52,8 +54,8 @@ class Study(Document, frozen=True, kw_only=True):
             )
             require(len({*map(repr, values)}) == len(values), f"`grid.{key}` repeats a value")
         keys = [*self.fixed, *self.axes, *self.distributions]
-        for key in keys:
-            require(keys.count(key) == 1, f"`{key}` is given in two tables; remove one")
+        for key, count in Counter(keys).items():
+            require(count == 1, f"`{key}` is given in two tables; remove one")
         require("trajectory" in keys, "give a `trajectory` in [flight] or [grid]")
         require(
             not {"seed", "scenario.seed"} & {*keys},
@@ -116,8 +118,8 @@ def drawn(distributions: Mapping[str, Distribution], seed: int, draw: int) -> di
 def _distribution(key: str, table: Mapping[str, Any]) -> Distribution:
     try:
         return convert(table, Distribution, f"`random.{key}`")
-    except ValueError as error:
-        raise type(error)(str(error).removesuffix(".")) from None
+    except InputError as error:  # It is about to be quoted, full stop and all.
+        raise InputError(str(error).removesuffix(".")) from None
 
 
 def _flat(tables: list[dict[str, Any]], is_value: Callable[[Any], object]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The distributions that a study draws values from."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,11 @@ class Distribution(Document, frozen=True, kw_only=True):
         else:
             require(np.all(first <= second), f"give `{given[0]}` its low end first")
             require(self.uniform or np.all(first > 0), "`log_uniform` must lie above 0")
+
+    @property
+    def limits(self) -> Sequence[Any]:
+        """The values at which a mistake would show: each choice, a range's ends, or the mean."""
+        return self.choice or self.uniform or self.log_uniform or (self.normal or ())[:1]
 
     def draw(self, random: np.random.Generator) -> Any:
         """A value, rounded to four digits of the spread so that a command can hold it exactly."""

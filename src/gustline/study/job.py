@@ -2,8 +2,10 @@
 
 import tempfile
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -37,21 +39,26 @@ class Job:
 def fly_job(job: Job) -> Outcome:
     """A crash is an outcome, and so is a flight that cannot be set up or whose simulator dies."""
     with _one_at_a_time, tempfile.TemporaryDirectory(prefix="gustline-") as folder:
-        copies = {
-            name: f"{Path(folder, f'{i}-{Path(name).name}')}" for i, name in enumerate(job.files)
-        }
+        copies = {name: Path(folder, f"{i}{Path(name).suffix}") for i, name in enumerate(job.files)}
         for name, copy in copies.items():
-            Path(copy).write_bytes(job.files[name])
-        names = {option: getattr(job.recipe, option) for option in FILE_OPTIONS}
-        local = {option: copies.get(name, name) for option, name in names.items()}
+            copy.write_bytes(job.files[name])
+        local = {
+            o: str(copies[name]) for o in FILE_OPTIONS if (name := getattr(job.recipe, o)) in copies
+        }
         try:
-            prepared = msgspec.structs.replace(job.recipe, **local).prepare()
-            flight = prepared.fly()
-        except (InputError, SimulatorError) as error:
-            cause = str(error)
+            return _fly(job, msgspec.structs.replace(job.recipe, **local))
+        except Exception as error:  # One flight's trouble must not end the thousands after it.
+            cause = str(error) if isinstance(error, InputError | SimulatorError) else repr(error)
             for name, copy in copies.items():
-                cause = cause.replace(copy, name)
+                cause = cause.replace(str(copy), name)
             return job.unflown(cause)
+
+
+def _fly(job: Job, recipe: Recipe) -> Outcome:
+    prepared = recipe.prepare()
+    # No score needs the learner's belief, and a pilot that shows none is a fifth quicker to record.
+    pilot: Any = SimpleNamespace(step=prepared.controller.step, actuation=recipe.actuation)
+    flight = replace(prepared, controller=pilot).fly()
     speeds = np.linalg.norm(prepared.trajectory.evaluate(flight.time, 1)[:, :3], axis=1)
     score = _score(flight, float(speeds.max()), job.tolerance)
     return Outcome(job.case, score, _trace(job.case, flight) if job.traced else None)

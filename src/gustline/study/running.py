@@ -24,7 +24,7 @@ Progress = Callable[[float], None]
 
 
 def sweep(
-    study: Study,
+    study: Study | str | os.PathLike[str],
     folder: str | os.PathLike[str],
     *,
     workers: int | None = None,
@@ -41,12 +41,22 @@ def sweep(
         workers is None or scheduler is None,
         "a cluster has its own workers; give --workers or --scheduler.",
     )
-    ledger = _Ledger(Schedule(study, "study"), Path(folder))
+    source = study.name if isinstance(study, Study) else study
+    study = study if isinstance(study, Study) else Study.load(study)
+    try:
+        schedule = Schedule(study, "study")
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+    ledger = _Ledger(schedule, Path(folder))
     if not restart:
         ledger.resume()
     left = study.flights - len(ledger.outcomes)
     crew = local_workers(left, workers) if scheduler is None else Cluster(scheduler)
-    return _fly(ledger, crew, progress)
+    try:
+        return _fly(ledger, crew, progress)
+    except KeyboardInterrupt:
+        _log.warning(f"{len(ledger.outcomes):,} flights are saved. Repeat the command to resume.")
+        raise
 
 
 def compare(
@@ -58,6 +68,7 @@ def compare(
 ) -> Results:
     """Fly a grid afresh, to be shown controller against controller. Only a crash is a failure."""
     ledger = _Ledger(Schedule(study, "comparison"), Path(folder))
+    ledger.spare_a_sweep()
     return _fly(ledger, local_workers(study.flights, workers), progress)
 
 
@@ -69,7 +80,6 @@ class _Ledger:
         self.outcomes: dict[int, Outcome] = {}
         self._unsaved, self._due = False, 0.0
         refuse_overwrite(self._path, schedule.files)
-        schedule.check()
 
     @property
     def results(self) -> Results:
@@ -93,11 +103,20 @@ class _Ledger:
         self.outcomes = {o.case.flight: o for o in saved.outcomes if o.score.status != "error"}
         _log.info(f"Resuming: {len(self.outcomes):,} of {plan.flights:,} flights are done.")
 
+    def spare_a_sweep(self) -> None:
+        """A comparison replaces the one before it, but not what may have taken hours."""
+        try:
+            kind = Results.load(self._path).plan.kind
+        except InputError:
+            return
+        require(kind == "comparison", f"{self._path}: holds a sweep. Choose another --out.")
+
     def add(self, outcomes: list[Outcome]) -> None:
         for outcome in outcomes:
-            # In the first draw that is a mistake in the study; later, a draw out of range.
-            if outcome.score.status == "error" and outcome.case.draw == 0:
-                raise InputError(f"flight {outcome.case.flight}: {outcome.score.cause}")
+            # Once its first flight has flown, a sweep carries on past a draw that is out of range.
+            vital = outcome.case.flight == 0 or self.schedule.plan.kind == "comparison"
+            if outcome.score.status == "error" and vital:
+                raise InputError(f"cannot fly {outcome.case.controller}: {outcome.score.cause}")
             self.outcomes[outcome.case.flight], self._unsaved = outcome, True
         if time.monotonic() >= self._due:
             self.save()

@@ -10,8 +10,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
-
 from gustline.control import LEARNERS, Belief
 from gustline.files import require_file
 from gustline.files.documents import convert, require
@@ -33,9 +31,6 @@ class Schedule:
         self._study, self._kind = study, kind
         self._fixed, self._axes = study.fixed, study.axes
         self._distributions = study.distributions
-        self._shape = tuple(map(len, self._axes.values()))
-        self.points = math.prod(self._shape)
-        """The size of the grid, and so of the first draw."""
         self._options = {key: [value] for key, value in self._fixed.items()} | self._axes
         self._options |= {k: list(d.choice) for k, d in self._distributions.items() if d.choice}
         self.files = {
@@ -44,6 +39,7 @@ class Schedule:
             for name in self._options.get(key, ())
             if isinstance(name, str) and os.path.isfile(name)  # noqa: PTH113, for long names
         }
+        self._check()
 
     @cached_property
     def plan(self) -> Plan:
@@ -56,14 +52,12 @@ class Schedule:
             fingerprint=self._fingerprint(),
         )
 
-    def check(self) -> None:
-        """Raise for a mistake in any listed value, before anything is compiled or flown."""
+    def _check(self) -> None:
+        """Raise for a mistake in any listed value or range, before anything is compiled."""
         first = self._fixed | self._grid_point(0) | self._drawn(0)
-        variants = [
-            first | {key: value} for key, values in self._options.items() for value in values[1:]
-        ]
-        chosen = [first | {k: d.choice[0]} for k, d in self._distributions.items() if d.choice]
-        for values in (first, *variants, *chosen):
+        limits = self._axes | {key: d.limits for key, d in self._distributions.items()}
+        variants = [first | {key: value} for key, values in limits.items() for value in values]
+        for values in (first, *(variant for variant in variants if variant != first)):
             recipe = self._recipe(values, draw=0)
             require(
                 recipe.learner in LEARNERS,
@@ -76,7 +70,7 @@ class Schedule:
             recipe.load()
 
     def job(self, flight: int) -> Job:
-        draw, index = divmod(flight, self.points)
+        draw, index = divmod(flight, self.plan.flights // self._study.draws)
         point, random = self._grid_point(index), self._drawn(draw)
         recipe = self._recipe(self._fixed | point | random, draw)
         ours = {k: v for k, v in point.items() if k.partition(".")[0] in _CONTROLLER_KEYS}
@@ -103,8 +97,11 @@ class Schedule:
         )
 
     def _grid_point(self, index: int) -> dict[str, Any]:
-        places = np.unravel_index(index, self._shape) if self._shape else ()
-        return {k: v[place] for (k, v), place in zip(self._axes.items(), places, strict=True)}
+        point = {}
+        for key, values in reversed(self._axes.items()):
+            index, place = divmod(index, len(values))
+            point[key] = values[place]
+        return dict(reversed(point.items()))
 
     def _drawn(self, draw: int) -> dict[str, Any]:
         return drawn(self._distributions, self._study.seed, draw)
@@ -118,7 +115,7 @@ class Schedule:
             del options["model"]
         changes = {key: value for key, value in values.items() if "." in key}
         extra = {"seed": self._study.seed + draw, "changes": changes}
-        return convert(options | extra, Recipe, self._study.name)
+        return convert(options | extra, Recipe, "as options of `gustline fly`")
 
     @cached_property
     def _model_owners(self) -> dict[str, str]:
@@ -154,7 +151,8 @@ class Schedule:
             else:
                 suffixes = "xyz" if len(value) == 3 else range(len(value))
                 yield from ((f"{key}_{s}", v) for s, v in zip(suffixes, value, strict=True))
-                yield f"{key}_norm", math.hypot(*value)
+                if len(value) == 3:
+                    yield f"{key}_norm", math.hypot(*value)
 
     def _fingerprint(self) -> str:
         """Of the study's meaning: its name, comments and folder may change, but not its files."""

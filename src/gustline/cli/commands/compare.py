@@ -1,7 +1,7 @@
 """`gustline compare`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -52,7 +52,7 @@ def command(
     from gustline.sim.recipe import parse_change
     from gustline.study import Study, compare
 
-    grid = {
+    grid: dict[str, list[Any]] = {
         "trajectory": trajectories,
         "speed": sorted(map(_speed, _split(speed))),
         "learner": _split(learner) or ["none", "rgp", "adaptive"],
@@ -70,7 +70,7 @@ def command(
     refuse_overwrite(
         out / REPORT_FILE, [*trajectories, *(settings or ()), vehicle, scenario, model]
     )
-    with progress_bar(f"Flying {study.flights:,} flights") as progress:
+    with progress_bar("Flying") as progress:
         results = compare(study, out, workers=workers, progress=progress)
     conclude(results, out, show, as_json)
 

@@ -26,11 +26,16 @@ def command(
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Fly a grid or random draws of flights. Run it again to resume."""
-    from gustline.study import Study, sweep
+    from gustline.study import sweep
 
-    study, out = Study.load(study_file), out or Path("out", study_file.stem)
-    with progress_bar(f"Flying {study.flights:,} flights") as progress:
+    out = out or Path("out", study_file.stem)
+    with progress_bar("Flying") as progress:
         results = sweep(
-            study, out, workers=workers, scheduler=scheduler, restart=restart, progress=progress
+            study_file,
+            out,
+            workers=workers,
+            scheduler=scheduler,
+            restart=restart,
+            progress=progress,
         )
     conclude(results, out, show, as_json)

@@ -1,0 +1,174 @@
+"""Sweeps on a real Dask scheduler with two worker processes, all on loopback."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+
+import duckdb
+import psutil
+import pytest
+
+from gustline.study import Results, sweep
+
+FLIGHTS = 40
+STUDY = f"""
+draws = {FLIGHTS}
+[flight]
+trajectory = "circle:radius=3,speed=3,duration=8"
+scenario = "air.toml"
+[random]
+scenario.wind = {{ uniform = [[-5, -5, 0], [5, 5, 0]] }}
+scenario.payload.mass = {{ uniform = [0, 0.2] }}
+"""
+# Run in each worker: notes every module of code that it asks for, compiled or cached.
+NOTE_LOADS = """
+import hashlib, os
+from gustline.jit import machine
+
+def noted(source, load=machine.load):
+    with open("loads.txt", "a") as file:
+        print(os.getpid(), hashlib.sha256(source.encode()).hexdigest(), file=file)
+    return load(source)
+
+machine.load = noted
+"""
+LOOPBACK = ("--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard")
+
+
+def wait_until(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.2)
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("study")
+    (folder / "air.toml").write_text("gusts = 1\n[noise]")
+    (folder / "study.toml").write_text(STUDY)
+    return folder / "study.toml"
+
+
+@pytest.fixture(scope="module")
+def expected(study):
+    return sweep(study, study.parent / "alone", workers=1)
+
+
+class Rig:
+    """Starts processes in a folder, and kills those that are left at the end."""
+
+    def __init__(self, folder, study):
+        self.folder, self._study, self.processes = folder, study, []
+        self.environment = dict(os.environ)
+
+    def start(self, *arguments, **options):
+        command = [sys.executable, "-m", *map(str, arguments)]
+        process = subprocess.Popen(command, cwd=self.folder, env=self.environment, **options)
+        self.processes.append(process)
+        return process
+
+    def cluster(self):
+        """The scheduler's address, its process and the two workers."""
+        file = self.folder / "scheduler.json"
+        scheduler = self.start(
+            "dask", "scheduler", *LOOPBACK, "--port", 0, "--scheduler-file", file
+        )
+        wait_until(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
+        address = json.loads(file.read_text())["address"]
+        (self.folder / "note_loads.py").write_text(NOTE_LOADS)
+        options = ("--no-nanny", "--local-directory", self.folder, "--preload", "note_loads.py")
+        workers = [
+            self.start("dask", "worker", address, *LOOPBACK, *options, "--nthreads", threads)
+            for threads in (1, 2)
+        ]
+        return address, scheduler, workers
+
+    def sweep(self, *options):
+        arguments = ("gustline", "sweep", self._study, "--out", "out", *options)
+        return self.start(*arguments, stderr=subprocess.PIPE, text=True)
+
+    def saved(self):
+        """The flights in the file, as any reader of Parquet finds them."""
+        file = self.folder / "out" / "results.parquet"
+        rows = duckdb.sql(f"SELECT flight FROM '{file}'").fetchall() if file.exists() else []
+        return [flight for (flight,) in rows]
+
+    def wait_for_share(self, running, share):
+        wait_until(lambda: len(self.saved()) >= share * FLIGHTS or running.poll() is not None)
+        assert running.poll() is None and len(self.saved()) < FLIGHTS
+
+    def finish(self, running, expected):
+        errors = running.communicate(timeout=600)[1]
+        assert running.returncode == 0, errors
+        assert self.saved() == list(range(FLIGHTS))
+        assert Results.load(self.folder / "out") == expected
+        return errors
+
+
+@pytest.fixture
+def rig(tmp_path, study):
+    rig = Rig(tmp_path, study)
+    yield rig
+    for process in rig.processes:
+        process.kill()
+        process.wait()
+
+
+def test_a_worker_is_lost_halfway_from_a_cold_start(rig, expected):
+    cache = rig.folder / "cache"
+    rig.environment["GUSTLINE_CACHE"] = str(cache)
+    address, _, workers = rig.cluster()
+    running = rig.sweep("--scheduler", address)
+    rig.wait_for_share(running, 0.4)
+    workers[0].kill()
+    rig.finish(running, expected)
+
+    loads = Counter((rig.folder / "loads.txt").read_text().splitlines())
+    assert {int(load.split()[0]) for load in loads} == {worker.pid for worker in workers}
+    assert set(loads.values()) == {1}
+    # Code that failed its checksum would be compiled and written again.
+    written = {file: file.stat().st_mtime_ns for file in cache.iterdir()}
+    replay = expected.outcomes[0].case.command
+    command = f"{sys.executable} -m {replay} --json"
+    flown = subprocess.check_output(command, shell=True, cwd=rig.folder, env=rig.environment)
+    assert json.loads(flown)["rmse"] == expected.outcomes[0].score.rmse
+    assert written and all(file.stat().st_mtime_ns == at for file, at in written.items())
+
+
+def test_a_sweep_is_killed_and_resumed_and_then_loses_a_worker(rig, expected):
+    address, _, workers = rig.cluster()
+    running = rig.sweep("--scheduler", address)
+    rig.wait_for_share(running, 0.2)
+    running.kill()
+    running.wait()
+    done = len(rig.saved())
+    running = rig.sweep("--scheduler", address)
+    rig.wait_for_share(running, (done + 1) / FLIGHTS)
+    workers[1].kill()
+    assert f"Resuming: {done} of {FLIGHTS}" in rig.finish(running, expected)
+
+
+def test_the_scheduler_is_lost_and_the_sweep_resumes_locally(rig, expected):
+    address, scheduler, _ = rig.cluster()
+    running = rig.sweep("--scheduler", address)
+    rig.wait_for_share(running, 0.2)
+    scheduler.kill()
+    errors = running.communicate(timeout=120)[1]
+    assert running.returncode == 2 and "the scheduler went away" in errors, errors
+    assert "Resuming" in rig.finish(rig.sweep("--workers", 2), expected)
+
+
+@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT])
+def test_a_local_sweep_that_is_stopped_leaves_no_worker(rig, expected, blow):
+    running = rig.sweep("--workers", 2)
+    rig.wait_for_share(running, 0.2)
+    children = psutil.Process(running.pid).children()
+    running.send_signal(blow)
+    errors = running.communicate(timeout=60)[1]  # ends once no child holds the pipe
+    assert len(children) >= 2 and "Traceback" not in errors
+    assert "Resuming" in rig.finish(rig.sweep("--workers", 2), expected)
