@@ -59,7 +59,8 @@ def _results(workload):
         watch, rmse = flights[-1]
         inputs = np.array(watch.inputs)
         room = np.minimum(inputs - workload.flown.lower, workload.flown.upper - inputs).min(axis=1)
-        times = np.min([repeat.times for repeat, _ in flights], axis=0)
+        # The opening hover is left out: its first step finds the caches cold in every repeat.
+        times = np.min([repeat.times[_HOLD:] for repeat, _ in flights], axis=0)
         yield Result(watch.name, times, rmse, np.mean(room < 1e-4), np.isnan(room).sum())
 
 

@@ -31,6 +31,8 @@ class Stopwatch:
 
     def step(self, state, parameters, reference):
         (x0, p, y, u0), iterate = self._arrays, self.solver.iterate
+        # A control loop's values are fresh, where a recording's have left the cache.
+        state, parameters, reference = state.copy(), parameters.copy(), reference.copy()
         began = perf_counter()
         x0[:] = state
         p[:] = parameters

@@ -6,14 +6,18 @@ import numpy as np
 
 from benchmarks.speed import replay, workloads
 from benchmarks.speed.table import Table, microseconds
+from gustline import State
 
 _REPEATS = 5
 _TARGET = 0.5
 
 
 def _step(controller, sensed):
+    t, recorded = sensed
+    parts = recorded.position, recorded.quaternion_wxyz, recorded.velocity, recorded.body_rates
+    state = State(*(part.copy() for part in parts))
     began = perf_counter()
-    command = controller.step(*sensed)
+    command = controller.step(t, state)
     return perf_counter() - began, np.array(command.thrust_fractions)
 
 
