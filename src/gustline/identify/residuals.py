@@ -125,5 +125,7 @@ class Residuals:
         noisy = total(self._output_noise) / measured + total(self._input_noise) / predicted
         stray = power(np.log(cross / predicted + 1e-9))
         by_chance = 4 * (1 - coherence) / (coherence * total(np.ones(1)) + 1e-9) + (2 * noisy) ** 2
-        weights = measured * coherence / (1.02 - coherence) / (1 + (30 * noisy) ** 2) + _TINY**3
+        weights = (
+            measured * coherence / (1.02 - coherence) * np.exp(-((10 * noisy) ** 2)) + _TINY**3
+        )
         return np.sqrt(np.average(np.maximum(stray - by_chance, 0), 2, weights, keepdims=True))

@@ -114,11 +114,13 @@ def survey(log: FlightLog) -> Survey:
     impact |= np.abs(gyro).max(axis=0) > 33  # rad/s, where gyros saturate
     silent = np.zeros_like(gaps) if log.rotor_speeds is None else rotors.min(axis=0) <= 0
 
+    # A chop of the throttle is part of flying, so only a longer spell counts as a landing.
+    landed = ndimage.grey_opening(~(running & carried), _SECOND // 2 + 1)
     reasons = (
         ("a gap in the log", gaps, 0.0),
-        ("the rotors are off or idle", ~running, _MARGIN),
+        ("the rotors are off or idle", landed & ~running, _MARGIN),
         ("an impact", impact, _MARGIN),
-        ("on the ground or held: the rotors do not carry the vehicle", ~carried, _MARGIN),
+        ("on the ground or held: the rotors do not carry the vehicle", landed, _MARGIN),
         ("a rotor's speed reads zero", silent, _CELL),
     )
     resting = still & ~running & ~gaps & (accel[2] > 0.9 * GRAVITY)
