@@ -145,6 +145,6 @@ def test_a_vehicle_identified_from_a_recording_matches_the_model(gustline, tmp_p
         "inertia_xx": 0.00752,
         "inertia_yy": 0.00752,
         "inertia_zz": 0.01304,
+        "time_constant": (0.0125 + 0.025) / 2,
     }
     assert {name: found[name] for name in truth} == pytest.approx(truth, rel=0.05)
-    assert 0.0125 < found["time_constant"] < 0.025

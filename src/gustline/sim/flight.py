@@ -1,7 +1,8 @@
 """A recorded flight, and its Parquet file."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -82,7 +83,7 @@ class Flight:
     roughness: float
     """The RMS change of a thrust fraction from one step to the next."""
     crash: Crash | None = None
-    drag: tuple[DragSnapshot, ...] = ()
+    drag: Sequence[DragSnapshot] = ()
 
     status: NDArray[np.object_]
     """The value of each step's `Status`."""
@@ -138,7 +139,8 @@ class Flight:
             if (array := getattr(self, name)) is not None:
                 names = columns.names(self.setup.vehicle.rotor_count)
                 table.update(zip(names, np.atleast_2d(array.T), strict=True))
-        metadata = msgspec.convert(self, _Metadata, from_attributes=True)
+        drawn = replace(self, drag=tuple(self.drag))
+        metadata = msgspec.convert(drawn, _Metadata, from_attributes=True)
         text = msgspec.json.encode(plain(metadata)).decode()
         write_parquet(path, table | {"status": self.status}, {_METADATA_KEY: text})
 

@@ -6,7 +6,7 @@ import shlex
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 
@@ -107,7 +107,7 @@ class Recipe(Document, frozen=True, kw_only=True):
             self.delay,
             settings=settings,
             model=self.model,
-            actuation=self.actuation,
+            actuation=cast(Any, self.actuation),
         )
         return PreparedFlight(self, vehicle, trajectory, scenario, controller)
 

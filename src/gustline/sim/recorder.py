@@ -2,6 +2,8 @@
 
 import math
 from collections import deque
+from collections.abc import Sequence
+from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
@@ -43,6 +45,7 @@ class Recorder:
         self._belief_row = np.full(self._width - self._span("wind").start, np.nan)
         self._snapshots: list[tuple[float, Any]] = []
         self._snapshot_period = _BELIEF_PERIOD
+        self._row = -1
         self._open_block()
 
     def add(
@@ -53,7 +56,7 @@ class Recorder:
             self._score.add(self._arrays(self._rows))
             self._blocks.append((self._rows, self._statuses))
             self._open_block()
-        self._row = row = self._row + 1
+        self._row = row = (self._row + 1) % _BLOCK
         block = self._block
         block.time[row], block.step_time[row] = time, step_time
         block.reference[row] = reference
@@ -105,7 +108,7 @@ class Recorder:
             max_error=math.sqrt(score.largest_square),
             roughness=math.sqrt(score.squared_changes / max(score.changes, 1)),
             crash=crash,
-            drag=tuple(filter(None, (_drag_snapshot(*entry) for entry in snapshots))),
+            drag=_DragHistory(list(snapshots)),
             status=np.array(statuses[-self._history :], dtype=object),
             **{
                 name: array
@@ -116,7 +119,6 @@ class Recorder:
 
     def _open_block(self) -> None:
         self._rows = np.full((_BLOCK, self._width), np.nan)
-        self._row: int = -1
         self._statuses: list[Status] = []
         self._block: SimpleNamespace = self._arrays(self._rows)
         self._true_states = self._rows[:, self._span("true_position", "true_body_rates")]
@@ -169,6 +171,23 @@ class _Score(msgspec.Struct):
         self.changes += changes.size
         self.squared_changes += np.nansum(changes**2)
         self.last_fractions = fractions[-1]
+
+
+class _DragHistory(Sequence[DragSnapshot]):
+    """Draws the curves only when they are read, since that can take longer than the flight."""
+
+    def __init__(self, beliefs: list[tuple[float, Any]]) -> None:
+        self._beliefs = beliefs
+
+    @cached_property
+    def _snapshots(self) -> tuple[DragSnapshot, ...]:
+        return tuple(filter(None, (_drag_snapshot(*entry) for entry in self._beliefs)))
+
+    def __len__(self) -> int:
+        return len(self._snapshots)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._snapshots[index]
 
 
 def _drag_snapshot(time: float, belief: Any) -> DragSnapshot | None:

@@ -14,6 +14,7 @@ import json
 import os
 import socket
 import sys
+import traceback
 from array import array
 from pathlib import Path
 from typing import Any
@@ -122,10 +123,14 @@ def main() -> None:
     while True:
         parent.sendall(array("d", world.reply))
         if len(request := parent.recv(size, socket.MSG_WAITALL)) < size:
-            os._exit(0)  # The parent has gone. Gazebo's own shutdown can hang.
+            return
         steps, *values = array("d", request)
         world.advance(int(steps), values[:3], values[3:])
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except Exception:
+        traceback.print_exc()
+    os._exit(1)  # without waiting on Gazebo's threads, since the parent may be gone
