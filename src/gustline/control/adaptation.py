@@ -11,7 +11,7 @@ from gustline.control.model import speed_scale
 from gustline.control.record import clip
 from gustline.gp import spectral
 from gustline.vehicle import Array, Vehicle
-from gustline.vehicle.dynamics import RIGID_STATES, unpack
+from gustline.vehicle.dynamics import RIGID_STATES, VELOCITY, unpack
 from gustline.vehicle.rotations import rotation_matrix
 
 _OFFSET_MEMORY = 0.8  # s; what lasts longer passes to the wind, the mass or a rotor
@@ -70,6 +70,12 @@ class Adaptation:
         self._wanted = program.array("next_weight_variances", form.harmonics)
         self._turn, self._tuning = program.array("turn"), program.array("tunes_hyperparameters")
 
+    def restraint(self) -> tuple[int, jit.Value]:
+        """How many parameters are of drag, and what share of a correction they may take."""
+        fields = self._form.fields
+        excitation = self._memory[forgetting.memory(self._form).places["excitation"].start]
+        return fields.size - fields.places["flapping"].start, excitation
+
     def drift(self, elapsed: jit.Value) -> None:
         """Let the changing parameters wander, and the offsets fade."""
         places, rates = self._form.fields.places, self._memory
@@ -96,7 +102,7 @@ class Adaptation:
         θ, change = kalman.mean[first:], kalman.change[0, first:]
         gain = kalman.whitened_gain[:, first : first + form.changing]
         correction = change[: form.changing], gain, kalman.covariance.diagonal[first:]
-        after = elapsed, self._scale, self._next_memory
+        after = kalman.mean[VELOCITY], elapsed, self._scale, self._next_memory
         jit.call(forgetting.update(form), self._memory, *correction, *after)
         jit.copy(self._memory, self._next_memory)
 

@@ -24,10 +24,11 @@ from gustline.control.tracker import Tracker
 from gustline.files.documents import require
 from gustline.trajectory import Trajectory
 from gustline.vehicle import GRAVITY, Array, Command, State, Status, Vehicle
-from gustline.vehicle.dynamics import POSITION, QUATERNION, RIGID_STATES
+from gustline.vehicle.dynamics import POSITION, RIGID_STATES
 
-# Cosines of half the attitude error at which the fallback takes over, and hands back.
-_UPSET, _RIGHTED = math.cos(math.radians(100) / 2), math.cos(math.radians(40) / 2)
+# Cosines of the tilt at which the fallback takes over, and hands back.
+_UPSET, _RIGHTED = math.cos(math.radians(100)), math.cos(math.radians(45))
+_JUMP = 0.1  # m; a reset that leaves a larger error is flown off smoothly
 
 
 class Controller:
@@ -97,10 +98,9 @@ class Controller:
         self._reader, self._clock = StateReader(self._estimator.measurement), Clock(self._dt)
         self._forecast_state = self._estimator.forecast[: len(solver.initial_state)]
         self._forecast_rigid = self._estimator.forecast[:RIGID_STATES]
-        self._attitudes = self._forecast_rigid[QUATERNION], self._reference.targets[0, QUATERNION]
-        self._first_input, self._last_attitude = solver.inputs[0], solver.states[-1, QUATERNION]
+        self._first_input = solver.inputs[0]
         self._new_goal = self._fresh = True
-        self._tracking = self._warm = self._upset = False
+        self._tracking = self._solved = self._upset = False
         self._was_engaged = True
 
     def set_reference(self, trajectory_or_position: Trajectory | ArrayLike) -> None:
@@ -135,16 +135,21 @@ class Controller:
         status = self._tracker.update(stamp, clock.elapsed, valid, engaged, known, struck)
         output.forecast[:], output.learned[:] = estimator.forecast, estimator.learned
 
-        if not engaged or status is Status.STATE_LOST:
+        self._upset = estimator.upright < (_RIGHTED if self._upset else _UPSET)
+        if not engaged or self._upset or status is Status.STATE_LOST:
             self._level_off()
-            status = status if engaged else Status.DISENGAGED
         else:
-            if self._new_goal or not self._tracking or status is Status.STATE_RESET:
-                self._redirect(rejoin=status is Status.STATE_RESET)
-            self._reference.update(clock.now + self._estimator.delay[0], self._forecast_rigid)
-            if not self._optimise():
-                output.stabilise(self._reference.targets[0])
-                status = Status.FALLBACK if status is Status.OK else status
+            moved = status is Status.STATE_RESET and self._has_moved()
+            if self._new_goal or moved or not self._tracking:
+                self._redirect(rejoin=moved or not self._tracking)
+            self._reference.update(
+                clock.now + estimator.delay[0], self._forecast_rigid, estimator.disturbance
+            )
+            self._optimise(restart=status is Status.STATE_RESET or not self._solved)
+        if not engaged:
+            status = Status.DISENGAGED
+        elif status is Status.OK and not self._solved:
+            status = Status.FALLBACK
         command = output.command(status)
         estimator.sent[:] = output.sent
         self._was_engaged = engaged
@@ -216,8 +221,8 @@ class Controller:
         return self._hardest_push < felt < math.inf
 
     def _level_off(self) -> None:
-        """With no state or no charge there is nothing to track: only come level and to rest."""
-        self._tracking = self._warm = False
+        """Upset, blind or not in charge, there is nothing to track: only come level and to rest."""
+        self._tracking = self._solved = False
         flat = self._output.flat_outputs()
         rest = State.at_rest(flat[:3, 0], flat[3, 0])
         self._output.stabilise(np.r_[rest.position, rest.quaternion_wxyz, np.zeros(6)])
@@ -228,28 +233,28 @@ class Controller:
         if self._new_goal:
             yaw = self._reference.heading if self._tracking else flat[3, 0]
             self._reference.follow(self._trajectory(yaw), self._clock.now)
-        if rejoin or not self._tracking:
+        if rejoin:
             if self._tracker.contact.grounded:
                 flat[:, 1:] = 0
             self._reference.join(
                 self._clock.now + self._estimator.delay[0], flat, unless_close=self._fresh
             )
-            self._warm = False
+            self._solved = False
         self._tracking, self._new_goal, self._fresh = True, False, False
 
-    def _optimise(self) -> bool:
-        """One real-time iteration into the output's input. Says whether it may be used."""
+    def _has_moved(self) -> bool:
+        return (
+            math.dist(self._forecast_rigid[POSITION], self._reference.targets[0, POSITION]) > _JUMP
+        )
+
+    def _optimise(self, restart: bool) -> None:
         planner, targets = self._planner, self._reference.targets
-        solver, (attitude, wanted) = planner.solver, self._attitudes
-        self._upset = abs(attitude.dot(wanted)) < (_RIGHTED if self._upset else _UPSET)
-        if self._upset:
-            self._warm = False
-            return False
-        if not self._warm:
+        if restart:
             planner.restart(self._forecast_state, targets)
-        solver.initial_state[:], solver.reference[:] = self._forecast_state, targets
-        planner.learned[:] = self._estimator.learned
-        # A plan whose last quaternion is far from unit length has left the model's validity.
-        self._warm = solver.iterate() and 0.3 < self._last_attitude.dot(self._last_attitude) < 3
-        self._output.input[:] = self._first_input
-        return self._warm
+        self._solved = planner.iterate(self._forecast_state, targets, self._estimator.learned)
+        if self._solved:
+            self._output.input[:] = self._first_input
+            if self._tracker.contact.resting:
+                self._output.stop_steering()
+        else:
+            self._output.stabilise(targets[0])

@@ -11,11 +11,11 @@ from gustline.control.adaptation import Adaptation
 from gustline.control.adaptive import AdaptiveForm
 from gustline.control.history import CommandHistory
 from gustline.control.kalman import Kalman
-from gustline.control.model import Model, angular_authority
-from gustline.control.record import Record, clip
+from gustline.control.model import Correction, Model, angular_authority
+from gustline.control.record import Record, clip, clip_norm
 from gustline.vehicle import GRAVITY, Array, Vehicle, dynamics
 from gustline.vehicle.dynamics import BODY_RATES, POSITION, QUATERNION, RIGID_STATES, VELOCITY
-from gustline.vehicle.rotations import aligned
+from gustline.vehicle.rotations import aligned, rotation_matrix
 
 _GROUPS = (POSITION, QUATERNION, VELOCITY, BODY_RATES)
 _GROUP_SIZES = (3, 4, 3, 3)
@@ -31,7 +31,7 @@ _LONGEST_STEP = 0.0201  # s
 
 _STEP = Record(elapsed=1, substeps=1, measured=1, learning=1, thrusts_known=1)
 _TUNING = Record(drift=RIGID_STATES, blind_drift=RIGID_STATES, surprise=4, longest_step=1)
-_REPORT = Record(speed=1, climb=1, turning=1, sink=1, size=1)
+_REPORT = Record(speed=1, climb=1, height=1, sink=1, upright=1, size=1)
 
 
 def _per_state(by_group: ca.SX) -> ca.SX:
@@ -126,15 +126,25 @@ def _estimate_noise() -> ca.Function:
     return ca.Function("noise", [innovation, change, spread, noise, count], [bounded])
 
 
+def _disturbance(model: Model) -> ca.Function:
+    """What the learner adds to the acceleration, in the world frame."""
+    extra = model.accelerations[0] - model.accelerations_under(Correction())[0]
+    rotation = rotation_matrix(model.state.quaternion_wxyz)
+    moving = ca.vertcat(model.rigid, model.thrusts)
+    arguments = [moving, model.learned, model.constants]
+    return ca.Function("disturbance", arguments, [clip_norm(rotation @ extra, GRAVITY)])
+
+
 def _report(model: Model) -> ca.Function:
     state = model.state
     rising = model.derivative(model.rigid, model.thrusts)[VELOCITY][2]
-    speed, turning = ca.norm_2(state.velocity), ca.norm_2(state.body_rates)
+    upright = rotation_matrix(state.quaternion_wxyz)[2, 2]
+    speed, height = ca.norm_2(state.velocity), state.position[2]
     moving = ca.vertcat(model.rigid, model.thrusts)
     return ca.Function(
         "report",
         [moving, model.learned, model.input, model.constants],
-        [ca.vertcat(speed, state.velocity[2], turning, -rising, ca.sum1(ca.fabs(moving)))],
+        [ca.vertcat(speed, state.velocity[2], height, -rising, upright, ca.sum1(ca.fabs(moving)))],
     )
 
 
@@ -200,7 +210,9 @@ def _program(model: Model) -> jit.Program:
         plausible = (surprise[0] < 1) & (surprise[1] < 1) & (surprise[2] < 1) & (surprise[3] < 1)
         with jit.when(plausible):
             report[-1] = 1.0
-            kalman.correct(innovation, spread)
+            kalman.correct(
+                innovation, spread, *(adaptation.restraint() if adaptation else (0, h[()]))
+            )
             for i in range(RIGID_STATES, moving):
                 x[i] = jit.minimum(jit.maximum(x[i], 0.0), 1.0)
             change = kalman.change[0, :RIGID_STATES]
@@ -227,6 +239,7 @@ def _program(model: Model) -> jit.Program:
             age.value -= h[()]
             jit.call(advance, forecast, learned, u, constants, h, advanced)
             jit.copy(forecast, advanced)
+        jit.call(_disturbance(model), forecast, learned, constants, program.array("disturbance", 3))
         jit.call(_report(model), x, trusted if form else learned, sent, constants, report[:-1])
 
     @program.procedure
@@ -259,7 +272,7 @@ class Estimator:
         self.forecast, self.noise = routine["forecast"], routine["noise"]
         self.delay = memoryview(routine["delay"])
         """Holds the stated delay and the learned one together [s]."""
-        self.acting = routine["acting"]
+        self.acting, self.disturbance = routine["acting"], routine["disturbance"]
         self._step, self._report = memoryview(routine["step"]), routine["report"]
         self._run, self._look_ahead = routine.procedure("main"), routine.procedure("look_ahead")
         self._hover = model.hover_input(vehicle)
@@ -280,8 +293,6 @@ class Estimator:
         )
         self.noise[:] = _FIRST_NOISE**2
         self.restart()
-        self.speed = self.climb = self.turning = self.sink = 0.0
-        self.healthy = True
 
     def restart(self) -> None:
         """Assume that the vehicle has been hovering, level, at the origin."""
@@ -291,6 +302,7 @@ class Estimator:
         self.routine["sent_durations"][:] = 1
         self.thrusts[:] = self._hover[: len(self.thrusts)]
         self._look_ahead()
+        self._read_report()
 
     def hold_thrusts(self) -> None:
         """The inputs are unknown: assume that they kept the thrusts and rates where they were."""
@@ -324,6 +336,8 @@ class Estimator:
         self._read_report()
 
     def _read_report(self) -> bool:
-        self.speed, self.climb, self.turning, self.sink, size, accepted = self._report.tolist()
+        self.speed, self.climb, self.height, self.sink, self.upright, size, accepted = (
+            self._report.tolist()
+        )
         self.healthy = size < math.inf
         return accepted > 0

@@ -31,12 +31,16 @@ _JUMP_WINDOW, _JUMP_TREND = 0.05, 16.0
 
 # Drag times wind is not linear. What linearising leaves out is counted as a wandering force.
 _CURVATURE_WEIGHT, _MOST_CURVATURE_NOISE = 4.0, 0.7**2
+_HOVER_CURVATURE_NOISE = 0.1**2
+
+# Only a changing velocity says anything about drag. Without one, noise would pass for evidence.
+_USUAL_TIME, _EXCITING_SPEED = 3.0, 0.1  # s, and a share of the speed scale
 
 
 def memory(form: AdaptiveForm) -> Record:
     """What is carried from step to step. `rate` is the process noise's variance per second."""
     names = ("rate", "level", "quick_sum", "quick_variance", "slow_sum", "slow_variance")
-    return Record(**dict.fromkeys(names, form.changing))
+    return Record(**dict.fromkeys(names, form.changing), usual_velocity=3, excitation=1)
 
 
 def update(form: AdaptiveForm) -> ca.Function:
@@ -44,6 +48,8 @@ def update(form: AdaptiveForm) -> ca.Function:
     θ, past = form.fields, memory(form)
     change, gain = ca.SX.sym("change", form.changing), ca.SX.sym("W", RIGID_STATES, form.changing)
     variances, elapsed, scale = ca.SX.sym("P", θ.size), ca.SX.sym("elapsed"), ca.SX.sym("scale")
+
+    velocity = ca.SX.sym("velocity", 3)
 
     def table(values: dict) -> ca.DM:
         return ca.DM(θ.pack(0.0, **values)[: form.changing])
@@ -67,10 +73,14 @@ def update(form: AdaptiveForm) -> ca.Function:
     slope = of("rotor_drag") + of("linear_drag") + of("quadratic_drag") * scale**2 / 2
     slope += ca.dot(orders**2, of("weights")) / scale**2
     curvature = _CURVATURE_WEIGHT * slope * ca.sum1(of("wind"))
-    rate[θ.places["force"]] += ca.fmin(curvature, _MOST_CURVATURE_NOISE)
+    novelty = velocity - past.usual_velocity
+    usual = past.usual_velocity + novelty * elapsed / (_USUAL_TIME + elapsed)
+    excitation = ca.fmin(ca.sumsqr(novelty) / (_EXCITING_SPEED * scale) ** 2, 1)
+    most = _HOVER_CURVATURE_NOISE + excitation * _MOST_CURVATURE_NOISE
+    rate[θ.places["force"]] += ca.fmin(curvature, most)
     return ca.Function(
         "forgetting",
-        [past.vector, change, gain, variances, elapsed, scale],
-        [ca.vertcat(rate, level, *quick, *slow)],
+        [past.vector, change, gain, variances, velocity, elapsed, scale],
+        [ca.vertcat(rate, level, *quick, *slow, usual, excitation)],
         {"cse": True},
     )

@@ -22,6 +22,7 @@ ENVELOPE = Record(
     approach_speed=1,
     approach_acceleration=1,
     max_error=1,
+    disturbance=3,  # m/s², learned, in the world frame
 )
 
 
@@ -58,10 +59,10 @@ def steer(offset: ca.SX, goal: ca.SX, next_velocity: ca.SX, h: ca.SX) -> ca.SX:
     wanted = clip(wanted, -_arrival_speed(room[0], 6.0), _arrival_speed(room[1], 6.0))
 
     # Height comes first: what thrust remains goes sideways.
-    force = (wanted - velocity) / h + ca.vertcat(0, 0, GRAVITY)
+    force = (wanted - velocity) / h + ca.vertcat(0, 0, GRAVITY) - limits.disturbance
     lift = clip(force[2], LEAST_LIFT, ca.fmax(0.9 * limits.thrust, (limits.thrust + GRAVITY) / 2))
     sideways = ca.fmin(ca.sqrt(limits.thrust**2 - lift**2), limits.tilt_tangent * lift)
-    acceleration = ca.vertcat(clip_norm(force[:2], sideways), lift - GRAVITY)
+    acceleration = ca.vertcat(clip_norm(force[:2], sideways), lift - GRAVITY) + limits.disturbance
     return acceleration - (unforced - velocity) / h
 
 

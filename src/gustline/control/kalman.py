@@ -34,8 +34,11 @@ class Kalman:
                 P[i, j] = 0.5 * (corner[i, j] + corner[j, i])
             P[i, i] += noise[i]
 
-    def correct(self, innovation: jit.View, noise: jit.View) -> None:
-        """Condition on a measurement of the first entries, with variances `noise`."""
+    def correct(self, innovation: jit.View, noise: jit.View, held: int, share: jit.Value) -> None:
+        """Condition on a measurement of the first entries, with variances `noise`.
+
+        The last `held` entries take only `share` of their correction. The covariance stays true.
+        """
         P, S, W = self.covariance, self._innovation_covariance, self.whitened_gain
         jit.copy(S, P[: len(S), : len(S)])
         for i in jit.loop(len(S)):
@@ -44,7 +47,15 @@ class Kalman:
         jit.matmul(W, self._root, P[: len(S)])
         jit.matvec(self._whitened[0], self._root, innovation)
         jit.matmul(self.change, self._whitened, W)
-        jit.matmul(P, W.T, W, plus=P, sign=-1)
+        free = len(P) - held
+        jit.matmul(P[:free], W[:, :free].T, W, plus=P[:free], sign=-1)
+        if held:
+            below, corner, rest = P[free:, :free], P[free:, free:], W[:, free:]
+            jit.matmul(below, rest.T, W[:, :free], plus=below, sign=-1)
+            for row in jit.loop(len(W)):
+                jit.scale(rest[row], jit.sqrt(share * (2 - share)))
+            jit.matmul(corner, rest.T, rest, plus=corner, sign=-1)
+            jit.scale(self.change[0, free:], share)
         for i in jit.loop(len(P)):
             self.mean[i] += self.change[0, i]
 
@@ -76,8 +87,8 @@ class Kalman:
         """Multiply one entry by `factor`."""
         P = self.covariance
         self.mean[index] *= factor
+        jit.scale(P[index], factor)
         for j in jit.loop(len(P)):
-            P[index, j] *= factor
             P[j, index] *= factor
 
     def add_precision(self, index: jit.Value, precision: jit.Value) -> None:

@@ -36,10 +36,14 @@ def _convert(model: Model, lower: ca.SX, upper: ca.SX) -> ca.SX:
     u = clip(_finite(model.input, hover), lower, upper)
     full = model.body.allocation[0, :]
     if model.by_rates:
-        share, set_point = u[0], u[1:]
-        torque = fallback.torque_for(model, (set_point - rates) / known.rate_lag)
-        fractions = _finite(fallback.allocate(model, share * ca.sum2(full), torque), share)
+        # Ask only for what the rotors can give, so that the model of the rate loop holds.
+        torque = fallback.torque_for(model, (u[1:] - rates) / known.rate_lag)
+        fractions = _finite(fallback.allocate(model, u[0] * ca.sum2(full), torque), u[0])
         fractions = clip(fractions, known.idle, 1)
+        unmet = model.body.inverse_inertia @ (torque - model.body.allocation[1:, :] @ fractions)
+        share = ca.sum1(fractions) / model.rotor_count
+        set_point = clip(_finite(u[1:] - known.rate_lag * unmet, 0), -_MOST_RATE, _MOST_RATE)
+        u = ca.vertcat(share, set_point)
     else:
         fractions, share = u, ca.sum1(u) / model.rotor_count
         # What makes a rate loop of the stated lag ask for the same angular acceleration.
@@ -111,6 +115,7 @@ class Output:
         self.forecast, self.learned, self.input = (
             routine[n] for n in ("forecast", "learned", "input")
         )
+        self._hover = model.hover_input(vehicle)
         self._convert, self._values = routine.procedure("main"), routine["command"]
         self._stabilise = routine.procedure("stabilise")
         self._describe_motion = routine.procedure("describe_motion")
@@ -127,6 +132,10 @@ class Output:
     def stabilise(self, goal: Array) -> None:
         self._routine["goal"][:] = goal[:RIGID_STATES]
         self._stabilise()
+
+    def stop_steering(self) -> None:
+        """Keep the input's thrust and drop its torque, which on the ground could tip the vehicle."""
+        self.input[:] = self._hover * (self.input @ self._hover / (self._hover @ self._hover))
 
     def flat_outputs(self) -> Array:
         """(4, 5): the forecast's x, y, z and yaw, and their derivatives."""

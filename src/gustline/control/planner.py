@@ -1,5 +1,6 @@
 """The optimal control problem of tracking a reference, and its solver's numbers."""
 
+import math
 from functools import lru_cache
 
 import casadi as ca
@@ -10,16 +11,25 @@ from gustline.control.record import Record
 from gustline.control.settings import Limits, Settings
 from gustline.ocp import Problem, Solver, growing_grid
 from gustline.vehicle import Array, Vehicle
-from gustline.vehicle.dynamics import BODY_RATES, POSITION, RIGID_STATES, VELOCITY, unpack
+from gustline.vehicle.dynamics import (
+    BODY_RATES,
+    POSITION,
+    QUATERNION,
+    RIGID_STATES,
+    VELOCITY,
+    unpack,
+)
 from gustline.vehicle.rotations import conjugate, multiply
 
 _NOMINAL_LAG = 0.02  # s; a command's distance from the thrust counts as a change over this time
 _MOST_RATES = (10.0, 10.0, 4.0)  # rad/s, asked of an inner rate loop
-_MIXER_ROOM = 0.05  # of thrust, which that loop keeps for steering
+_DAMPING = 2.0  # m, over the weight of position, for each metre of planned error
+_CALMING = 100.0  # times the weight of the inputs' rate, for each such metre
+_EASY_ERROR = 0.1  # m, up to which there is neither
 _STIFFNESS = 300.0  # of a limit's penalty, over the weight of position
 _OPEN = 1e4  # stands for a limit that is not set
 
-_LIMITS = Record(speed=1, tilt=1, body_rate=1, box_min=3, box_max=3)
+_LIMITS = Record(speed=1, tilt=1, body_rate=1, box_min=3, box_max=3, strain=1)
 
 
 def _soft_constraints(model: Model) -> ca.SX:
@@ -37,9 +47,18 @@ def _soft_constraints(model: Model) -> ca.SX:
     )
 
 
+def _rotor_constraints(model: Model, urgency: ca.SX) -> ca.SX:
+    """What a rate loop would ask of the rotors, to close its error at `urgency` [1/s]."""
+    known, body = model.known, model.body
+    torque = body.inertia @ (model.input[1:] - model.state.body_rates) * urgency
+    fractions = known.mixer @ ca.vertcat(model.input[0] * ca.sum2(body.allocation[0, :]), torque)
+    return ca.vertcat(fractions - 1, known.idle - fractions)
+
+
 @lru_cache(maxsize=32)
 def _problem(model: Model, nodes: int, motor_lag: bool, limited: bool) -> Problem:
     reference = ca.SX.sym("reference", RIGID_STATES + model.input.numel())
+    node = Record(urgency=1, damping=1)
     state, goal = model.state, unpack(reference)
     residuals = ca.vertcat(
         state.position - goal.position,
@@ -57,22 +76,31 @@ def _problem(model: Model, nodes: int, motor_lag: bool, limited: bool) -> Proble
         dynamics = ca.vertcat(dynamics, (model.thrust_commands - thrusts) / model.motor_lag)
         lags |= dict.fromkeys(range(RIGID_STATES, x.numel()), model.motor_lag)
         followers = ca.vertcat(thrusts, state.body_rates) if model.by_rates else thrusts
-        residuals = ca.vertcat(residuals, model.input - followers)
+        residuals = ca.vertcat(
+            residuals, (model.input - followers) * ca.sqrt(1 + _CALMING * _LIMITS.strain)
+        )
+    constraints = [_soft_constraints(model)] if limited else []
+    if model.by_rates:
+        constraints.append(_rotor_constraints(model, node.urgency))
+    # The optimiser's blind spot, the curvature of turning the thrust, grows with the error.
+    damping = ca.SX(x.numel(), 1)
+    damping[QUATERNION] = node.damping * _LIMITS.strain
     return Problem(
         state=x,
         input=model.input,
         parameters=ca.vertcat(model.learned, model.constants, _LIMITS.vector),
-        reference=reference,
+        reference=ca.vertcat(reference, node.vector),
         dynamics=dynamics,
         residuals=residuals,
-        soft_constraints=_soft_constraints(model) if limited else ca.SX(0, 1),
+        soft_constraints=ca.vertcat(ca.SX(0, 1), *constraints),
+        damping=damping,
         lags=lags,
         nodes=nodes,
     )
 
 
 class Planner:
-    """A solver, set up for one vehicle. `learned` is its view of the learner's parameters."""
+    """A solver, set up for one vehicle."""
 
     def __init__(
         self, model: Model, vehicle: Vehicle, settings: Settings, constants: Array, dt: float
@@ -82,26 +110,44 @@ class Planner:
         self.intervals = growing_grid(horizon.nodes, first, max(horizon.last_interval, first))
         self.problem = _problem(model, horizon.nodes, horizon.motor_lag, limits != Limits())
         solver = self.solver = Solver(self.problem, self.intervals, budget=settings.solver_budget)
-        self.learned = solver.parameters[: model.learned.numel()]
+        self._learned = solver.parameters[: model.learned.numel()]
         bounds = _LIMITS.pack(
+            strain=0,
             speed=limits.speed or _OPEN,
             tilt=np.sin(limits.tilt / 2) if limits.tilt else _OPEN,
             body_rate=limits.body_rate or _OPEN,
             box_min=np.maximum(limits.box[0], -1e12),
             box_max=np.minimum(limits.box[1], 1e12),
         )
-        solver.parameters[len(self.learned) :] = np.concatenate([constants, bounds])
+        solver.parameters[len(self._learned) :] = np.concatenate([constants, bounds])
         solver.weights[:] = self._weights(model, vehicle, settings)[:, : solver.weights.shape[1]]
         solver.penalties[:] = _STIFFNESS * settings.weights.position * self.intervals.mean()
+
+        self._targets, self._strain = solver.reference[:, :-2], memoryview(solver.parameters[-1:])
+        self._last_position, self._last_target = (
+            solver.states[-1, POSITION],
+            self._targets[-1, POSITION],
+        )
+        self._last_attitude = solver.states[-1, QUATERNION]
+        room = min(limits.tilt or 1.0, 0.2 * (limits.body_rate or 5.0), 1.0)
+        h, lag = self.intervals, settings.rate_time_constant
+        solver.reference[:-1, -2] = (1 - np.exp(-h / lag)) / h
+        solver.reference[1:, -1] = _DAMPING * settings.weights.position * h / room**2
 
         idle = vehicle.motor.idle_fraction
         if model.by_rates:
             rates = np.minimum(_MOST_RATES, limits.body_rate or np.inf)
-            hover = vehicle.hover_fractions.mean()
-            solver.lower[:] = min(idle + _MIXER_ROOM, (idle + hover) / 2), *-rates
-            solver.upper[:] = max(1 - _MIXER_ROOM, (1 + hover) / 2), *rates
+            solver.lower[:], solver.upper[:] = (idle, *-rates), (1, *rates)
         else:
             solver.lower[:], solver.upper[:] = idle, 1
+
+    def iterate(self, state: Array, targets: Array, learned: Array) -> bool:
+        """One real-time iteration. Says whether the plan may be used."""
+        self.solver.initial_state[:], self._targets[:], self._learned[:] = state, targets, learned
+        error = math.dist(self._last_position.tolist(), self._last_target.tolist())
+        self._strain[0] = min(max(error - _EASY_ERROR, 0.0), 1.0)
+        # A plan whose last quaternion is far from unit length has left the model's validity.
+        return self.solver.iterate() and 0.5 < math.hypot(*self._last_attitude.tolist()) < 1.7
 
     def restart(self, state: Array, targets: Array) -> None:
         """Guess that the vehicle keeps its attitude and velocity, with the reference's inputs."""

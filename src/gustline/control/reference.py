@@ -21,6 +21,7 @@ from gustline.vehicle.dynamics import RIGID_STATES, unpack
 
 _USABLE_THRUST = 0.95
 _MOST_REFERENCE_RATE = 10.0  # rad/s
+_GOVERNED = 0.5  # an offset in any SI unit, past which the governor has left the path
 _CLOSE = np.array([[0.05, 0.3], [0.05, 0.3], [0.05, 0.3], [0.1, 0.5]])
 """Errors of position and yaw, and of their rates, that a first step leaves to the optimiser."""
 
@@ -133,6 +134,7 @@ class Reference:
             routine["offsets"],
             routine["rigid"],
         )
+        self._disturbance = routine["envelope"][ENVELOPE.places["disturbance"]]
         self.targets = routine["targets"]
         routine["constants"][:], routine["intervals"][:] = constants, intervals
         self._ahead[1:] = np.cumsum(intervals)
@@ -152,6 +154,7 @@ class Reference:
             box_max=np.minimum(limits.box[1], 1e12),
             approach_speed=speed,
             approach_acceleration=acceleration,
+            disturbance=0,
             max_error=settings.max_error,
         )
         yaw = (
@@ -175,14 +178,18 @@ class Reference:
         """The yaw [rad] at the last update."""
         return self._flat.item(0, 3, 0)
 
-    def update(self, now: float, rigid: Array) -> None:
+    def update(self, now: float, rigid: Array, disturbance: Array) -> None:
         """Look ahead from `now`, when the vehicle will be in the state `rigid`."""
         elapsed, self._now = now - self._now, now
         if self._next is not None or now - self._began > self._end:
-            self._depart(self._flat_outputs() + self._governor_offset(elapsed))
+            offset = self._governor_offset(elapsed)
+            flat = self._flat_outputs() + offset
+            if np.abs(offset).max() > _GOVERNED:
+                flat[:, 2:] = 0  # those of an infeasible path, which would fling the vehicle
+            self._depart(flat)
         self._look_up()
         self._clock[4] = min(elapsed, self._longest_coast)
-        self._rigid[:] = rigid
+        self._rigid[:], self._disturbance[:] = rigid, disturbance
         self._run()
 
     def join(self, now: float, flat: Array, *, unless_close: bool) -> None:

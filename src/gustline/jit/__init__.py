@@ -4,7 +4,7 @@ An algorithm is ordinary Python that runs once, while a `Program` records it as 
 are known by then, so every product is unrolled into vector instructions for its own size.
 """
 
-from gustline.jit.algebra import copy, inverse_cholesky, matmul, matvec
+from gustline.jit.algebra import copy, inverse_cholesky, matmul, matvec, scale
 from gustline.jit.arrays import View
 from gustline.jit.flow import Variable, leave_if, loop, when
 from gustline.jit.program import Program, Routine, compile_function
@@ -29,6 +29,7 @@ __all__ = [
     "matvec",
     "maximum",
     "minimum",
+    "scale",
     "select",
     "sqrt",
     "when",

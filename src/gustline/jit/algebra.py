@@ -9,7 +9,7 @@ import casadi as ca
 from gustline.jit.arrays import View
 from gustline.jit.flow import Variable, loop
 from gustline.jit.tape import call
-from gustline.jit.values import LANES, constant
+from gustline.jit.values import LANES, Value, constant
 
 # Of AVX2's 16 vector registers, these hold sums, and the rest hold factors.
 _ACCUMULATORS = 12
@@ -39,6 +39,13 @@ def copy(target: View, source: View) -> None:
     else:
         for row in loop(len(target)):
             copy(target[row], source[row])
+
+
+def scale(vector: View, factor: Value) -> None:
+    """vector *= factor."""
+    for chunk in _chunks(len(vector)):
+        part = vector[chunk].load()
+        vector[chunk].store(part * factor.broadcast(part.lanes))
 
 
 def matmul(

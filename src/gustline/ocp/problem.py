@@ -16,7 +16,7 @@ def _nothing() -> ca.SX:
 class Problem:
     """The structure of a problem. Its numbers belong to the `Solver`, and change at no cost.
 
-        minimise    ½ Σₖ Σᵢ wₖᵢ rᵢ(xₖ, uₖ, p, yₖ)² + ½ Σₖ Σⱼ ρⱼ max(0, gⱼ(xₖ, p))²,  k = 0…N
+        minimise    ½ Σₖ Σᵢ wₖᵢ rᵢ(xₖ, uₖ, p, yₖ)² + ½ Σₖ Σⱼ ρⱼ max(0, gⱼ(xₖ, uₖ, p, yₖ))²,  k = 0…N
         subject to  x₀ given,  xₖ₊₁ = RK4(f, xₖ, uₖ, p, hₖ),  lower ≤ uₖ ≤ upper
 
     The last node has no input: u is 0 there, so give residuals of the input no weight in it.
@@ -37,7 +37,12 @@ class Problem:
     reference: ca.SX = field(default_factory=_nothing)
     """The symbols y, which each node has for itself."""
     soft_constraints: ca.SX = field(default_factory=_nothing)
-    """g(x, p), to be kept at or below 0."""
+    """g(x, u, p, y), to be kept at or below 0."""
+    damping: ca.SX | None = None
+    """For each state, a weight (of p and y) on how far one iteration moves it.
+
+    It stands in for the curvature that Gauss–Newton leaves out, and does not change the optimum.
+    """
     lags: Mapping[int, ca.SX] = field(default_factory=dict)
     """The time constant of each state that is a first-order lag of the inputs, by its index.
 

@@ -26,6 +26,8 @@ class QuadraticModel:
 
         J = _homogeneous(problem.residuals, problem)
         H = ca.triu(J.T @ ca.diag(weights) @ J)
+        if problem.damping is not None:
+            H[u.numel() : -1, u.numel() : -1] += ca.diag(problem.damping)
         bounds = ca.vertcat(u - ca.fmin(upper, _FAR), ca.fmax(lower, -_FAR) - u)
         bounds = has_input * bounds - (1 - has_input)
         C = _homogeneous(ca.vertcat(bounds, problem.soft_constraints), problem)
