@@ -25,8 +25,9 @@ def _application() -> typer.Typer:
         """Identify a multirotor from its logs, and fly it with MPC that learns in flight."""
 
     for module in pkgutil.iter_modules(commands.__path__):
-        command = import_module(f"{commands.__name__}.{module.name}").command
-        application.command(module.name)(command)
+        loaded = import_module(f"{commands.__name__}.{module.name}")
+        context = getattr(loaded, "CONTEXT", None)
+        application.command(module.name, context_settings=context)(loaded.command)
     return application
 
 
