@@ -3,25 +3,35 @@
 import logging
 import math
 from time import monotonic
+from typing import NamedTuple
 
 _log = logging.getLogger(__name__)
 
 _STANDS_FOR = 5.0  # s
+_LEAST_PAUSE = 0.1  # s between lines on one subject
+
+
+class _Complaint(NamedTuple):
+    text: str
+    made: float  # s
+    logged: float  # s
 
 
 class Complaints:
     def __init__(self) -> None:
         self.count = 0
-        self._latest: dict[str, tuple[float, str]] = {}
+        self._latest: dict[str, _Complaint] = {}
 
     def add(self, subject: str, reason: object) -> None:
         """Log it, unless the same was just said."""
         self.count += 1
-        text = f"Ignored {subject}: {str(reason).rstrip('.')}."
-        said, last_text = self._latest.get(subject, (-math.inf, ""))
-        if monotonic() > said + (_STANDS_FOR if text == last_text else 0.1):
-            self._latest[subject] = monotonic(), text
+        now, text = monotonic(), f"Ignored {subject}: {str(reason).rstrip('.')}."
+        last = self._latest.get(subject, _Complaint("", 0.0, -math.inf))
+        is_news = now > last.logged + (_STANDS_FOR if text == last.text else _LEAST_PAUSE)
+        if is_news:
             _log.warning("%s", text)
+        self._latest[subject] = _Complaint(text, now, now if is_news else last.logged)
 
     def recent(self) -> list[str]:
-        return [text for said, text in self._latest.values() if monotonic() < said + _STANDS_FOR]
+        since = monotonic() - _STANDS_FOR
+        return [complaint.text for complaint in self._latest.values() if complaint.made > since]

@@ -11,11 +11,13 @@ from gustline.files.documents import require
 from gustline.ros.bus import SECOND, Bus, Encoded, Message
 from gustline.ros.geometry import heading, xyz
 from gustline.trajectory import Trajectory
+from gustline.trajectory.piecewise import peak
 from gustline.vehicle import Array
 
-MAX_POINTS = 20_000
-MAX_BYTES = 4_000_000
+MAX_POINTS = 10_000
+MAX_BYTES = 2_000_000
 _FARTHEST = 1e7  # m
+_FASTEST = 100.0  # m/s
 
 
 class Goal(NamedTuple):
@@ -74,7 +76,10 @@ class Inbox:
         times = np.array([self._bus.nanoseconds(point.time_from_start) for point in points])
         positions = _reachable(np.array([xyz(pose.translation) for pose in poses]))
         yaw = [heading(pose.rotation) or 0.0 for pose in poses]
-        return Goal(frame, Trajectory.from_samples(times / SECOND, positions, yaw))
+        path = Trajectory.from_samples(times / SECOND, positions, yaw)
+        speed = peak(path, 1)
+        require(speed <= _FASTEST, f"it reaches {speed:.3g} m/s; check its times and units")
+        return Goal(frame, path)
 
 
 def _setpoint(message: Message) -> Goal:
@@ -88,5 +93,5 @@ def _hold(frame: str, point: Message, orientation: Message) -> Goal:
 
 
 def _reachable(positions: Array) -> Array:
-    require(np.abs(positions).max() < _FARTHEST, f"a position is not finite, or past {_FARTHEST} m")
+    require(np.abs(positions).max() < _FARTHEST, "a position is not finite, or past 10,000 km")
     return positions

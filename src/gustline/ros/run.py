@@ -26,7 +26,6 @@ from gustline.vehicle import State, Vehicle
 
 _log = logging.getLogger(__name__)
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # Python's 5 ms would let the thread that reads a trajectory hold up a step several times over.
 _THREAD_SLICE = 0.0002  # s
 
@@ -121,11 +120,14 @@ def _spin(bus: Bus, poll: Callable[[], float], signals: list[int]) -> None:
 def _signals() -> Iterator[list[int]]:
     """Yield the list of stop signals received. None of them can cut a step or a save short."""
     received: list[int] = []
-    handlers = [signal.signal(number, lambda got, _: received.append(got)) for number in _SIGNALS]
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        numbers.append(signal.SIGHUP)
+    handlers = [signal.signal(number, lambda got, _: received.append(got)) for number in numbers]
     try:
         yield received
     finally:
-        for number, handler in zip(_SIGNALS, handlers, strict=True):
+        for number, handler in zip(numbers, handlers, strict=True):
             signal.signal(number, handler)
 
 

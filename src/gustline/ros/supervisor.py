@@ -20,7 +20,7 @@ _log = logging.getLogger(__name__)
 
 RECORDED_STEPS = 360_000
 _PARTING_THRUST = 0.95  # of the weight
-_NO_STATE = State(*(np.full(size, np.nan) for size in (3, 4, 3, 3)))
+_NO_STATE = State(np.full(3, np.nan), np.full(4, np.nan), np.full(3, np.nan), np.full(3, np.nan))
 
 
 class Supervisor:
@@ -137,4 +137,5 @@ class Supervisor:
             if self._first_recorded is None:
                 self._first_recorded = time
             self._last_recorded, elapsed = time, (time - self._first_recorded) / SECOND
-            self._recorder.add(elapsed, state, command, self.controller.reference, self.step_time)
+            aim = math.nan if self.status is Status.STATE_LOST else self.controller.reference
+            self._recorder.add(elapsed, state, command, aim, self.step_time)

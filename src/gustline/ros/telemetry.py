@@ -63,6 +63,7 @@ class Telemetry:
             )
         )
         self._expected_rate, self._rate = options.rate, math.nan
+        self._age, self._timeout = math.nan, options.stale_after
         self._stamps: list[int] = []
         self._drawn, self._report_due = 0, 0.0
         self._mode: Mode | None = None
@@ -72,6 +73,7 @@ class Telemetry:
         """Call after each step, once its command has been sent."""
         supervisor, stamps = self._supervisor, self._stamps
         self._slowest_step = max(self._slowest_step, supervisor.step_time)
+        self._age = (self._bus.now() - stamp) / SECOND
         stamps.append(stamp)
         if len(stamps) > _RATE_SAMPLES:
             gaps = sorted(b - a for a, b in pairwise(stamps))
@@ -114,6 +116,8 @@ class Telemetry:
         supervisor, warnings = self._supervisor, self._complaints.recent()
         if abs(self._rate / self._expected_rate - 1) > 0.3:
             warnings.append(f"Odometry comes at {self._rate:.0f} Hz: give that as --rate.")
+        if abs(self._age) > self._timeout:
+            warnings.append(f"Odometry is {self._age:.2f} s old: it lags, or has another clock.")
         if supervisor.status is Status.FALLBACK:
             warnings.append("The fallback law is in charge.")
         return warnings + [f"Rotor {i} is weak." for i in supervisor.controller.belief.weak_rotors]
@@ -124,6 +128,7 @@ class Telemetry:
             ("mode", mode.name),
             ("status", supervisor.status.value),
             ("odometry_rate", f"{self._rate:.1f}"),
+            ("odometry_age", f"{self._age:.4f}"),
             ("step_time", f"{self._slowest_step:.6f}"),
             ("references", supervisor.references),
             ("ignored_messages", self._complaints.count),
