@@ -41,23 +41,28 @@ def _describe(problem, method, folder):
     m, cost, bounds, options = ocp.model, ocp.cost, ocp.constraints, ocp.solver_options
     ocp.name = m.name = "peer"
     m.x, m.u, m.p_global = problem.state, problem.input, problem.parameters
-    m.p = ca.vertcat(problem.reference, h)
+    guess = ca.SX.sym("guess", nx)
+    m.p = ca.vertcat(problem.reference, guess, h)
     ocp.parameter_values, ocp.p_global_values = np.ones(m.p.numel()), np.ones(m.p_global.numel())
     m.disc_dyn_expr, m.disc_dyn_custom_jac_ux_expr = model.discretise(problem, h)
 
     cost.cost_type = cost.cost_type_e = "NONLINEAR_LS"
-    m.cost_y_expr, m.cost_y_expr_e = problem.residuals, model.last_residuals(problem)
-    cost.W = cost.W_e = np.eye(problem.residuals.numel())
-    cost.yref = cost.yref_e = np.zeros(problem.residuals.numel())
+    # Damping is a residual that is zero at the guess, and so adds to the Hessian alone.
+    moves = ca.sqrt(model.damping(problem)) * (problem.state - guess)
+    residuals = ca.vertcat(problem.residuals, *moves.nonzeros())
+    m.cost_y_expr, m.cost_y_expr_e = residuals, model.at_last_node(problem, residuals)
+    cost.W = cost.W_e = np.eye(residuals.numel())
+    cost.yref = cost.yref_e = np.zeros(residuals.numel())
     bounds.x0 = np.zeros(nx)
     bounds.idxbu, bounds.lbu, bounds.ubu = np.arange(nu), np.zeros(nu), np.ones(nu)
     if ng:
-        m.con_h_expr = m.con_h_expr_e = problem.soft_constraints
-        bounds.lh = bounds.lh_e = np.full(ng, -ACADOS_INFTY)
-        bounds.uh = bounds.uh_e = np.zeros(ng)
-        bounds.idxsh = bounds.idxsh_e = np.arange(ng)
-        cost.Zl = cost.Zu = cost.Zl_e = cost.Zu_e = np.ones(ng)
-        cost.zl = cost.zu = cost.zl_e = cost.zu_e = np.zeros(ng)
+        m.con_h_expr_0 = m.con_h_expr = problem.soft_constraints
+        m.con_h_expr_e = model.at_last_node(problem, problem.soft_constraints)
+        bounds.lh_0 = bounds.lh = bounds.lh_e = np.full(ng, -ACADOS_INFTY)
+        bounds.uh_0 = bounds.uh = bounds.uh_e = np.zeros(ng)
+        bounds.idxsh_0 = bounds.idxsh = bounds.idxsh_e = np.arange(ng)
+        cost.Zl_0 = cost.Zu_0 = cost.Zl = cost.Zu = cost.Zl_e = cost.Zu_e = np.ones(ng)
+        cost.zl_0 = cost.zu_0 = cost.zl = cost.zu = cost.zl_e = cost.zu_e = np.zeros(ng)
 
     options.N_horizon, options.tf = problem.nodes, 1.0
     options.cost_scaling = np.ones(problem.nodes + 1)
@@ -132,13 +137,14 @@ class Acados:
         self.initial_state, self.parameters, self.reference, self.inputs = (
             view.reshape(part.shape) for view, part in zip(views, parts, strict=True)
         )
+        damped = np.ones(model.damping(problem).nnz())
         for node, interval in enumerate([*like.intervals, 1.0]):
-            solver.set(node, "p", np.r_[like.reference[node], interval])
-            solver.cost_set(node, "W", np.diag(like.weights[node]))
+            solver.set(node, "p", np.r_[like.reference[node], like.states[node], interval])
+            solver.cost_set(node, "W", np.diag(np.r_[like.weights[node], damped]))
             if node < problem.nodes:
                 solver.set(node, "lbu", like.lower)
                 solver.set(node, "ubu", like.upper)
-            if node > 0 and like.penalties.size:
+            if like.penalties.size:
                 solver.cost_set(node, "Zu", like.penalties)
         self._step = solver.custom_update
 

@@ -21,10 +21,13 @@ int custom_update_function(peer_solver_capsule *capsule, double *data, int lengt
     data += PEER_NX;
     peer_acados_set_p_global_and_precompute_dependencies(capsule, data, PEER_NP_GLOBAL);
     data += PEER_NP_GLOBAL;
-    /* A node's last parameter is its interval, which stays. */
-    for (int node = 0; node <= PEER_N; node++)
-        for (int i = 0; i < PEER_NP - 1; i++)
-            in->parameter_values[node][i] = *data++;
+    /* A node's parameters are its reference, its guess of the state, and its interval. */
+    for (int node = 0; node <= PEER_N; node++) {
+        double *parameter = in->parameter_values[node];
+        for (int i = 0; i < PEER_NP - PEER_NX - 1; i++)
+            *parameter++ = *data++;
+        ocp_nlp_out_get(config, dims, out, node, "x", parameter);
+    }
     if (data == end)
         return 0;
 

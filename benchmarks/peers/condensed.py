@@ -10,9 +10,9 @@ from benchmarks.peers import compiler, model
 
 
 def _node_functions(problem):
-    """The backward sweep's step and its start. Both act on the homogeneous state (δx, 1)."""
+    """The backward sweep's step and its start, and the soft constraints, all of the state (δx, 1)."""
     x, u, p, y = problem.state, problem.input, problem.parameters, problem.reference
-    nx, nu = x.numel(), u.numel()
+    nx, nu, g = x.numel(), u.numel(), problem.soft_constraints
     h, following = ca.SX.sym("h"), ca.SX.sym("following", nx)
     w = ca.SX.sym("w", problem.residuals.numel())
 
@@ -22,16 +22,17 @@ def _node_functions(problem):
     reached, jacobian = model.discretise(problem, h)
     G = ca.vertcat(ca.horzcat(jacobian, reached - following), ca.SX.eye(nu + nx + 1)[-1, :])
     J = homogeneous(problem.residuals, ca.vertcat(u, x))
-    last = homogeneous(model.last_residuals(problem), x)
+    last = homogeneous(model.at_last_node(problem, problem.residuals), x)
     P = ca.SX.sym("P", ca.Sparsity.upper(nx + 1))
-    M = ca.triu(J.T @ ca.diag(w) @ J + G.T @ (ca.triu2symm(P) @ G))
+    damping = ca.diag(ca.vertcat(ca.SX(nu, 1), model.damping(problem), ca.SX(1, 1)))
+    M = ca.triu(J.T @ ca.diag(w) @ J + damping + G.T @ (ca.triu2symm(P) @ G))
     R = ca.triu2symm(ca.triu(ca.densify(M[:nu, :nu])))
     results = [ca.project(M[nu:, nu:], P.sparsity()), G[:, nu:], G[:, :nu], R, M[:nu, nu:]]
-    terminal = ca.project(last.T @ ca.diag(w) @ last, P.sparsity())
+    terminal = ca.project(last.T @ ca.diag(w) @ last + damping[nu:, nu:], P.sparsity())
     return (
         ca.Function("backward", [P, x, u, following, p, y, w, h], results, {"cse": True}),
         ca.Function("terminal", [x, p, y, w], [terminal], {"cse": True}),
-        ca.Function("limits", [x, p], [homogeneous(problem.soft_constraints, x)]),
+        ca.Function("limits", [x, u, p, y], [ca.jacobian(g, u), homogeneous(g, x)]),
     )
 
 
@@ -47,16 +48,14 @@ def _iteration(problem):
     """The whole iteration as one function. Its condensing costs N² products of small blocks."""
     N, nx, nu = problem.nodes, problem.state.numel(), problem.input.numel()
     ng = problem.soft_constraints.numel()
-    arguments = x0, p, y, w, h, lower, upper, penalties, x, u = [
-        ca.MX.sym("argument", *shape)
-        for shape in (
-            (nx,),
-            problem.parameters.shape,
-            (problem.reference.numel(), N + 1),
-            (problem.residuals.numel(), N + 1),
-            *((N,), (nu,), (nu,), (ng,), (nx, N + 1), (nu, N)),
-        )
-    ]
+    slacks = (N + 1) * ng
+    x0, p = ca.MX.sym("x0", nx), ca.MX.sym("p", problem.parameters.numel())
+    y = ca.MX.sym("y", problem.reference.numel(), N + 1)
+    w, h = ca.MX.sym("w", problem.residuals.numel(), N + 1), ca.MX.sym("h", N)
+    lower, upper, penalties = ca.MX.sym("lower", nu), ca.MX.sym("upper", nu), ca.MX.sym("rho", ng)
+    x, u = ca.MX.sym("x", nx, N + 1), ca.MX.sym("u", nu, N)
+    arguments = [x0, p, y, w, h, lower, upper, penalties, x, u]
+
     backward, terminal, limits = _node_functions(problem)
     P, nodes = terminal(x[:, N], p, y[:, N], w[:, N]), []
     for k in reversed(range(N)):
@@ -67,21 +66,26 @@ def _iteration(problem):
     first = free = ca.vertcat(x0 - x[:, 0], 1)
     forced, columns, gradient, rows, margins = ca.MX(nx + 1, 0), [], [], [], []
     for k, (A, B, R, S) in enumerate(nodes):
+        D, C = limits(x[:, k], u[:, k], p, y[:, k])
+        rows.append(ca.horzcat(C @ forced, D, ca.MX(ng, (N - 1 - k) * nu)))
+        margins.append(-C @ free)
         forced, coupling = _products(A, S, nu, k)(A, S, forced) if k else (forced, ca.MX(nu, 0))
         gradient.append(S @ free)
         columns.append(ca.vertcat(coupling.T, R, ca.MX((N - 1 - k) * nu, nu)))
         free, forced = A @ free, ca.horzcat(forced, ca.densify(B))
-        C = limits(x[:, k + 1], p)
-        rows.append(ca.horzcat(C @ forced, ca.MX(ng, (N - 1 - k) * nu)))
-        margins.append(-C @ free)
+    _, C = limits(x[:, N], 0, p, y[:, N])
+    rows.append(C @ forced)
+    margins.append(-C @ free)
 
-    H = ca.diagcat(ca.triu2symm(ca.triu(ca.horzcat(*columns))), ca.diag(ca.repmat(penalties, N)))
-    C = ca.horzcat(ca.vertcat(*rows), -ca.MX.eye(N * ng))
+    H = ca.diagcat(
+        ca.triu2symm(ca.triu(ca.horzcat(*columns))), ca.diag(ca.repmat(penalties, N + 1))
+    )
+    C = ca.horzcat(ca.vertcat(*rows), -ca.MX.eye(slacks))
     qp = ca.conic("qp", "daqp", {"h": H.sparsity(), "a": C.sparsity()}, {"error_on_fail": False})
-    unbounded = np.full(N * ng, np.inf)
+    unbounded = np.full(slacks, np.inf)
     answer = qp(
         h=H,
-        g=ca.vertcat(*gradient, np.zeros(N * ng)),
+        g=ca.vertcat(*gradient, np.zeros(slacks)),
         a=C,
         lba=-unbounded,
         uba=ca.vertcat(*margins),

@@ -31,14 +31,18 @@ def discretise(problem, h):
     return end[:, 0], end[:, 1:]
 
 
-def last_residuals(problem):
-    return ca.substitute(problem.residuals, problem.input, ca.SX.zeros(problem.input.shape))
+def at_last_node(problem, values):
+    return ca.substitute(values, problem.input, ca.SX.zeros(problem.input.shape))
+
+
+def damping(problem):
+    return ca.SX(*problem.state.shape) if problem.damping is None else problem.damping
 
 
 def fingerprint(problem):
     """Text that differs between problems whose generated code would."""
     symbols = [problem.state, problem.input, problem.parameters, problem.reference]
-    values = [problem.dynamics, problem.residuals, problem.soft_constraints]
+    values = [problem.dynamics, problem.residuals, problem.soft_constraints, damping(problem)]
     code = ca.CodeGenerator("problem")
     code.add(ca.Function("problem", symbols, [*values, *problem.lags.values()]))
     return (

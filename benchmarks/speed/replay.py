@@ -8,7 +8,7 @@ from time import perf_counter
 import numpy as np
 
 TURN = 100  # steps
-AGREEMENT = 1e-5  # of full thrust; acados' QP solvers stop at 1e-6
+AGREEMENT = 1e-5  # of full thrust
 
 
 @contextmanager
