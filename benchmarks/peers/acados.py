@@ -122,7 +122,7 @@ class Acados:
     """
 
     def __init__(self, problem, like, method):
-        self.name = f"acados ({method})"
+        self.name, self.exact = f"acados ({method})", method.block is None
         spec = importlib.util.spec_from_file_location(_MODULE, _library(problem, method))
         module = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(module)

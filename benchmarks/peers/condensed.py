@@ -10,7 +10,7 @@ from benchmarks.peers import compiler, model
 
 
 def _node_functions(problem):
-    """The backward sweep's step and its start, and the soft constraints, all of the state (δx, 1)."""
+    """The backward sweep's step and start, and the soft constraints. Their state is (δx, 1)."""
     x, u, p, y = problem.state, problem.input, problem.parameters, problem.reference
     nx, nu, g = x.numel(), u.numel(), problem.soft_constraints
     h, following = ca.SX.sym("h"), ca.SX.sym("following", nx)
@@ -125,6 +125,7 @@ class Condensed:
     """Takes its weights, bounds and intervals from `like`, a `Solver` of the same problem."""
 
     name = "CasADi + DAQP"
+    exact = True
 
     def __init__(self, problem, like):
         self._function = ca.external("iteration", str(_library(problem)))

@@ -24,7 +24,7 @@ def _measure(table, size, workload):
     per_node, beside = ours.median / workload.problem.nodes, ["", "", ""]
     for peer in peers:
         beside = peer.name, *microseconds(peer.median), f"{peer.median / ours.median:.2f}"
-        replay.require_agreement(table, workload.title, peer.difference(ours))
+        replay.require_agreement(table, workload.title, peer.solver, peer.difference(ours))
     table.add(size, *microseconds(ours.median), f"{1e6 * per_node:.2f}", *beside)
     return per_node
 

@@ -30,7 +30,7 @@ def _compare(table, run):
                 table.add(workload.title, watch.name, *times, "", "")
                 continue
             table.add("", watch.name, *times, f"{ratio:.2f}", f"{difference:.0e}")
-            replay.require_agreement(table, f"{workload.title}, {watch.name}", difference)
+            replay.require_agreement(table, workload.title, watch.solver, difference)
             ratios.append((workload.title, watch, ratio))
     return ratios
 

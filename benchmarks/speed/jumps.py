@@ -12,7 +12,7 @@ from gustline import Trajectory
 from gustline.sim import Scenario
 from gustline.vehicle.dynamics import POSITION
 
-# In metres. With jumps of over 2 m, every solver's iteration diverges on the default problem.
+# In metres. At 1.6 times this size, Gustline and acados both diverge on the default problem.
 _SET_POINTS = 0.5 * np.array(
     [(0, 0, 0), (1, 0, 0), (1, 0, 2), (-1, 1, 2), (-1, 1, -1), (1, -1, 0), (0, 0, 0)]
 )

@@ -8,7 +8,8 @@ from time import perf_counter
 import numpy as np
 
 TURN = 100  # steps
-AGREEMENT = 1e-5  # of full thrust
+_AGREEMENT = 1e-5  # of full thrust
+_INEXACT_AGREEMENT = 1e-3  # an interior-point method stops short of a bound that is barely active
 
 
 @contextmanager
@@ -85,8 +86,8 @@ def fastest_acados(workload):
     return [watch.solver for watch in sorted(trials, key=lambda watch: watch.median)[:1]]
 
 
-def require_agreement(table, title, difference):
+def require_agreement(table, title, peer, difference):
     table.require(
-        difference <= AGREEMENT,
-        f"{title}: the inputs differ by {difference:.1e}, or a step failed",
+        difference <= (_AGREEMENT if peer.exact else _INEXACT_AGREEMENT),
+        f"{title}: the inputs of {peer.name} differ by {difference:.1e}, or a step failed",
     )

@@ -56,5 +56,5 @@ def whole_step():
         differences = np.abs(np.subtract(commands, inputs)).reshape(
             _REPEATS, len(workload.samples), -1
         )
-        replay.require_agreement(table, acados.name, differences[:, replay.TURN :].max())
+        replay.require_agreement(table, workload.title, acados, differences[:, replay.TURN :].max())
     return table
