@@ -19,6 +19,7 @@ _DRAG_DOUBT = 0.03  # the share of the force's process noise that the linear dra
 _LEAST_DRAG_SLOPE = 0.2  # 1/s, below which the wind is not moved to keep the drag the same
 _HYPERPARAMETER_SPREAD = 1.5  # of their logarithms, about the start
 _HYPERPARAMETER_STEP = 0.3
+_WORTHWHILE_CHANGE = 0.1  # of a weight's prior variance
 _HYPERPARAMETER_BOUNDS = np.log([0.05, 0.003]), np.log([2.0, 2.0])
 # What cannot be seen, such as the wind in a long hover, is doubted up to these deviations.
 _CEILINGS = {"wind": (5, 5, 2), "lightness": 0.3, "health": 0.3, "force": 2, "torque": 0.1}
@@ -34,7 +35,7 @@ def _transport(form: AdaptiveForm) -> ca.Function:
     θ, rigid, scale = form.parameters, ca.SX.sym("rigid", RIGID_STATES), ca.SX.sym("scale")
     state, change = unpack(rigid), ca.SX.sym("change", θ.numel())
     airspeed = rotation_matrix(state.quaternion_wxyz).T @ (state.velocity - form.fields.wind)
-    H = ca.jacobian(form.drag(airspeed, 1, scale), θ)
+    H = jit.jacobian(form.drag(airspeed, 1, scale), θ)
     G = H[:, form.fields.places["wind"]]
     inverse = ca.inv(G.T @ G + _LEAST_DRAG_SLOPE**2 * ca.SX.eye(3)) @ G.T
     M = inverse @ (ca.substitute(H, θ, θ - change) - H)
@@ -71,10 +72,10 @@ class Adaptation:
         self._turn, self._tuning = program.array("turn"), program.array("tunes_hyperparameters")
 
     def restraint(self) -> tuple[int, jit.Value]:
-        """How many parameters are of drag, and what share of a correction they may take."""
+        """Where the parameters of drag begin, and what share of a correction they may take."""
         fields = self._form.fields
         excitation = self._memory[forgetting.memory(self._form).places["excitation"].start]
-        return fields.size - fields.places["flapping"].start, excitation
+        return self._first + fields.places["flapping"].start, excitation
 
     def drift(self, elapsed: jit.Value) -> None:
         """Let the changing parameters wander, and the offsets fade."""
@@ -128,8 +129,10 @@ class Adaptation:
             now, start = self._hyperparameters[curve], self._start[curve]
             jit.call(_retune(harmonics), means, variances, now, start, self._moved, self._wanted)
             jit.copy(now, self._moved)
-        kalman.add_precision(first + harmonic, 1 / self._wanted[harmonic] - 1 / self._priors[turn])
-        self._priors[turn] = self._wanted[harmonic]
+        wanted, prior = self._wanted[harmonic], self._priors[turn]
+        with jit.when(abs(wanted - prior) > _WORTHWHILE_CHANGE * prior):
+            kalman.add_precision(first + harmonic, 1 / wanted - 1 / prior)
+            self._priors[turn] = wanted
         self._turn[()] = jit.select(turn < len(self._priors) - 1, self._turn[()] + 1, 0.0)
 
 

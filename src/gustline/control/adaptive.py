@@ -63,7 +63,7 @@ class AdaptiveForm:
         torque = (θ.torque + flapping) * body.mass * GRAVITY * model.known.arm
         return Correction(
             acceleration=acceleration + to_body @ θ.force,
-            angular_acceleration=body.inverse_inertia @ torque,
+            held_angular_acceleration=body.inverse_inertia @ torque,
             effectiveness=effectiveness,
             torque_gain=ca.exp(θ.torque_gain),
             lag_factor=ca.exp(θ.lag),

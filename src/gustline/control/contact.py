@@ -7,6 +7,7 @@ the one from before the vehicle came to rest, and what was learned since is take
 
 import math
 
+from gustline import jit
 from gustline.control.estimator import Estimator
 from gustline.control.learning import Learning
 from gustline.vehicle import GRAVITY
@@ -22,7 +23,7 @@ _RESTED, _AFTER_RISING = 0.3, 1.0  # s
 class Contact:
     def __init__(self, estimator: Estimator, learning: Learning) -> None:
         self._estimator, self._learning = estimator, learning
-        self._noise = memoryview(estimator.noise)
+        self._noise = jit.cells(estimator.noise)
         self.grounded = False
         self._ground_height = self._still_for = self._since_note = self._airborne_for = 0.0
 

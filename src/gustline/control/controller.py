@@ -96,8 +96,7 @@ class Controller:
         self._reference = Reference(model, vehicle, settings, constants, self._planner.intervals)
         self._output = Output(model, vehicle, constants, solver.lower, solver.upper)
         self._reader, self._clock = StateReader(self._estimator.measurement), Clock(self._dt)
-        self._forecast_state = self._estimator.forecast[: len(solver.initial_state)]
-        self._forecast_rigid = self._estimator.forecast[:RIGID_STATES]
+        self._forecast_rigid = self._estimator.situation[:RIGID_STATES]
         self._first_input = solver.inputs[0]
         self._new_goal = self._fresh = True
         self._tracking = self._solved = self._upset = False
@@ -133,7 +132,7 @@ class Controller:
             estimator.hold_thrusts()
         stamp = clock.tick(t)
         status = self._tracker.update(stamp, clock.elapsed, valid, engaged, known, struck)
-        output.forecast[:], output.learned[:] = estimator.forecast, estimator.learned
+        output.situation[...] = estimator.situation
 
         self._upset = estimator.upright < (_RIGHTED if self._upset else _UPSET)
         if not engaged or self._upset or status is Status.STATE_LOST:
@@ -151,7 +150,7 @@ class Controller:
         elif status is Status.OK and not self._solved:
             status = Status.FALLBACK
         command = output.command(status)
-        estimator.sent[:] = output.sent
+        estimator.sent[...] = output.sent
         self._was_engaged = engaged
         return command
 
@@ -250,10 +249,10 @@ class Controller:
     def _optimise(self, restart: bool) -> None:
         planner, targets = self._planner, self._reference.targets
         if restart:
-            planner.restart(self._forecast_state, targets)
-        self._solved = planner.iterate(self._forecast_state, targets, self._estimator.learned)
+            planner.restart(self._estimator.situation, targets)
+        self._solved = planner.iterate(self._estimator.situation, targets)
         if self._solved:
-            self._output.input[:] = self._first_input
+            self._output.input[...] = self._first_input
             if self._tracker.contact.resting:
                 self._output.stop_steering()
         else:

@@ -1,6 +1,11 @@
 """The covariance algebra of a Kalman filter, as compiled steps."""
 
+import numpy as np
+from numpy.typing import NDArray
+
 from gustline import jit
+
+_BAND = 24  # rows
 
 
 class Kalman:
@@ -21,43 +26,54 @@ class Kalman:
         self._whitened = program.array("whitened_innovation", 1, measured)
         self._row = program.array("reweighted_row", 2, size)
 
-    def predict(self, F: jit.View, noise: jit.View) -> None:
+    def predict(self, F: jit.View, nonzero: NDArray[np.bool_], noise: jit.View) -> None:
         """P = F P Fᵀ + diag(noise), given the moving rows of F; the others are the identity's."""
         P, FP, moving = self.covariance, self._moved, len(F)
-        jit.matmul(FP, F, P)
+        jit.matmul(FP, F, P, nonzero=nonzero)
         jit.copy(P[:, :moving], FP.T)
         jit.copy(P[:moving, moving:], FP[:, moving:])
         corner = FP[:, :moving]
-        jit.matmul(corner, F, P[:, :moving])
+        jit.matmul(corner, F, P[:, :moving], nonzero=nonzero)
         for i in jit.loop(moving):
-            for j in jit.loop(moving):
+            for j in range(moving):
                 P[i, j] = 0.5 * (corner[i, j] + corner[j, i])
             P[i, i] += noise[i]
 
-    def correct(self, innovation: jit.View, noise: jit.View, held: int, share: jit.Value) -> None:
+    def correct(
+        self, innovation: jit.View, noise: jit.View, restraint: tuple[int, jit.Value] | None
+    ) -> None:
         """Condition on a measurement of the first entries, with variances `noise`.
 
-        The last `held` entries take only `share` of their correction. The covariance stays true.
+        With a `restraint` (first, share), the entries from `first` on take only that share of
+        their correction. The covariance stays true to this: it is Schmidt's filter, in part.
         """
         P, S, W = self.covariance, self._innovation_covariance, self.whitened_gain
         jit.copy(S, P[: len(S), : len(S)])
         for i in jit.loop(len(S)):
             S[i, i] += noise[i]
         jit.inverse_cholesky(self._root, S)
-        jit.matmul(W, self._root, P[: len(S)])
+        jit.matmul(W, self._root, P[: len(S)], nonzero=np.tri(len(S), dtype=bool))
         jit.matvec(self._whitened[0], self._root, innovation)
         jit.matmul(self.change, self._whitened, W)
-        free = len(P) - held
-        jit.matmul(P[:free], W[:, :free].T, W, plus=P[:free], sign=-1)
-        if held:
-            below, corner, rest = P[free:, :free], P[free:, free:], W[:, free:]
-            jit.matmul(below, rest.T, W[:, :free], plus=below, sign=-1)
+        self._downdate(0, restraint[0] if restraint else len(P))
+        if restraint:
+            first, share = restraint
             for row in jit.loop(len(W)):
-                jit.scale(rest[row], jit.sqrt(share * (2 - share)))
-            jit.matmul(corner, rest.T, rest, plus=corner, sign=-1)
-            jit.scale(self.change[0, free:], share)
+                jit.scale(W[row, first:], jit.sqrt(share * (2 - share)))
+            self._downdate(first, len(P))
+            jit.scale(self.change[0, first:], share)
         for i in jit.loop(len(P)):
             self.mean[i] += self.change[0, i]
+
+    def _downdate(self, start: int, stop: int) -> None:
+        """P −= Wᵀ W in these rows and columns. What lies below the diagonal is only mirrored."""
+        P, W = self.covariance, self.whitened_gain
+        for top in range(start, stop, _BAND):
+            bottom = min(top + _BAND, stop)
+            band = P[top:bottom, top:]
+            jit.matmul(band, W[:, top:bottom].T, W[:, top:], plus=band, sign=-1)
+            if bottom < len(P):
+                jit.copy(P[bottom:, top:bottom], P[top:bottom, bottom:].T)
 
     def decouple(self) -> None:
         """Forget how the moving entries relate to the rest, so that a correction leaves those be."""

@@ -119,7 +119,7 @@ def _curve_form(sizes: tuple[int, ...]) -> ResidualForm:
 
 @lru_cache(maxsize=32)
 def _observe(model: Model) -> ca.Function:
-    moving = RIGID_STATES + model.thrusts.numel()
+    moving = model.moving.numel()
     before, now, elapsed = ca.SX.sym("before", moving), ca.SX.sym("now", moving), ca.SX.sym("h")
     after = ca.SX(now)
     q = now[QUATERNION]
@@ -128,7 +128,7 @@ def _observe(model: Model) -> ca.Function:
     middle[QUATERNION] /= ca.norm_2(middle[QUATERNION])
     physics = ca.Function(
         "physics",
-        [ca.vertcat(model.rigid, model.thrusts), model.input, model.constants],
+        [model.moving, model.input, model.constants],
         [*model.accelerations_under(Correction()), model.fractions],
     )
     specific_force, turning, fractions = physics(middle, model.input, model.constants)

@@ -21,6 +21,7 @@ class Correction:
 
     acceleration: Any = 0.0  # added, body frame [m/s²]
     angular_acceleration: Any = 0.0  # added [rad/s²]
+    held_angular_acceleration: Any = 0.0  # added too, but planned with at its present value
     effectiveness: Any = 1.0  # multiplies each rotor's thrust
     torque_gain: Any = 1.0  # multiplies the response about each axis
     lag_factor: Any = 1.0  # multiplies the motors' time constant
@@ -54,6 +55,7 @@ class Model:
         self.learned = discrepancy.parameters
         self.rigid = ca.SX.sym("rigid", RIGID_STATES)
         self.thrusts = ca.SX.sym("thrusts", 1 if self.by_rates else rotor_count)
+        self.moving = ca.vertcat(self.rigid, self.thrusts)
         self.input = ca.SX.sym("input", 4 if self.by_rates else rotor_count)
         self.state = dynamics.unpack(self.rigid)
         self.thrust_commands = self.input[: self.thrusts.numel()]
@@ -84,7 +86,10 @@ class Model:
         else:
             turning = dynamics.angular_acceleration(body, rates, correction.torque_gain * torque)
         specific_force = force / body.mass + correction.acceleration
-        return specific_force, turning + correction.angular_acceleration
+        return (
+            specific_force,
+            turning + correction.angular_acceleration + correction.held_angular_acceleration,
+        )
 
     def derivative(self, rigid: ca.SX, thrusts: ca.SX) -> ca.SX:
         """Of the rigid body's states, under `input`."""

@@ -59,9 +59,8 @@ def _program(model: Model) -> jit.Program:
     program, inputs = jit.Program(), model.input.numel()
     lower, upper = ca.SX.sym("lower", inputs), ca.SX.sym("upper", inputs)
     symbols = {
-        "forecast": ca.vertcat(model.rigid, model.thrusts),
+        "situation": ca.vertcat(model.moving, model.learned),
         "input": model.input,
-        "learned": model.learned,
         "constants": model.constants,
         "motor": _MOTOR.vector,
         "goal": ca.SX.sym("goal", RIGID_STATES),
@@ -101,7 +100,7 @@ def _program(model: Model) -> jit.Program:
 
 
 class Output:
-    """Write `forecast`, `learned` and `input` (or call `stabilise`), then ask for the `command`."""
+    """Write `situation` and `input` (or call `stabilise`), then ask for the `command`."""
 
     def __init__(
         self, model: Model, vehicle: Vehicle, constants: Array, lower: Array, upper: Array
@@ -112,9 +111,7 @@ class Output:
         routine["motor"][:] = _MOTOR.pack(
             supply=1, curve=motor.curve, max_speed=motor.max_speed or 0
         )
-        self.forecast, self.learned, self.input = (
-            routine[n] for n in ("forecast", "learned", "input")
-        )
+        self.situation, self.input = routine["situation"], routine["input"]
         self._hover = model.hover_input(vehicle)
         self._convert, self._values = routine.procedure("main"), routine["command"]
         self._stabilise = routine.procedure("stabilise")

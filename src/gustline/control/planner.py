@@ -1,11 +1,13 @@
 """The optimal control problem of tracking a reference, and its solver's numbers."""
 
 import math
+from dataclasses import replace
 from functools import lru_cache
 
 import casadi as ca
 import numpy as np
 
+from gustline import jit
 from gustline.control.model import Model
 from gustline.control.record import Record
 from gustline.control.settings import Limits, Settings
@@ -17,6 +19,7 @@ from gustline.vehicle.dynamics import (
     QUATERNION,
     RIGID_STATES,
     VELOCITY,
+    rigid_body,
     unpack,
 )
 from gustline.vehicle.rotations import conjugate, multiply
@@ -58,6 +61,7 @@ def _rotor_constraints(model: Model, urgency: ca.SX) -> ca.SX:
 @lru_cache(maxsize=32)
 def _problem(model: Model, nodes: int, motor_lag: bool, limited: bool) -> Problem:
     reference = ca.SX.sym("reference", RIGID_STATES + model.input.numel())
+    start = ca.SX.sym("start", model.moving.shape)
     node = Record(urgency=1, damping=1)
     state, goal = model.state, unpack(reference)
     residuals = ca.vertcat(
@@ -67,8 +71,14 @@ def _problem(model: Model, nodes: int, motor_lag: bool, limited: bool) -> Proble
         state.body_rates - goal.body_rates,
         model.input - reference[RIGID_STATES:],
     )
+    # Were that torque to follow the airspeed, every state would depend on every other.
+    held = ca.substitute(ca.SX(model.correction.held_angular_acceleration), model.moving, start)
+    accelerations = model.accelerations_under(
+        replace(model.correction, held_angular_acceleration=held)
+    )
     thrusts = model.thrusts if motor_lag else model.thrust_commands
-    x, dynamics, lags = model.rigid, model.derivative(model.rigid, thrusts), {}
+    dynamics = ca.substitute(rigid_body(state, *accelerations), model.thrusts, thrusts)
+    x, lags = model.rigid, {}
     if model.by_rates:
         lags = dict(enumerate(ca.vertsplit(model.rate_lags), start=BODY_RATES.start))
     if motor_lag:
@@ -88,7 +98,7 @@ def _problem(model: Model, nodes: int, motor_lag: bool, limited: bool) -> Proble
     return Problem(
         state=x,
         input=model.input,
-        parameters=ca.vertcat(model.learned, model.constants, _LIMITS.vector),
+        parameters=ca.vertcat(start, model.learned, model.constants, _LIMITS.vector),
         reference=ca.vertcat(reference, node.vector),
         dynamics=dynamics,
         residuals=residuals,
@@ -110,7 +120,7 @@ class Planner:
         self.intervals = growing_grid(horizon.nodes, first, max(horizon.last_interval, first))
         self.problem = _problem(model, horizon.nodes, horizon.motor_lag, limits != Limits())
         solver = self.solver = Solver(self.problem, self.intervals, budget=settings.solver_budget)
-        self._learned = solver.parameters[: model.learned.numel()]
+        self._situation = solver.parameters[: model.moving.numel() + model.learned.numel()]
         bounds = _LIMITS.pack(
             strain=0,
             speed=limits.speed or _OPEN,
@@ -119,16 +129,24 @@ class Planner:
             box_min=np.maximum(limits.box[0], -1e12),
             box_max=np.minimum(limits.box[1], 1e12),
         )
-        solver.parameters[len(self._learned) :] = np.concatenate([constants, bounds])
+        solver.parameters[len(self._situation) :] = np.concatenate([constants, bounds])
         solver.weights[:] = self._weights(model, vehicle, settings)[:, : solver.weights.shape[1]]
         solver.penalties[:] = _STIFFNESS * settings.weights.position * self.intervals.mean()
 
-        self._targets, self._strain = solver.reference[:, :-2], memoryview(solver.parameters[-1:])
-        self._last_position, self._last_target = (
-            solver.states[-1, POSITION],
-            self._targets[-1, POSITION],
+        self._start, self._targets = (
+            self._situation[: len(solver.initial_state)],
+            solver.reference[:, :-2],
         )
-        self._last_attitude = solver.states[-1, QUATERNION]
+        last = solver.states[-1]
+        self._strain, self._last_position, self._last_attitude, self._last_target = (
+            jit.cells(part)
+            for part in (
+                solver.parameters[-1:],
+                last[POSITION],
+                last[QUATERNION],
+                self._targets[-1, POSITION],
+            )
+        )
         room = min(limits.tilt or 1.0, 0.2 * (limits.body_rate or 5.0), 1.0)
         h, lag = self.intervals, settings.rate_time_constant
         solver.reference[:-1, -2] = (1 - np.exp(-h / lag)) / h
@@ -141,17 +159,19 @@ class Planner:
         else:
             solver.lower[:], solver.upper[:] = idle, 1
 
-    def iterate(self, state: Array, targets: Array, learned: Array) -> bool:
-        """One real-time iteration. Says whether the plan may be used."""
-        self.solver.initial_state[:], self._targets[:], self._learned[:] = state, targets, learned
-        error = math.dist(self._last_position.tolist(), self._last_target.tolist())
-        self._strain[0] = min(max(error - _EASY_ERROR, 0.0), 1.0)
+    def iterate(self, situation: Array, targets: Array) -> bool:
+        """One real-time iteration, from the estimator's situation. Says if the plan may be used."""
+        self._situation[...] = situation
+        self.solver.initial_state[...] = self._start
+        self._targets[...] = targets
+        error = math.dist(self._last_position, self._last_target) - _EASY_ERROR
+        self._strain[0] = min(error, 1.0) if error > 0 else 0.0
         # A plan whose last quaternion is far from unit length has left the model's validity.
-        return self.solver.iterate() and 0.5 < math.hypot(*self._last_attitude.tolist()) < 1.7
+        return self.solver.iterate() and 0.5 < math.hypot(*self._last_attitude) < 1.7
 
-    def restart(self, state: Array, targets: Array) -> None:
+    def restart(self, situation: Array, targets: Array) -> None:
         """Guess that the vehicle keeps its attitude and velocity, with the reference's inputs."""
-        solver = self.solver
+        solver, state = self.solver, situation[: len(self._start)]
         solver.restart(state, targets[:-1, RIGID_STATES:].clip(solver.lower, solver.upper))
         solver.states[1:, POSITION] += np.outer(np.cumsum(solver.intervals), state[VELOCITY])
         solver.states[1:, BODY_RATES] = 0

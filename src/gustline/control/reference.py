@@ -84,6 +84,21 @@ def _target(model: Model, flatness: bool) -> ca.Function:
     return ca.Function("target", [flat, offset, model.constants], [target], {"cse": True})
 
 
+def _last_at_most(rising: jit.View, count: jit.Value, value: jit.Value) -> jit.Value:
+    """By bisection, the last of the first `count` entries that is at most `value`, or else 0."""
+    high = jit.Variable(count.cast("fptosi", "i64"))
+    low = jit.Variable(high.value * 0)
+    for _ in jit.loop(64):
+        jit.leave_if(high.value - low.value <= 1)
+        middle = (low.value + high.value) / 2
+        below = rising[middle] <= value
+        low.value, high.value = (
+            jit.select(below, middle, low.value),
+            jit.select(below, high.value, middle),
+        )
+    return low.value
+
+
 @lru_cache(maxsize=32)
 def _program(model: Model, nodes: int, flatness: bool) -> jit.Program:
     program, count = jit.Program(), nodes + 1
@@ -96,10 +111,16 @@ def _program(model: Model, nodes: int, flatness: bool) -> jit.Program:
     envelope, rigid = program.array("envelope", ENVELOPE.size), program.array("rigid", RIGID_STATES)
     constants = program.array("constants", model.constants.numel())
     targets = program.array("targets", count, RIGID_STATES + model.input.numel())
+    path = program.array("path", 3)  # where the breaks and coefficients are, and the pieces' count
     catch_up, steer = _governing()
 
     @program.procedure
     def sample() -> None:
+        breaks, coefficients = path.at(0).borrowed(0), path.at(1).borrowed(0, 4, 8)
+        for k in jit.loop(count):
+            piece = _last_at_most(breaks, path[2], clock[0] + ahead[k])
+            starts[k] = breaks[piece]
+            jit.copy(pieces[k], coefficients[piece])
         jit.call_each(_sample(), pieces, starts, ahead, blend.shared, clock[:4].shared, flat)
 
     @program.procedure
@@ -125,10 +146,8 @@ class Reference:
     ) -> None:
         routine = jit.Routine(_program(model, len(intervals), settings.feedforward))
         self._run, self._sample = routine.procedure("main"), routine.procedure("sample")
-        self._pieces, self._starts, self._ahead = (
-            routine[n] for n in ("pieces", "starts", "ahead")
-        )
-        self._blend, self._clock = routine["blend"], memoryview(routine["clock"])
+        self._path = routine["path"]
+        self._blend, self._clock = routine["blend"], jit.cells(routine["clock"])
         self._flat, self._offsets, self._rigid = (
             routine["flat"],
             routine["offsets"],
@@ -137,7 +156,7 @@ class Reference:
         self._disturbance = routine["envelope"][ENVELOPE.places["disturbance"]]
         self.targets = routine["targets"]
         routine["constants"][:], routine["intervals"][:] = constants, intervals
-        self._ahead[1:] = np.cumsum(intervals)
+        routine["ahead"][1:] = np.cumsum(intervals)
         self._longest_coast = 2 * intervals[0]
 
         limits, authority = settings.limits or Limits(), angular_authority(vehicle)
@@ -165,7 +184,7 @@ class Reference:
         self._blend_limits = np.array(
             [(speed, acceleration, 0.15 * GRAVITY * authority[:2].min()), yaw]
         )
-        self._blend_began, self._clock[3] = -math.inf, 1.0
+        self._blend_began, self._clock[3] = -1e9, 1.0
         self._began = self._now = 0.0
         self._next: tuple[Trajectory, float] | None = None
 
@@ -187,9 +206,9 @@ class Reference:
             if np.abs(offset).max() > _GOVERNED:
                 flat[:, 2:] = 0  # those of an infeasible path, which would fling the vehicle
             self._depart(flat)
-        self._look_up()
+        self._set_clock()
         self._clock[4] = min(elapsed, self._longest_coast)
-        self._rigid[:], self._disturbance[:] = rigid, disturbance
+        self._rigid[...], self._disturbance[...] = rigid, disturbance
         self._run()
 
     def join(self, now: float, flat: Array, *, unless_close: bool) -> None:
@@ -219,18 +238,14 @@ class Reference:
     def _take(self, trajectory: Trajectory, began: float) -> None:
         self._trajectory, self._began, self._next = trajectory, began, None
         self._end = self._clock[1] = trajectory.duration
-        self._breaks, self._coefficients = trajectory.breaks, trajectory.coefficients
-        self._inner_breaks = trajectory.breaks[1:-1]
+        pieces = trajectory.coefficients
+        self._path[:] = trajectory.breaks.ctypes.data, pieces.ctypes.data, len(pieces)
 
-    def _look_up(self) -> None:
-        time = self._clock[0] = self._now - self._began
-        self._clock[2] = min(self._now - self._blend_began, 1e9)
-        indices = self._inner_breaks.searchsorted(self._ahead + time, "right")
-        self._coefficients.take(indices, 0, self._pieces, "clip")
-        self._breaks.take(indices, 0, self._starts, "clip")
+    def _set_clock(self) -> None:
+        self._clock[0], self._clock[2] = self._now - self._began, self._now - self._blend_began
 
     def _flat_outputs(self) -> Array:
-        self._look_up()
+        self._set_clock()
         self._sample()
         return self._flat[0].copy()
 

@@ -38,7 +38,7 @@ class Limits(Document, frozen=True, kw_only=True):
 class Horizon(Document, frozen=True, kw_only=True):
     """The prediction's intervals, which grow by one ratio from the first to the last."""
 
-    nodes: int = 10
+    nodes: int = 12
     first_interval: float = 0.02  # s
     last_interval: float = 0.16  # s
     terminal_time: float = 0.3  # s, for which the last node's error is charged

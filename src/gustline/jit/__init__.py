@@ -6,8 +6,9 @@ are known by then, so every product is unrolled into vector instructions for its
 
 from gustline.jit.algebra import copy, inverse_cholesky, matmul, matvec, scale
 from gustline.jit.arrays import View
+from gustline.jit.derivatives import jacobian
 from gustline.jit.flow import Variable, leave_if, loop, when
-from gustline.jit.program import Program, Routine, compile_function
+from gustline.jit.program import Program, Routine, cells, compile_function
 from gustline.jit.tape import call, call_each
 from gustline.jit.values import Value, ceil, maximum, minimum, select, sqrt
 
@@ -20,9 +21,11 @@ __all__ = [
     "call",
     "call_each",
     "ceil",
+    "cells",
     "compile_function",
     "copy",
     "inverse_cholesky",
+    "jacobian",
     "leave_if",
     "loop",
     "matmul",

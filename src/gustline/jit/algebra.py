@@ -1,10 +1,13 @@
 """Dense linear algebra, unrolled for the shapes at hand."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, reduce
 from operator import add
+from typing import Any
 
 import casadi as ca
+import numpy as np
+from numpy.typing import NDArray
 
 from gustline.jit.arrays import View
 from gustline.jit.flow import Variable, loop
@@ -49,35 +52,59 @@ def scale(vector: View, factor: Value) -> None:
 
 
 def matmul(
-    target: View, left: View, right: View, *, plus: View | None = None, sign: int = 1
+    target: View,
+    left: View,
+    right: View,
+    *,
+    plus: View | None = None,
+    sign: int = 1,
+    nonzero: NDArray[np.bool_] | None = None,
 ) -> None:
-    """target = plus + sign × left @ right. Fastest where only `left` is transposed."""
+    """target = plus + sign × left @ right. Fastest where only `left` is transposed.
+
+    `nonzero` marks the entries of `left` that count. The product is then unrolled over those.
+    """
     assert left.shape[1] == len(right) and target.shape == (len(left), right.shape[1])
     vectors = len(_chunks(target.shape[1]))
     tile_vectors = 2 if vectors == 4 else min(vectors, 3)
     start = target if plus is None else plus
     for out, columns, first in _bands(tile_vectors * LANES, target.T, right.T, start.T):
         height = _ACCUMULATORS // max(2, len(_chunks(len(out))))
-        for tile, rows, initial in _bands(height, out.T, left, first.T):
-            _multiply_tile(tile, rows, columns.T, None if plus is None else initial, sign)
+        matrices = out.T, left, first.T
+        tiles: Iterable[Sequence[Any]] = ((*band, None) for band in _bands(height, *matrices))
+        if nonzero is not None:
+            tops = range(0, len(left), height)
+            tiles = ([m[top : top + height] for m in (*matrices, nonzero)] for top in tops)
+        for tile, rows, initial, counted in tiles:
+            _multiply_tile(tile, rows, columns.T, None if plus is None else initial, sign, counted)
 
 
-def _multiply_tile(target: View, left: View, right: View, plus: View | None, sign: int) -> None:
-    chunks = _chunks(target.shape[1])
-    sums = [
-        [
-            Variable(constant(0, lanes=c.stop - c.start) if plus is None else plus[row, c].load())
-            for c in chunks
-        ]
-        for row in range(len(target))
-    ]
-    depth = len(right)
-    for inner in range(depth) if depth <= _LONGEST_UNROLLED_SUM else loop(depth):
+def _multiply_tile(
+    target: View,
+    left: View,
+    right: View,
+    plus: View | None,
+    sign: int,
+    nonzero: NDArray[np.bool_] | None,
+) -> None:
+    chunks, depth = _chunks(target.shape[1]), len(right)
+
+    def first_value(row: int, chunk: slice) -> Value:
+        zero = constant(0, lanes=chunk.stop - chunk.start)
+        return zero if plus is None else plus[row, chunk].load()
+
+    sums = [[Variable(first_value(row, c)) for c in chunks] for row in range(len(target))]
+    unrolled = nonzero is not None or depth <= _LONGEST_UNROLLED_SUM
+    for inner in range(depth) if unrolled else loop(depth):
+        rows = range(len(target)) if nonzero is None else np.flatnonzero(nonzero[:, inner]).tolist()
+        if not rows:
+            continue
         column, factors = left[:, inner], [right[inner, chunk].load() for chunk in chunks]
-        for row, totals in enumerate(sums):
+        for row in rows:
             scale = column[row]
-            for total, factor in zip(totals, factors, strict=True):
-                term = scale.broadcast(factor.lanes) * factor
+            spread = {lanes: scale.broadcast(lanes) for lanes in sorted({f.lanes for f in factors})}
+            for total, factor in zip(sums[row], factors, strict=True):
+                term = spread[factor.lanes] * factor
                 total.value = total.value + term if sign > 0 else total.value - term
     for row, totals in enumerate(sums):
         for chunk, total in zip(chunks, totals, strict=True):

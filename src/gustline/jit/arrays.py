@@ -1,5 +1,6 @@
 """Views of the compiled code's memory, indexed like NumPy arrays."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -60,6 +61,12 @@ class View:
         """`size` entries of the first axis, from a compiled index."""
         first = self.at(start)
         return replace(first, shape=(size, *self.shape[1:]), strides=self.strides)
+
+    def borrowed(self, *shape: int) -> "View":
+        """The C-ordered array whose address this scalar holds. Its owner must keep it alive."""
+        address = self.load().cast("fptosi", "i64").cast("inttoptr", "ptr")
+        strides = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+        return View(shape, strides, 0, address.text)
 
     def pointer(self, shift: int = 0) -> str:
         offset = self.offset + shift

@@ -20,10 +20,12 @@ def _exp(x: Value) -> Value:
     shifted = clamped * (1 / math.log(2)) + _ROUNDER
     n = shifted - _ROUNDER
     r = clamped - n * _LN2_HIGH - n * _LN2_LOW
-    square = r * r
-    series = x.like(1 / math.factorial(12))
-    for power in range(10, -1, -2):
-        series = series * square + (r * (1 / math.factorial(power + 1)) + 1 / math.factorial(power))
+    # Estrin's scheme sums the series in pairs, so few steps wait for each other.
+    terms, power = [x.like(1 / math.factorial(order)) for order in range(12)], r
+    while len(terms) > 1:
+        pairs = [low + high * power for low, high in zip(terms[::2], terms[1::2], strict=False)]
+        terms, power = pairs + terms[2 * len(pairs) :], power * power
+    series = terms[0]
     exponent = (shifted.cast("bitcast", "i64") + 1023).apply("shl", 52)
     return series * exponent.cast("bitcast", "double")
 

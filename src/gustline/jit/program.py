@@ -95,6 +95,11 @@ class Routine:
             self._main()
 
 
+def cells(vector: NDArray[np.float64]) -> Any:
+    """A vector as a memoryview, whose single entries Python reads and writes faster."""
+    return vector.data
+
+
 @lru_cache(maxsize=32)
 def _function_program(function: ca.Function) -> Program:
     """A program whose arrays are the named inputs and outputs of an SX function."""

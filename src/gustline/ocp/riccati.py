@@ -5,13 +5,16 @@
 The constant 1 carries the gradient and the shooting gaps, so they need no recursion of their own.
 """
 
+import numpy as np
+from numpy.typing import NDArray
+
 from gustline import jit
 
 
 class Riccati:
-    def __init__(self, program: jit.Program, G: jit.View) -> None:
+    def __init__(self, program: jit.Program, G: jit.View, nonzero: NDArray[np.bool_]) -> None:
         nodes, ns, nz = G.shape
-        self.G = G
+        self.G, self._nonzero = G, nonzero
         self.H = program.array("hessians", nodes + 1, nz, nz)
         self.z = program.array("step", nodes + 1, nz)
         """The solution. The caller writes s₀ into its first row."""
@@ -29,8 +32,10 @@ class Riccati:
 
         jit.copy(P, H[-1, s, s])
         for k in jit.loop(len(G), reverse=True):
-            jit.matmul(PG, P, G[k])
-            jit.matmul(M, G[k].T, PG, plus=H[k])  # M = H + Gᵀ P G
+            # M = H + Gᵀ P G, with the sparse factor on the left both times
+            jit.matmul(M[:, : len(P)], G[k].T, P, nonzero=self._nonzero.T)
+            jit.copy(PG, M[:, : len(P)].T)
+            jit.matmul(M, G[k].T, PG, plus=H[k], nonzero=self._nonzero.T)
             jit.inverse_cholesky(self._roots[k], M[u, u])  # L Lᵀ = Muu
             jit.matmul(W[k], self._roots[k], M[u, s])  # W = L⁻¹ Mus
             jit.matmul(P, W[k].T, W[k], plus=M[s, s], sign=-1)  # P = Mss − Wᵀ W

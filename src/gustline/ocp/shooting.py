@@ -5,57 +5,71 @@ stages, at half the cost of differentiating the whole step.
 """
 
 import casadi as ca
+import numpy as np
 
 from gustline import jit
 from gustline.ocp.problem import Problem
 
-_STAGE_TIMES = (0.0, 0.5, 0.5, 1.0)
+
+def _spans(problem: Problem) -> ca.Function:
+    """How far each state moves per unit of slope, in half an interval and in a whole one."""
+    h, spans = ca.SX.sym("h"), []
+    for time in (h / 2, h):
+        span = ca.repmat(time, problem.state.numel())
+        for index, time_constant in problem.lags.items():
+            span[index] = time_constant * (1 - ca.exp(-time / time_constant))
+        spans.append(span)
+    return ca.Function("spans", [problem.parameters, h], spans, {"cse": True})
 
 
-def _advance(problem: Problem, time: ca.SX, slope: ca.SX, first_slope: ca.SX) -> ca.SX:
-    """How far each state, or each row of sensitivities, moves in `time`."""
-    rows = ca.vertsplit(time * slope)
-    for index, time_constant in problem.lags.items():
-        rows[index] = time_constant * (1 - ca.exp(-time / time_constant)) * first_slope[index, :]
+def _direction(problem: Problem, slope: ca.SX, first_slope: ca.SX) -> ca.SX:
+    """A lag keeps its first slope, for which its span is exact."""
+    rows = ca.vertsplit(slope)
+    for index in problem.lags:
+        rows[index] = first_slope[index, :]
     return ca.vertcat(*rows)
 
 
-def _stage(problem: Problem) -> tuple[ca.Function, ca.Sparsity]:
-    """One stage's slope, and the nonzeros of ∂f/∂(u, x) there."""
+def _stage(problem: Problem) -> tuple[ca.Function, ca.Function, ca.Sparsity]:
+    """What depends on the parameters alone; then a stage's slope and the nonzeros of ∂f/∂(u, x)."""
     x, u, p, f = problem.state, problem.input, problem.parameters, problem.dynamics
-    jacobian = ca.jacobian(f, ca.vertcat(u, x))
-    model = ca.Function("model", [x, u, p], [f, ca.vec(jacobian.nz[:])])
-    h, share = ca.SX.sym("h"), ca.SX.sym("share")
-    slope, first_slope = ca.SX.sym("slope", x.shape), ca.SX.sym("first_slope", x.shape)
-    results = model(x + _advance(problem, share * h, slope, first_slope), u, p)
-    arguments = [x, u, p, h, share, slope, first_slope]
-    return ca.Function("stage", arguments, list(results), {"cse": True}), jacobian.sparsity()
+    jacobian = jit.jacobian(f, ca.vertcat(u, x))
+    results, symbols, values = ca.extract_parametric(ca.cse(ca.veccat(f, jacobian.nz[:])), p)
+    fixed, values = ca.vertcat(ca.SX(0, 1), *symbols), ca.vertcat(ca.SX(0, 1), *values)
+    span, slope, first_slope = (ca.SX.sym(name, x.shape) for name in ("span", "slope", "first"))
+    results = ca.substitute(results, x, x + span * _direction(problem, slope, first_slope))
+    return (
+        ca.Function("fixed", [p], [values], {"cse": True}),
+        ca.Function(
+            "stage",
+            [x, u, p, fixed, span, slope, first_slope],
+            [results[: x.numel()], results[x.numel() :, :]],
+        ),
+        jacobian.sparsity(),
+    )
 
 
 def _chain(problem: Problem, sparsity: ca.Sparsity) -> ca.Function:
     """From the four stages: ∂xₖ₊₁/∂(u, x), and the state that the step reaches."""
-    x, h = problem.state, ca.SX.sym("h")
-    nx, nu = x.numel(), problem.input.numel()
-    slopes = [ca.SX.sym("slope", nx) for _ in _STAGE_TIMES]
-    nonzeros = [ca.SX.sym("jacobian", sparsity.nnz()) for _ in _STAGE_TIMES]
-    identity = ca.SX.eye(nu + nx)
-    of_input, of_state = identity[:nu, :], identity[nu:, :]
+    x, nu = problem.state, problem.input.numel()
+    half, whole = ca.SX.sym("half", x.shape), ca.SX.sym("whole", x.shape)
+    slopes = [ca.SX.sym("slope", x.shape) for _ in range(4)]
+    nonzeros = [ca.SX.sym("jacobian", sparsity.nnz()) for _ in range(4)]
 
     derivatives = [ca.SX(sparsity, nonzeros[0])]
-    for share, entries in zip(_STAGE_TIMES[1:], nonzeros[1:], strict=True):
-        of_stage = of_state + _advance(problem, share * h, derivatives[-1], derivatives[0])
-        derivatives.append(ca.SX(sparsity, entries) @ ca.vertcat(of_input, of_stage))
+    for span, entries in zip((half, half, whole), nonzeros[1:], strict=True):
+        J, direction = (
+            ca.SX(sparsity, entries),
+            _direction(problem, derivatives[-1], derivatives[0]),
+        )
+        derivatives.append(J + (J[:, nu:] @ ca.diag(span)) @ direction)
 
-    def step(stages: list[ca.SX]) -> ca.SX:
-        mean = stages[0] + stages[3] + 2 * (stages[1] + stages[2])
-        return _advance(problem, h, mean / 6, stages[0])
+    def step(k: list[ca.SX]) -> ca.SX:
+        return ca.diag(whole / 6) @ _direction(problem, k[0] + k[3] + 2 * (k[1] + k[2]), 6 * k[0])
 
-    return ca.Function(
-        "chain",
-        [x, problem.parameters, h, *slopes, *nonzeros],
-        [of_state + step(derivatives), x + step(slopes)],
-        {"cse": True},
-    )
+    sensitivities = ca.SX.eye(nu + x.numel())[nu:, :] + step(derivatives)
+    arguments = [x, half, whole, *slopes, *nonzeros]
+    return ca.Function("chain", arguments, [sensitivities, x + step(slopes)])
 
 
 class Shooting:
@@ -63,28 +77,36 @@ class Shooting:
 
     def __init__(self, program: jit.Program, problem: Problem) -> None:
         nodes, nx, nu = problem.nodes, problem.state.numel(), problem.input.numel()
-        self._stage, sparsity = _stage(problem)
-        self._chain = _chain(problem, sparsity)
-        self._slopes = [program.array(f"slope{i}", nodes, nx, lanes=True) for i in range(5)]
-        self._jacobians = [
-            program.array(f"jacobian{i}", nodes, sparsity.nnz(), lanes=True) for i in range(4)
-        ]
-        self._share = program.array("stage_time")
-        self._reached = program.array("reached", nodes, nx, lanes=True)
+        self._hoist, self._stage, sparsity = _stage(problem)
+        self._span, self._chain = _spans(problem), _chain(problem, sparsity)
+
+        def per_node(name: str, size: int = nx) -> jit.View:
+            return program.array(name, nodes, size, lanes=True)
+
+        self._fixed = program.array("fixed", self._hoist.size1_out(0))
+        self._zero, self._half, self._whole = per_node("zero"), per_node("half"), per_node("whole")
+        self._slopes = [per_node(f"slope{stage}") for stage in range(4)]
+        self._jacobians = [per_node(f"jacobian{stage}", sparsity.nnz()) for stage in range(4)]
+        self._reached = per_node("reached")
         self.transitions = program.array("transitions", nodes, nx + 1, nu + nx + 1)
+        self.nonzero = np.ones(self.transitions.shape[1:], dtype=bool)
+        """Which entries of Gₖ can be other than 0."""
+        self.nonzero[:-1, :-1] = ca.DM(self._chain.sparsity_out(0), 1).full()
+        self.nonzero[-1, :-1] = False
 
     def linearise(self, x: jit.View, u: jit.View, p: jit.View, h: jit.View) -> None:
-        # slopes[0] stays zero: it is the slope before the first stage.
-        slopes, G = self._slopes, self.transitions
-        for stage, share in enumerate(_STAGE_TIMES):
-            self._share[()] = share
-            earlier = slopes[stage], slopes[min(stage, 1)]
-            results = slopes[stage + 1], self._jacobians[stage]
-            jit.call_each(self._stage, x, u, p.shared, h, self._share.shared, *earlier, *results)
-        stages = (*slopes[1:], *self._jacobians)
-        jit.call_each(self._chain, x, p.shared, h, *stages, G[:, :-1, :-1], self._reached)
-        for k in jit.loop(len(G)):
-            gap, reached, following = G[k, :-1, -1], self._reached[k], x[k + 1]
+        k, J, G = self._slopes, self._jacobians, self.transitions
+        zero, half, whole = self._zero, self._half, self._whole
+        jit.call(self._hoist, p, self._fixed)
+        jit.call_each(self._span, p.shared, h, half, whole)
+        point = x, u, p.shared, self._fixed.shared
+        jit.call_each(self._stage, *point, zero, zero, zero, k[0], J[0])
+        jit.call_each(self._stage, *point, half, k[0], k[0], k[1], J[1])
+        jit.call_each(self._stage, *point, half, k[1], k[0], k[2], J[2])
+        jit.call_each(self._stage, *point, whole, k[2], k[0], k[3], J[3])
+        jit.call_each(self._chain, x, half, whole, *k, *J, G[:, :-1, :-1], self._reached)
+        for node in jit.loop(len(G)):
+            gap, reached, following = G[node, :-1, -1], self._reached[node], x[node + 1]
             for i in range(len(gap)):
                 gap[i] = reached[i] - following[i]
-            G[k, -1, -1] = 1.0
+            G[node, -1, -1] = 1.0

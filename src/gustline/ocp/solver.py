@@ -23,7 +23,7 @@ def _program(problem: Problem) -> jit.Program:
     h = program.array("intervals", nodes)
     initial_state, length = program.array("initial_state", nx), program.array("step_length")
     shooting, model = Shooting(program, problem), QuadraticModel(program, problem)
-    riccati = Riccati(program, shooting.transitions)
+    riccati = Riccati(program, shooting.transitions, shooting.nonzero)
     qp, z = QuadraticProgram(program, model, riccati), riccati.z
 
     @program.procedure
@@ -82,7 +82,7 @@ class Solver:
         self.lower[:], self.upper[:], self.penalties[:] = -np.inf, np.inf, 1e4
         self.intervals[:], routine["budget"][:] = intervals, budget
         routine["step_length"][:] = 1
-        self._iterate, self._solved = routine.procedure("main"), memoryview(routine["solved"])
+        self._iterate, self._solved = routine.procedure("main"), jit.cells(routine["solved"])
 
     def restart(self, state: ArrayLike, input: ArrayLike) -> None:
         """Start from `state`, guessing that it and `input` hold over the whole horizon."""

@@ -1,0 +1,137 @@
+"""The filter's nonlinear parts, as CasADi functions of one model."""
+
+import casadi as ca
+import numpy as np
+
+from gustline import jit
+from gustline.control.model import Correction, Model
+from gustline.control.record import Record, clip, clip_norm
+from gustline.vehicle import GRAVITY, dynamics
+from gustline.vehicle.dynamics import BODY_RATES, POSITION, QUATERNION, RIGID_STATES, VELOCITY
+from gustline.vehicle.rotations import aligned, rotation_matrix
+
+_GROUPS = (POSITION, QUATERNION, VELOCITY, BODY_RATES)
+GROUP_SIZES = (3, 4, 3, 3)
+
+# Standard deviations of the measured position, quaternion, velocity and rates.
+FIRST_NOISE = np.array([1e-3, 1e-3, 1e-2, 1e-2])
+_LEAST_NOISE = np.array([2e-4, 3e-4, 3e-3, 4e-3])
+MOST_NOISE = np.array([1.0, 0.05, 1.0, 1.0])
+_NOISE_MEMORY = 150  # samples
+_GATE = 5.0  # standard deviations
+DELAY_PROBE = 0.005  # s
+
+STEP = Record(elapsed=1, substeps=1, measured=1, learning=1, inputs_known=1)
+TUNING = Record(
+    drift=RIGID_STATES,  # how far each state wanders from the model in a second
+    blind_drift=RIGID_STATES,  # the same, while learning pauses
+    surprise=4,  # how fast each group could depart from the model at most, per second
+    longest_step=1,
+)
+
+
+def _per_state(by_group: ca.SX) -> ca.SX:
+    return ca.vertcat(*(ca.repmat(by_group[i], size) for i, size in enumerate(GROUP_SIZES)))
+
+
+def _per_group(by_state: ca.SX) -> ca.SX:
+    return ca.vertcat(*(ca.sum1(by_state[group]) for group in _GROUPS))
+
+
+def _thrusts_after(model: Model, elapsed: ca.SX) -> ca.SX:
+    """It is a rotor's speed, the root of its thrust, that lags."""
+    now, target = (ca.sqrt(ca.fmax(f, 0) + 1e-4) for f in (model.thrusts, model.thrust_commands))
+    return dynamics.lag(now, target, elapsed, model.motor_lag) ** 2 - 1e-4
+
+
+def _point(model: Model) -> list[ca.SX]:
+    return [model.moving, model.learned, model.input, model.constants]
+
+
+def advance(model: Model) -> ca.Function:
+    h = ca.SX.sym("h")
+    rigid = dynamics.rk4(lambda t, x: model.derivative(x, _thrusts_after(model, t)), model.rigid, h)
+    rigid[QUATERNION] /= ca.norm_2(rigid[QUATERNION])
+    moved = ca.vertcat(rigid, _thrusts_after(model, h))
+    return ca.Function("advance", [*_point(model), h], [moved], {"cse": True})
+
+
+def linearise(model: Model, filtered: ca.SX) -> ca.Function:
+    """The step's Jacobian to second order in h, and the noise that the step adds."""
+    h, inputs = ca.SX.sym("h"), model.input.numel()
+    everything = ca.vertcat(model.moving, filtered, model.input)
+    final = _thrusts_after(model, h)
+    mean_thrusts = (model.thrusts + 4 * _thrusts_after(model, h / 2) + final) / 6
+    A = jit.jacobian(h * model.derivative(model.rigid, mean_thrusts), everything)
+    rigid = ca.SX.eye(everything.numel())[:RIGID_STATES, :] + A
+    # Of the second-order terms, those through the velocity matter only to the position.
+    rigid[POSITION, :] += h / 2 * A[VELOCITY, :]
+    for turning in (QUATERNION, BODY_RATES):
+        rigid += A[:, turning] / 2 @ A[turning, :]
+    F = ca.vertcat(rigid, jit.jacobian(final, everything))
+    # A longer delay acts through the inputs, by putting earlier ones in their place.
+    earlier = ca.SX.sym("earlier", inputs)
+    by_delay = F[:, -inputs:] @ (earlier - model.input) / DELAY_PROBE
+    delay_place = ca.jacobian(ca.SX(model.correction.delay), everything[:-inputs])
+    F = F[:, :-inputs] + by_delay @ delay_place
+
+    # With unknown inputs the model is trusted instead, so that the motion reveals the thrusts.
+    blind = STEP.inputs_known * (1 - STEP.learning)
+    modelled = ca.if_else(blind, TUNING.blind_drift, TUNING.drift) ** 2 * h
+    # A change of thrust is only known roughly: motors speed up faster than they slow down.
+    changing = (0.25 * (final - model.thrusts)) ** 2 * 0.01 / ca.fmax(h, 1e-3)
+    unknown = ca.if_else(STEP.inputs_known, 1e-6, 0.1) * model.known.hover**2 * h
+    return ca.Function(
+        "linearise",
+        [*_point(model), h, earlier, STEP.vector, TUNING.vector],
+        [F, ca.vertcat(modelled, changing + unknown)],
+        {"cse": True},
+    )
+
+
+def innovate() -> ca.Function:
+    """The innovation, its noise, and each group's size over what noise and physics allow."""
+    predicted, measured, spread = (ca.SX.sym(name, RIGID_STATES) for name in "xyP")
+    noise, seen = ca.SX.sym("noise", 4), ca.SX(measured)
+    q = measured[QUATERNION]
+    seen[QUATERNION] = aligned(q / ca.norm_2(q), predicted[QUATERNION])
+    innovation = seen - predicted
+    expected = ca.sqrt(_per_group(spread + _per_state(noise)) / 3)
+    allowed = _GATE * expected + TUNING.surprise * ca.fmax(STEP.elapsed, 0.01)
+    surprise = ca.sqrt(_per_group(innovation**2)) / allowed
+    return ca.Function(
+        "innovate",
+        [predicted, measured, spread, noise, STEP.vector, TUNING.vector],
+        [innovation, _per_state(noise), surprise],
+    )
+
+
+def estimate_noise() -> ca.Function:
+    """One step of expectation–maximisation: R moves towards residual² + posterior variance."""
+    innovation, change, spread = (ca.SX.sym(name, RIGID_STATES) for name in "vdP")
+    noise, count = ca.SX.sym("noise", 4), ca.SX.sym("count")
+    seen = _per_group((innovation - change) ** 2 + spread) / 3
+    moved = noise + (seen - noise) / ca.fmin(count + 10, _NOISE_MEMORY)
+    bounded = clip(moved, _LEAST_NOISE**2, MOST_NOISE**2)
+    return ca.Function("noise", [innovation, change, spread, noise, count], [bounded])
+
+
+def total_delay(model: Model) -> ca.Function:
+    return ca.Function("delay", [model.learned, model.constants], [model.delay])
+
+
+def disturbance(model: Model) -> ca.Function:
+    """What the learner adds to the acceleration, in the world frame."""
+    extra = model.accelerations[0] - model.accelerations_under(Correction())[0]
+    in_world = rotation_matrix(model.state.quaternion_wxyz) @ extra
+    return ca.Function("disturbance", _point(model), [clip_norm(in_world, GRAVITY)])
+
+
+def report(model: Model) -> ca.Function:
+    """Speed, climb rate, height, downward acceleration, cosine of the tilt, and a finite check."""
+    state = model.state
+    sink = -model.derivative(model.rigid, model.thrusts)[VELOCITY][2]
+    upright = rotation_matrix(state.quaternion_wxyz)[2, 2]
+    motion = ca.norm_2(state.velocity), state.velocity[2], state.position[2]
+    size = ca.sum1(ca.fabs(model.moving))
+    return ca.Function("report", _point(model), [ca.vertcat(*motion, sink, upright, size)])
