@@ -61,6 +61,7 @@ def rmse(plant, believed, scenario, sim, learner="adaptive", duration=20.0):
 
 def report(label, result, plant, scenario, sim, most_error):
     true = truth(plant)
+    true["max_thrust"] *= plant.motor.thrust_fraction(1.0, result.vehicle.motor.voltage)
     errors = {n: result.parameters[n].value / true[n] - 1 for n in NAMES if n in result.parameters}
     found, exact = (rmse(plant, vehicle, scenario, sim) for vehicle in (result.vehicle, plant))
     cells = [f"{errors[name]:+.1%}" if name in errors else "–" for name in NAMES]

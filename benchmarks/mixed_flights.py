@@ -70,7 +70,9 @@ def flight(
     random = np.random.default_rng(seed)
     time = np.arange(round(duration * rate)) / rate
     # Whole periods, so that the flight ends as it began.
-    hertz = np.array([np.linspace(*band, 8) + random.uniform(0, 0.02, 8) for band in motion.bands])
+    hertz = np.array(
+        [np.geomspace(*band, 8) + random.uniform(0, 0.005, 8) for band in motion.bands]
+    )
     frequencies = 2 * np.pi * np.round(hertz * duration) / duration
     phases = random.uniform(0, 2 * np.pi, (4, 8))
     phases[3] = np.pi / 2 + np.pi * (np.arange(8) % 2)  # and so that it starts with no climb

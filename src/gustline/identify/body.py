@@ -41,6 +41,7 @@ class BodyValues(NamedTuple):
     rotor_drag: Any  # the share of linear drag that grows with rotor speed
     lift: Any  # 1/m: upward acceleration per squared in-plane airspeed
     flapping: Any  # pitch and roll torque per in-plane airspeed, over mass and arm [1/s]
+    hub_drag: Any  # 1/s, in the plane and along z: drag that acts at each rotor, and so turns
     wind: Any  # m/s: x and y of each log in turn
     slope: Any
     bend: Any
@@ -82,6 +83,8 @@ class BodyModel:
         throttles, hover_speed = None if windows.commands is None else Throttles(windows), None
         if windows.speeds is not None:
             hover_speed = float(np.sqrt(np.median(windows.means(windows.speeds**2).mean(axis=0))))
+            if throttles and throttles.hover < 0.01:  # outputs that do not drive these rotors
+                throttles = None
         return cls(windows, frame, biases, throttles, hover_speed)
 
     def on(self, windows: Windows) -> Self:
@@ -110,7 +113,10 @@ class BodyModel:
         signals = np.vstack([rates, rates[_FIRST] * rates[_SECOND], np.ones_like(rates[0])])
         self._motion = np.concatenate([turning, windows.cells(signals)])
         speeds = self.speeds(Response.typical(0.03))
-        self._effort = ndimage.uniform_filter1d(speeds.mean(axis=0), 5) - 1
+        speeds = ndimage.uniform_filter1d(speeds, 5) / frame.rotor_count
+        self._effort, self._rates = speeds.sum(axis=0) - 1, rates
+        y, x = self._levers[1], -self._levers[2]
+        self._speed_moments = np.array([x, y, x * x, x * y, y * y]) @ speeds
         self._logs = int(windows.log.max()) + 1
         self.priors = self._priors()
         # Most unknowns leave these signals as they are.
@@ -137,7 +143,7 @@ class BodyModel:
             yaw_arm=Prior(np.log(typical_yaw_arm(frame)), 2.0),
             spin_up=Prior(0.0, 0.3, optional=True),
             trim=Prior(zero, 0.2),
-            damping=Prior(zero, 2.0, low=-0.5, optional=True),
+            damping=Prior(zero, 1.0, low=-0.5, optional=True),
             delay=Prior(0.0, 0.03, -MAX_SHIFT / 2, MAX_SHIFT),
             accel_delay=Prior(0.0, 0.01, -MAX_SHIFT / 2, MAX_SHIFT / 2, optional=True),
             accel_bias=Prior(bias, spread, bias - 5 * spread, bias + 5 * spread, optional=True),
@@ -147,6 +153,7 @@ class BodyModel:
             rotor_drag=Prior(0.7, air * 0.5, -0.2, 1.2),
             lift=Prior(0.0, air * 0.03, optional=True),
             flapping=Prior(0.0, air * 0.3, optional=True),
+            hub_drag=Prior(np.zeros(2), 0.7, low=-0.2, optional=True),
             wind=Prior(np.zeros(2 * self._logs), 5.0 * np.repeat(tracked, 2)),
             **response._asdict(),
         )
@@ -189,7 +196,16 @@ class BodyModel:
         v = self.airspeed(wind)
         in_plane = v[0] ** 2 + v[1] ** 2
         quadratic = np.sqrt(in_plane + v[2] ** 2) * v
-        return self.windows.cells(np.vstack([v, self._effort * v, quadratic, in_plane]))
+        # Σ pᵢ × drag, where each rotor's drag goes with its speed and with its own v + ω × pᵢ.
+        (x, y, xx, xy, yy), (p, q, r) = self._speed_moments, self._rates
+        hubs = [
+            q * xy - p * yy - v[2] * y,
+            p * xy - q * xx + v[2] * x,
+            v[0] * y - v[1] * x - r * (xx + yy),
+            -2 * r * v[0] * yy,  # with the next: yawing gives one side more lift
+            -2 * r * v[1] * xx,
+        ]
+        return self.windows.cells(np.vstack([v, self._effort * v, quadratic, in_plane, *hubs]))
 
     def _rotor_terms(self, values: BodyValues, inverse: Array) -> Array:
         """(6, 6): the accelerations for each of `_wrench_cells`."""
@@ -216,15 +232,17 @@ class BodyModel:
         return terms
 
     def _air_terms(self, values: BodyValues, inverse: Array) -> Array:
-        """(6, 10): the accelerations for each of `_air_cells`."""
+        """(6, 15): the accelerations for each of `_air_cells`."""
         linear = np.diag(values.linear_drag)
-        terms = np.zeros((6, 10))
+        terms = np.zeros((6, 15))
         terms[FORCE, :3], terms[FORCE, 3:6] = -linear, -values.rotor_drag * linear
         terms[FORCE, 6:9] = -np.diag(values.quadratic_drag)
         terms[THRUST, 9] = values.lift
         moment = values.flapping * self.frame.mass * self._arm
         terms[RATES, :3] = moment * inverse @ _CROSS[:, :, 2]
         terms[RATES, 3:6] = values.rotor_drag * terms[RATES, :3]
+        terms[RATES, 13:] = self.frame.mass * inverse[:, :2] * values.lift
+        terms[RATES, 10:13] = self.frame.mass * inverse * values.hub_drag[[1, 1, 0]]
         return terms
 
     def predict(self, values: BodyValues) -> Cells:

@@ -13,6 +13,7 @@ from gustline.identify.judge_body import BodyJudge
 from gustline.identify.judge_motors import MOTOR_NAMES, MotorJudge
 from gustline.identify.layout import check_layout
 from gustline.identify.motors import MotorModel, Response
+from gustline.identify.plausibility import require_lift_off, unit_warnings
 from gustline.identify.result import Identification
 from gustline.identify.signals import period
 from gustline.identify.solver import fit
@@ -29,8 +30,9 @@ def identify_jointly(
     """Fit flights that all hold the same kind of signals."""
     windows, findings, too_slow = cut(surveys), Findings(), slow_signal(surveys)
     model = BodyModel.of(windows, frame, find_biases(windows, surveys))
-    if too_slow is None:
-        check_layout(model, ", ".join(survey.log.source for survey in surveys))
+    source = ", ".join(survey.log.source for survey in surveys)
+    require_lift_off(model, source)
+    warnings = unit_warnings(model) + ([] if too_slow else check_layout(model, source))
     progress(0.1)
     body = fit(model)
     drag = felt_drag(model, body)
@@ -58,6 +60,7 @@ def identify_jointly(
         parameters=findings.parameters,
         undetermined=findings.undetermined,
         next_steps=findings.next_steps,
+        warnings=tuple(warnings),
         predictions=evidence.held_out_predictions(model, body),
         thrust_curve=motors.thrust_curve() if motors and findings.value("max_thrust") else None,
         drag_samples=evidence.drag_samples(model, body.values) if drag else None,

@@ -37,17 +37,15 @@ def identify(
         surveys.append(survey(matched_to_frame(log, frame)))
         progress(0.3 * len(surveys) / len(logs))
     require_flight(surveys)
+    empty = [f"{survey.log.source}: holds no flight" for survey in surveys if not survey.airtime]
     surveys = pooled(surveys)
     require_flight(surveys)
     flights = [survey for survey in surveys if survey.airtime]
     result = _METHODS[method](flights, frame, lambda share: progress(0.3 + 0.7 * share))
     progress(1.0)
     warnings = [warning for survey in surveys for warning in survey.warnings]
-    warnings += [
-        f"{survey.log.source}: holds no flight" for survey in surveys if not survey.airtime
-    ]
     return msgspec.structs.replace(
         result,
         spans=tuple(span for survey in surveys for span in survey.spans),
-        warnings=(*warnings, *result.warnings),
+        warnings=(*warnings, *empty, *result.warnings),
     )

@@ -96,15 +96,17 @@ class Residuals:
         sampling = _per_channel(self.weights * power(self.signal) * from_sampling) / self._strength
         # Feedback turns residuals into input, which errs the gain by up to their share.
         share = _per_channel(self.weights * (self._power - self._input_noise)) / self._strength
-        feedback = np.clip(share, 0, 4) * np.where(self._in_closed_loop(), 0.5, 0.1)
+        feedback = np.clip(share, 0, 4) * np.where(self._in_closed_loop(), 0.5, 0.05)
         return np.sqrt(sampling**2 + feedback**2 + self._gain_drift() ** 2)
 
     def _in_closed_loop(self) -> Array:
         """Whether the input goes with the residuals, or is too strong throughout to tell."""
         predicted = self._predicted[..., 1:]
         products = predicted * self.cells[..., 1:].conj() + self._input_noise[..., 1:]
-        together = power(products.sum(axis=1)) > 8 * power(products).sum(axis=1)
-        quiet = power(predicted).sum(axis=1) < 3 * self._power[..., 1:].sum(axis=1)
+        residual = self._power[..., 1:].sum(axis=1)
+        least = np.maximum(10 * power(products).sum(axis=1), (0.05 * residual) ** 2)
+        together = power(products.sum(axis=1)) > least
+        quiet = power(predicted).sum(axis=1) < 3 * residual
         return (together.any(axis=1) | ~quiet.any(axis=1))[:, None, None] | (self.misfit > 1)
 
     def _gain_drift(self) -> Array:

@@ -117,7 +117,8 @@ class _Linearised(Generic[Values]):
         ratios, directions = linalg.eigh(sums @ sums.T, spectral)
         basis = spectral @ directions
         largest_by_chance = (1 + np.sqrt(count * run / windows)) ** 2  # Marchenko–Pastur
-        return basis * np.maximum(ratios / largest_by_chance, 1) @ basis.T
+        for_few_windows = 1 + (8 / windows) ** 2  # their residuals understate the noise
+        return basis * np.maximum(ratios / largest_by_chance, for_few_windows) @ basis.T
 
     def conclude(self) -> Fit[Values]:
         """The covariance H⁻¹ S H⁻¹. S sums chance, the priors, model error and gain errors."""

@@ -106,13 +106,20 @@ def survey(log: FlightLog) -> Survey:
     gaps = _gaps(log.gyro, times) | _gaps(log.accel, times) | _gaps(drive, times)
     still = _still(gyro, accel)
     running = rotors.mean(axis=0) > (20.0 if log.rotor_speeds else _IDLE_THROTTLE)
+    if running.any() and (slip := _wrong_units(gyro[:, running], accel[:, running])):
+        return no_flight(f"{slip}; a column map can say so")
     if log.rotor_speeds is None and log.voltage is not None:
         volts = signals.held(log.voltage, times, _CELL)
         rotors = rotors * np.clip(volts / np.median(volts), 0.7, 1.3)
     carried = _carried(rotors, accel[2], running & ~gaps, still)
     impact = (np.hypot(*accel[:2]) > 2.5 * GRAVITY) | (accel[2] < -GRAVITY)
     impact |= np.abs(gyro).max(axis=0) > 33  # rad/s, where gyros saturate
-    silent = np.zeros_like(gaps) if log.rotor_speeds is None else rotors.min(axis=0) <= 0
+    silent = (rotors <= 0) & running & (log.rotor_speeds is not None)
+    warnings += [
+        f"{log.source}: {_channel(rotor)} reads zero for {seconds:.1f} s while the others spin"
+        for rotor, seconds in enumerate(_CELL * silent.sum(axis=1))
+        if seconds >= 1
+    ]
 
     # A chop of the throttle is part of flying, so only a longer spell counts as a landing.
     landed = ndimage.grey_opening(~(running & carried), _SECOND // 2 + 1)
@@ -121,7 +128,7 @@ def survey(log: FlightLog) -> Survey:
         ("the rotors are off or idle", landed & ~running, _MARGIN),
         ("an impact", impact, _MARGIN),
         ("on the ground or held: the rotors do not carry the vehicle", landed, _MARGIN),
-        ("a rotor's speed reads zero", silent, _CELL),
+        ("a rotor's speed reads zero", silent.any(axis=0), _CELL),
     )
     resting = still & ~running & ~gaps & (accel[2] > 0.9 * GRAVITY)
     rest = Rest(gyro[:, resting].mean(1), accel[:, resting].mean(1)) if resting.sum() > 20 else None
@@ -152,6 +159,10 @@ def _cleaned(log: FlightLog, times: Array) -> tuple[FlightLog, list[str]]:
     return replace(log, gyro=gyro, accel=accel, rotor_speeds=speeds, voltage=voltage), faults
 
 
+def _channel(rotor: int) -> str:
+    return f"the rpm channel rotor_speed_{rotor} (motor {rotor + 1})"
+
+
 def _broken_channels(speeds: Array) -> str:
     """Name each rotor speed that reads nothing, sticks, or is far from all the others."""
     usual = np.median(speeds, axis=0)
@@ -170,8 +181,20 @@ def _broken_channels(speeds: Array) -> str:
             fault = "is stuck at one value"
         else:
             continue
-        findings.append(f"the rpm channel rotor_speed_{rotor} (motor {rotor + 1}) {fault}")
+        findings.append(f"{_channel(rotor)} {fault}")
     return "; ".join(findings)
+
+
+def _wrong_units(gyro: Array, accel: Array) -> str | None:
+    """What the readings with the rotors running suggest of a table's units or frame."""
+    upward = np.median(accel[2])
+    if upward < -0.6 * GRAVITY:
+        return "it seems upside down throughout, as if its axes were forward-right-down"
+    if 0.6 < upward < 1.6 and np.quantile(accel[2], 0.95) < 0.5 * GRAVITY:
+        return "it seems to fall throughout, as if its specific force were in g and not m/s²"
+    if np.median(np.abs(gyro).max(axis=0)) > 20:
+        return "it seems to tumble throughout, as if its gyro were in degrees and not rad/s"
+    return None
 
 
 def _gaps(signal: Signal, times: Array) -> Mask:

@@ -80,7 +80,7 @@ class Fit(Generic[Values]):
             return float(np.asarray(function(values))[index])
 
         gradient = self.unknowns.jacobian(entry, self.optimum)
-        half = 2 * float(np.sqrt(max(gradient @ self.covariance @ gradient, 0)))
+        half = 1.96 * float(np.sqrt(max(gradient @ self.covariance @ gradient, 0)))
         centre = entry(self.unknowns.values(self.optimum))
         value = np.clip(entry(self.values), centre - 0.95 * half, centre + 0.95 * half)
         return Interval(float(value), centre - half, centre + half)
