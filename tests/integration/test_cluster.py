@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from functools import partial
 
 import duckdb
 import psutil
@@ -34,7 +35,8 @@ def noted(source, load=machine.load):
         print(os.getpid(), hashlib.sha256(source.encode()).hexdigest(), file=file)
     return load(source)
 
-machine.load = noted
+def dask_setup(worker):
+    machine.load = noted
 """
 LOOPBACK = ("--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard")
 
@@ -90,7 +92,9 @@ class Rig:
 
     def sweep(self, *options):
         arguments = ("gustline", "sweep", self._study, "--out", "out", *options)
-        return self.start(*arguments, stderr=subprocess.PIPE, text=True)
+        # A shell's background job ignores Ctrl-C, and would pass that on.
+        heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        return self.start(*arguments, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c)
 
     def saved(self):
         """The flights in the file, as any reader of Parquet finds them."""

@@ -103,7 +103,7 @@ def test_a_page_draws_every_plot_offline(pages, visit, kind, width):
     seen = visit(pages[kind], width)
     page, figures = seen.page, seen.page.locator(".figure")
     assert figures.count() >= 5
-    marks = "f => f.querySelectorAll('.scene canvas, canvas, .plot .js-line, .plot .point').length"
+    marks = "f => f.querySelectorAll('.gl-container canvas, .xy .js-line, .xy .point').length"
     assert all(figure.evaluate(marks) for figure in figures.all())
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert page.locator(".verdict").bounding_box()["y"] < 300
@@ -125,8 +125,8 @@ def test_the_slider_goes_back_in_time(pages, visit):
     card = seen.page.locator(".slider-card")
 
     def shown():
-        curve = card.locator(".plot .js-line").last.get_attribute("d")
-        return card.locator("output").inner_text(), card.locator(".plot .point").count(), curve
+        curve = card.locator(".xy .js-line").last.get_attribute("d")
+        return card.locator("output").inner_text(), card.locator(".xy .point").count(), curve
 
     end, end_dots, end_curve = shown()
     card.locator("input").press("Home")

@@ -73,6 +73,11 @@ def test_the_verdict_comes_first_and_a_name_stays_text(flight):
     assert SCRIPT not in html and SCRIPT not in page_of(identified(SCRIPT)).html()
 
 
+def test_a_flight_that_strays_is_not_shown_as_a_success(flight):
+    assert page_of(flight).tone == "good"
+    assert page_of(dataclasses.replace(flight, max_error=3.0)).tone == "warning"
+
+
 def test_the_plots_hold_the_flight(flight):
     found = blocks(flight)
     distance = np.linalg.norm(flight.true_position - flight.reference, axis=1)

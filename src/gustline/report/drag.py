@@ -84,7 +84,7 @@ def drag_plots(flight: Flight) -> SliderPlots | None:
     note = (
         "The slider goes back in time. The band is ± 2σ. Each dot is the force that thrust leaves "
         f"unexplained over {_WINDOW:g} s, by the sensors and the learner's estimates. The curves "
-        "are for motion along one axis alone."
+        "are for motion along one axis alone, at hover thrust."
     )
     return SliderPlots("Drag", layouts, frames, note)
 

@@ -1,40 +1,28 @@
 """The page of one flight."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from gustline.report import plots
 from gustline.report.drag import drag_plots
 from gustline.report.page import Headline, Item, Listing, Page, Row, Section, Table
-from gustline.report.plots import AXIS_COLOURS, GREY, INK, RED, Json, Plot
+from gustline.report.path import path_plot
+from gustline.report.plots import AXIS_COLOURS, GREY, INK, RED, Plot
 from gustline.report.timeline import Timeline
 from gustline.report.wording import counted, length, percent
 from gustline.sim import Flight
 from gustline.vehicle import Array, Status
 
-_PATH_POINTS = 30_000
 _LISTED_EVENTS = 30
 _ALARMING = {Status.STATE_LOST.value, Status.STATE_RESET.value, Status.FALLBACK.value}
 _AT_LIMIT = 1e-3  # of full thrust
-_ERROR_COLOURS = [[0, "#27408b"], [0.3, "#1fa0a8"], [0.6, "#f0b429"], [1, "#d0241b"]]
-_ERROR_BAR = {
-    "title": {"text": "Flown, by its error [mm]", "side": "top"},
-    "orientation": "h",
-    "thickness": 8,
-    "outlinewidth": 0,
-    "lenmode": "pixels",
-    "len": 210,
-    "x": 1,
-    "xanchor": "right",
-    "y": 1,
-    "yanchor": "top",
-    "ypad": 0,
-}
 
 
 def flight_page(flight: Flight) -> Page:
     setup, timeline = flight.setup, Timeline(flight)
     distance = np.linalg.norm(flight.errors, axis=1)
-    alarms = [event for event in timeline.events if event.status in _ALARMING]
+    concerns = list(_concerns(flight, timeline))
     facts = [
         setup.learner and f"learner {setup.learner}",
         setup.simulator and f"simulator {setup.simulator}",
@@ -47,12 +35,13 @@ def flight_page(flight: Flight) -> Page:
         title=setup.vehicle.name,
         facts=[fact for fact in facts if fact],
         verdict=_verdict(flight),
-        tone="bad" if flight.crash else "warning" if alarms else "good",
-        remarks=[f"The guard stepped in {counted(len(alarms), 'time')}: see its events below."]
-        * bool(alarms),
+        tone="bad" if flight.crash else "warning" if concerns else "good",
+        remarks=concerns,
         headlines=_headlines(flight, timeline, distance),
         sections=[
-            Section("Tracking", [_path(flight, distance), *_errors(flight, timeline, distance)]),
+            Section(
+                "Tracking", [path_plot(flight, distance), *_errors(flight, timeline, distance)]
+            ),
             Section("Inputs", [_inputs(flight, timeline), _saturation(flight, timeline)]),
             Section("What was learned", [drag_plots(flight), *_estimates(flight, timeline)]),
             Section("Timing and guard", [_step_times(flight, timeline), _events(timeline)]),
@@ -68,6 +57,14 @@ def _verdict(flight: Flight) -> str:
         f"Tracked the reference to {length(flight.rmse)} RMSE, and to "
         f"{length(flight.max_error)} at worst."
     )
+
+
+def _concerns(flight: Flight, timeline: Timeline) -> Iterator[str]:
+    width = 2 * flight.setup.vehicle.arm
+    if flight.max_error > width and not flight.crash:
+        yield f"That is more than the vehicle's own width of {length(width)}."
+    if alarms := sum(event.status in _ALARMING for event in timeline.events):
+        yield f"The guard stepped in {counted(alarms, 'time')}: see its events below."
 
 
 def _headlines(flight: Flight, timeline: Timeline, distance: Array) -> list[Headline]:
@@ -86,55 +83,6 @@ def _headlines(flight: Flight, timeline: Timeline, distance: Array) -> list[Head
         Headline("Saturated", percent(saturated), "of the steps"),
         Headline("Guard events", f"{len(timeline.events):,}", f"{percent(guarded)} of the steps"),
     ]
-
-
-def _path(flight: Flight, distance: Array) -> Plot:
-    shown = plots.evenly(len(distance), _PATH_POINTS)
-    reference, position = flight.reference[shown], (flight.reference + flight.errors)[shown]
-    worst_nearby = np.fmax.reduceat(distance, np.arange(len(distance))[shown])
-
-    def curve(points: Array, name: str, line: Json) -> Json:
-        coordinates = dict(zip("xyz", map(plots.packed, points.T), strict=True))
-        return {"type": "scatter3d", "mode": "lines", "name": name, "line": line} | coordinates
-
-    by_error = {
-        "color": plots.packed(1000 * np.nan_to_num(worst_nearby, posinf=0)),
-        "colorscale": _ERROR_COLOURS,
-        "showscale": True,
-        "colorbar": _ERROR_BAR,
-        "width": 7,
-    }
-    # One scale for all three axes, with some room even for a flat path or a hover.
-    everywhere = np.r_[reference, position]
-    size = max(np.ptp(plots.padded_range(column, 0.1)) for column in everywhere.T)
-    ranges = [plots.padded_range(column, size / 4) for column in everywhere.T]
-    scene: Json = {
-        name + "axis": {"title": {"text": f"{name} [m]"}, "range": span, "gridcolor": "#dde3e9"}
-        | {"nticks": 7, "zerolinecolor": "#dde3e9"}
-        for name, span in zip("xyz", ranges, strict=True)
-    }
-    sides = np.ptp(ranges, axis=1)
-    scene["aspectratio"] = dict(
-        zip("xyz", (sides / np.linalg.norm(sides * [0.5, 0.6, 0.9])).tolist(), strict=True)
-    )
-    scene["camera"] = {"eye": {"x": 0.85, "y": -1.5, "z": 0.95}, "center": {"z": -0.2}}
-    shadow = reference * [1, 1, 0] + [0, 0, ranges[2][0] + 1e-3 * size]
-    return Plot(
-        "Path",
-        [
-            curve(shadow, "", {"color": "#d5dbe1", "width": 3})
-            | {"showlegend": False, "hoverinfo": "skip"},
-            curve(reference, "reference", {"color": INK, "width": 1.5}),
-            curve(position, "flown", by_error) | {"showlegend": False},
-        ],
-        {
-            "scene": scene,
-            "margin": dict.fromkeys("lrtb", 0) | {"t": 24},
-            "legend": {"y": 1, "yanchor": "top"},
-        },
-        share=1,
-        height=500,
-    )
 
 
 def _errors(flight: Flight, timeline: Timeline, distance: Array) -> list[Plot]:
