@@ -9,6 +9,16 @@ from gustline.jit import machine
 @pytest.fixture(params=["", "generic"], ids=["this processor", "no AVX2"], autouse=True)
 def processor(request, monkeypatch):
     monkeypatch.setenv("GUSTLINE_CPU", request.param)
+    jit.compiled.cache_clear()
+    yield
+    jit.compiled.cache_clear()
+
+
+def routine_of(program):
+    def adopt(recording, source):
+        vars(recording).update(vars(program))
+
+    return jit.Routine(jit.compiled(adopt, (str(program.module), *program.arrays.items())))
 
 
 def every_operation():
@@ -44,11 +54,20 @@ def test_every_operation_matches_casadi_in_every_lane(lanes):
     def main():
         jit.call_each(function, x, y, out)
 
-    routine, random = jit.Routine(program), np.random.default_rng(0)
+    routine, random = routine_of(program), np.random.default_rng(0)
     routine["x"][:], routine["y"][:] = random.uniform(-1, 1, count), random.uniform(0.1, 1, count)
     routine()
     expected = function.map(count)(routine["x"], routine["y"]).full().T
     np.testing.assert_allclose(routine["out"], expected, rtol=1e-13)
+
+
+def test_the_cheap_jacobian_is_casadis():
+    x = ca.SX.sym("x", 3)
+    inner = every_operation()(x[0] * x[2], ca.exp(x[1]))
+    expression = ca.vertcat(inner * ca.sum1(ca.tanh(inner)), x[1], 2, ca.SX(1, 1))
+    both = ca.Function("f", [x], [jit.jacobian(expression, x), ca.jacobian(expression, x)])
+    for point in np.random.default_rng(2).uniform(-0.1, 0.1, (5, 3)):
+        np.testing.assert_allclose(*(value.full() for value in both(point)), rtol=1e-9)
 
 
 def test_exp_saturates_and_keeps_nan():
@@ -82,7 +101,7 @@ def test_algebra_matches_numpy(m, k, n):
         jit.matvec(w, b, v)
         jit.inverse_cholesky(root, square)
 
-    r, random = jit.Routine(program), np.random.default_rng(1)
+    r, random = routine_of(program), np.random.default_rng(1)
     for name in "abcv":
         r[name][:] = random.normal(size=shapes[name])
     r["square"][:] = r["b"] @ r["b"].T + np.eye(k)
@@ -100,6 +119,7 @@ def run_afresh(monkeypatch, tmp_path):
 
     def run(factor=3.0):
         compilations = []
+        jit.compiled.cache_clear()
         monkeypatch.setattr(machine, "_engines", {})
         monkeypatch.setattr(
             machine, "_compile", lambda *a: compilations.append(1) or compile_source(*a)
@@ -118,21 +138,21 @@ def test_the_cache_is_reused(run_afresh):
     assert [run_afresh(), run_afresh()] == [1, 0]
 
 
-@pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[:200], lambda b: b[:-1] + b"x"])
+@pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[:100], lambda b: b[:-1] + b"x"])
 def test_a_damaged_cache_is_rebuilt(run_afresh, tmp_path, damage):
     run_afresh()
-    (stored,) = (tmp_path / "cache").iterdir()
-    stored.write_bytes(damage(stored.read_bytes()))
+    for stored in (tmp_path / "cache").iterdir():
+        stored.write_bytes(damage(stored.read_bytes()))
     assert [run_afresh(), run_afresh()] == [1, 0]
 
 
 def test_other_code_under_the_same_name_is_not_believed(run_afresh, tmp_path):
     run_afresh(3.0)
     run_afresh(5.0)
-    first, second = (tmp_path / "cache").iterdir()
-    swapped = first.read_bytes(), second.read_bytes()
-    second.write_bytes(swapped[0])
-    first.write_bytes(swapped[1])
+    files = list((tmp_path / "cache").iterdir())
+    contents = [file.read_bytes() for file in files]
+    for file, content in zip(files, contents[1:] + contents[:1], strict=True):
+        file.write_bytes(content)
     assert run_afresh(3.0) == 1
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gustline import jit
-from gustline.control.filter_program import filter_program
+from gustline.control.filter_program import record_filter
 from gustline.control.filter_steps import FIRST_NOISE, GROUP_SIZES, MOST_NOISE, TUNING
 from gustline.control.model import Model, angular_authority
 from gustline.vehicle import GRAVITY, Array, Vehicle
@@ -18,7 +18,7 @@ class Estimator:
     """Write `measurement` and `sent`, call `update`, and read `situation`."""
 
     def __init__(self, model: Model, vehicle: Vehicle, constants: Array, rate_lag: float) -> None:
-        routine = self.routine = jit.Routine(filter_program(model))
+        routine = self.routine = jit.Routine(jit.compiled(record_filter, model))
         moving = self._moving = model.moving.numel()
         mean, self._covariance = routine["mean"], routine["covariance"]
         is_learner = len(mean) > moving

@@ -1,7 +1,5 @@
 """One step of the extended Kalman filter, compiled: predict, gate, correct, and look ahead."""
 
-from functools import lru_cache
-
 import casadi as ca
 
 from gustline import jit
@@ -15,9 +13,7 @@ from gustline.control.model import Model
 from gustline.vehicle.dynamics import RIGID_STATES
 
 
-@lru_cache(maxsize=32)
-def filter_program(model: Model) -> jit.Program:
-    program = jit.Program()
+def record_filter(program: jit.Program, model: Model) -> None:
     recorded = _Filter(program, model)
     predict, correct = program.procedure(recorded.predict), program.procedure(recorded.correct)
     look_ahead = program.procedure(recorded.look_ahead)
@@ -27,8 +23,6 @@ def filter_program(model: Model) -> jit.Program:
         predict()
         correct()
         look_ahead()
-
-    return program
 
 
 class _Filter:

@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol
 import casadi as ca
 import numpy as np
 
+from gustline import jit
 from gustline.control.record import Record
 from gustline.control.settings import Settings
 from gustline.vehicle import GRAVITY, Array, State, Vehicle, dynamics
@@ -72,6 +73,12 @@ class Model:
             [self.rigid, self.thrusts, self.input, self.constants, self.learned],
             [dynamics.rigid_body(self.state, *self.accelerations)],
         )
+
+    def __repr__(self) -> str:
+        corrections = [ca.SX(value) for value in vars(self.correction).values()]
+        expressions = jit.fingerprint([self.moving, self.constants, self.learned], corrections)
+        kind = type(self.discrepancy).__name__
+        return f"<Model of {self.rotor_count} rotors, {kind}, {self.by_rates=}: {expressions}>"
 
     def accelerations_under(self, correction: Correction) -> tuple[ca.SX, ca.SX]:
         body, rates = self.body, self.state.body_rates

@@ -1,7 +1,5 @@
 """The last stage: from the optimiser's input, or the fallback's, to a command within bounds."""
 
-from functools import lru_cache
-
 import casadi as ca
 import numpy as np
 
@@ -54,9 +52,8 @@ def _convert(model: Model, lower: ca.SX, upper: ca.SX) -> ca.SX:
     return ca.vertcat(u, fractions, speeds, _throttles(fractions), set_point, *collective)
 
 
-@lru_cache(maxsize=32)
-def _program(model: Model) -> jit.Program:
-    program, inputs = jit.Program(), model.input.numel()
+def _record(program: jit.Program, model: Model) -> None:
+    inputs = model.input.numel()
     lower, upper = ca.SX.sym("lower", inputs), ca.SX.sym("upper", inputs)
     symbols = {
         "situation": ca.vertcat(model.moving, model.learned),
@@ -96,8 +93,6 @@ def _program(model: Model) -> jit.Program:
         yaw = ca.horzcat(ca.atan2(R[1, 0], R[0, 0]), R[2, :] @ state.body_rates, ca.SX(1, 3))
         evaluate("flat", ca.vertcat(path, yaw))
 
-    return program
-
 
 class Output:
     """Write `situation` and `input` (or call `stabilise`), then ask for the `command`."""
@@ -105,7 +100,7 @@ class Output:
     def __init__(
         self, model: Model, vehicle: Vehicle, constants: Array, lower: Array, upper: Array
     ) -> None:
-        routine = self._routine = jit.Routine(_program(model))
+        routine = self._routine = jit.Routine(jit.compiled(_record, model))
         motor = self._motor = vehicle.motor
         routine["constants"][:], routine["lower"][:], routine["upper"][:] = constants, lower, upper
         routine["motor"][:] = _MOTOR.pack(

@@ -1,7 +1,6 @@
 """What the optimiser is asked to track: the trajectory, joined smoothly and kept feasible."""
 
 import math
-from functools import lru_cache
 
 import casadi as ca
 import numpy as np
@@ -99,9 +98,8 @@ def _last_at_most(rising: jit.View, count: jit.Value, value: jit.Value) -> jit.V
     return low.value
 
 
-@lru_cache(maxsize=32)
-def _program(model: Model, nodes: int, flatness: bool) -> jit.Program:
-    program, count = jit.Program(), nodes + 1
+def _record(program: jit.Program, model: Model, nodes: int, flatness: bool) -> None:
+    count = nodes + 1
     pieces = program.array("pieces", count, 4, 8)
     starts, ahead = program.array("starts", count), program.array("ahead", count)
     blend, clock = program.array("blend", 4, 2 * ORDERS), program.array("clock", 5)
@@ -135,8 +133,6 @@ def _program(model: Model, nodes: int, flatness: bool) -> jit.Program:
         jit.copy(offsets[-1, :, 2], offsets[-2, :, 2])
         jit.call_each(_target(model, flatness), flat, offsets, constants.shared, targets)
 
-    return program
-
 
 class Reference:
     """Fills `targets`, a row for each node. Its times are the controller's own, in seconds."""
@@ -144,7 +140,7 @@ class Reference:
     def __init__(
         self, model: Model, vehicle: Vehicle, settings: Settings, constants: Array, intervals: Array
     ) -> None:
-        routine = jit.Routine(_program(model, len(intervals), settings.feedforward))
+        routine = jit.Routine(jit.compiled(_record, model, len(intervals), settings.feedforward))
         self._run, self._sample = routine.procedure("main"), routine.procedure("sample")
         self._path = routine["path"]
         self._blend, self._clock = routine["blend"], jit.cells(routine["clock"])

@@ -108,7 +108,7 @@ class Settings(Document, frozen=True, kw_only=True):
     feedforward: bool = True  # references from flatness; else level, still and at hover thrust
     max_error: float = 0.5  # m, the most position error that the optimiser is shown
     rate_time_constant: float = 0.03  # s, the lag of the autopilot's rate loop
-    solver_budget: int = 40  # Riccati solves a step
+    solver_budget: int = 50  # Riccati solves a step
 
     def __post_init__(self) -> None:
         require_positive(self, "max_error", "solver_budget")

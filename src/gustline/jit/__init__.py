@@ -8,7 +8,8 @@ from gustline.jit.algebra import copy, inverse_cholesky, matmul, matvec, scale
 from gustline.jit.arrays import View
 from gustline.jit.derivatives import jacobian
 from gustline.jit.flow import Variable, leave_if, loop, when
-from gustline.jit.program import Program, Routine, cells, compile_function
+from gustline.jit.program import Program
+from gustline.jit.routine import Routine, cells, compile_function, compiled, fingerprint
 from gustline.jit.tape import call, call_each
 from gustline.jit.values import Value, ceil, maximum, minimum, select, sqrt
 
@@ -23,7 +24,9 @@ __all__ = [
     "ceil",
     "cells",
     "compile_function",
+    "compiled",
     "copy",
+    "fingerprint",
     "inverse_cholesky",
     "jacobian",
     "leave_if",

@@ -16,11 +16,15 @@ from gustline import jit
 from gustline.ocp.quadratic import QuadraticModel
 from gustline.ocp.riccati import Riccati
 
-_GUESSES = 6
+_GUESSES = 16
+# Only the rows whose fault is above this share of the worst one change: far fewer guesses cycle.
+_JOINING, _LEAVING = 0.45, 0.45
 _BOUND_STIFFNESS = 1e14
 _FIRST_GAP = 1.0
-_FINAL_GAP = 1e-9
+_SETTLED_GAP, _FINAL_GAP = 1e-4, 1e-10
 _TO_BOUNDARY = 0.995
+
+_Index = tuple[jit.Value, jit.Value]
 
 
 class QuadraticProgram:
@@ -64,7 +68,7 @@ class QuadraticProgram:
             ca.Function("evaluate", [rows, z], [C @ z]),
         )
 
-    def _each_row(self) -> Iterator[tuple[tuple[jit.Value, jit.Value], jit.Value]]:
+    def _each_row(self) -> Iterator[tuple[_Index, jit.Value]]:
         """Yield the index of every inequality, and the stiffness 1/ε of its row."""
         nodes, rows = self._shape
         for row in jit.loop(rows):
@@ -77,23 +81,40 @@ class QuadraticProgram:
 
     def solve(self) -> None:
         self.solves[()] = self.solved[()] = 0.0
-        self._guess_active_set()
-        with jit.when(self.solved[()].equals(0)):
+        for _ in jit.loop(_GUESSES):
+            self._try_active_set()
+            jit.leave_if(self._finished())
+        with jit.when(~self._finished()):
             self._follow_central_path()
 
-    def _guess_active_set(self) -> None:
-        for _ in jit.loop(jit.minimum(self._budget[()], _GUESSES)):
+    def _finished(self) -> jit.Value:
+        return (self.solved[()] > 0) | (self.solves[()] >= self._budget[()])
+
+    def _try_active_set(self) -> None:
+        """Solve with the active rows as equalities, and mend the guess where that proves it wrong."""
+        for i, stiffness in self._each_row():
+            self._D[i], self._shift[i] = self._active[i] * stiffness, 0.0
+        self._solve_penalised()
+
+        # An active row gives way by ε λ, so its value has its multiplier's sign.
+        def faults(i: _Index, stiffness: jit.Value) -> tuple[jit.Value, jit.Value]:
+            value, active = self._values[i], self._active[i]
+            return value * (1 - active), -value * stiffness * active
+
+        worst_excess, worst_pull = jit.Variable(0.0), jit.Variable(0.0)
+        for row in self._each_row():
+            excess, pull = faults(*row)
+            worst_excess.value = jit.maximum(worst_excess.value, excess)
+            worst_pull.value = jit.maximum(worst_pull.value, pull)
+        right = (worst_excess.value + worst_pull.value).equals(0)
+        self.solved[()] = jit.select(right, 1.0, 0.0)
+        with jit.when(~right):
             for i, stiffness in self._each_row():
-                self._D[i], self._shift[i] = self._active[i] * stiffness, 0.0
-            self._solve_penalised()
-            changes = jit.Variable(0.0)
-            for i, _ in self._each_row():
-                # An active row gives way by ε λ, so its value has its multiplier's sign.
-                active = jit.select(self._values[i] > 0, 1.0, 0.0)
-                changes.value += abs(active - self._active[i])
-                self._active[i] = active
-            self.solved[()] = jit.select(changes.value.equals(0), 1.0, 0.0)
-            jit.leave_if(changes.value.equals(0))
+                excess, pull = faults(i, stiffness)
+                changes = (excess > _JOINING * worst_excess.value) | (
+                    pull > _LEAVING * worst_pull.value
+                )
+                self._active[i] = jit.select(changes, 1 - self._active[i], self._active[i])
 
     def _follow_central_path(self) -> None:
         λ, s, D, shift, reach = self._λ, self._s, self._D, self._shift, self._reach
@@ -102,7 +123,7 @@ class QuadraticProgram:
             λ[i] = _FIRST_GAP / s[i]
         gap, infeasibility, length = (jit.Variable(value) for value in (_FIRST_GAP, 1.0, 0.5))
 
-        for _ in jit.loop(self._budget[()] - self.solves[()]):
+        for _ in jit.loop(self._budget[()]):
             # After a long step the iterate is well centred, and can aim far lower.
             shortfall = 1 - length.value
             target = gap.value * jit.maximum(0.5 * shortfall * shortfall, 0.01)
@@ -119,12 +140,17 @@ class QuadraticProgram:
             length.value = _TO_BOUNDARY / steepest.value
             infeasibility.value *= 1 - length.value
 
-            gap.value = 0.0
+            gap.value, changes = 0.0, jit.Variable(0.0)
             for i, _ in self._each_row():
                 λ[i] *= 1 + length.value * reach[i]
                 s[i] *= 1 + length.value * shift[i]
-                self._active[i] = jit.select(λ[i] > s[i], 1.0, 0.0)
+                active = jit.select(reach[i] > shift[i], 1.0, 0.0)  # the slack shrinks faster
+                changes.value += abs(active - self._active[i])
+                self._active[i] = active
                 gap.value += λ[i] * s[i] * (1 / (self._shape[0] * self._shape[1]))
             done = (gap.value < _FINAL_GAP) & (infeasibility.value < _FINAL_GAP)
             self.solved[()] = jit.select(done, 1.0, 0.0)
-            jit.leave_if(done)
+            # Once the active set has settled, it nearly always gives the exact answer at once.
+            with jit.when(~self._finished() & (gap.value < _SETTLED_GAP) & (changes.value < 2)):
+                self._try_active_set()
+            jit.leave_if(self._finished())

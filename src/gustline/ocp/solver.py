@@ -1,7 +1,5 @@
 """Sequential quadratic programming: one real-time iteration, or as many as converge."""
 
-from functools import lru_cache
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -13,9 +11,7 @@ from gustline.ocp.riccati import Riccati
 from gustline.ocp.shooting import Shooting
 
 
-@lru_cache(maxsize=32)
-def _program(problem: Problem) -> jit.Program:
-    program = jit.Program()
+def _record(program: jit.Program, problem: Problem) -> None:
     nodes, nx, nu = problem.nodes, problem.state.numel(), problem.input.numel()
     x = program.array("states", nodes + 1, nx, lanes=True)
     u = program.array("inputs", nodes + 1, nu, lanes=True)
@@ -49,8 +45,6 @@ def _program(problem: Problem) -> jit.Program:
                     stepped = u[k, i] + length[()] * z[k, i]
                     u[k, i] = jit.minimum(jit.maximum(stepped, model.lower[i]), model.upper[i])
 
-    return program
-
 
 class Solver:
     """Solves a `Problem`. Write into its arrays, in place, and call `iterate` or `solve`.
@@ -61,7 +55,7 @@ class Solver:
 
     def __init__(self, problem: Problem, intervals: ArrayLike, *, budget: int = 60) -> None:
         self._problem = problem
-        routine = self._routine = jit.Routine(_program(problem))
+        routine = self._routine = jit.Routine(jit.compiled(_record, problem))
         self.initial_state = routine["initial_state"]
         """x₀ (nx,)."""
         self.parameters = routine["parameters"]
