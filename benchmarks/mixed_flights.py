@@ -52,12 +52,11 @@ class Motion:
 
 @dataclass(frozen=True)
 class Sensors:
-    """White noise, and the spread from which each flight's accelerometer bias is drawn."""
+    """White noise."""
 
     gyro: float = PAPER_GYRO_NOISE  # rad/s
     accel: float = 0.1  # m/s²
     rotor_speeds: float = 0.005  # as a share of the speed in hover
-    accel_bias: float = 0.0  # m/s²
 
 
 MIXED, NOISY, CLEAN = Motion(), Sensors(), Sensors(0.0, 0.0, 0.0)
@@ -101,7 +100,7 @@ def flight(
         before, after = speeds, exact(time + 1 / rate)[2]
         decay = np.exp(-1 / rate / vehicle.motor.time_constant)
         throttles = Signal(time, (after - decay * before) / (1 - decay) / vehicle.motor.max_speed)
-    force = np.outer(upward, (0, 0, 1)) + random.normal(0, sensors.accel_bias, 3)
+    force = np.outer(upward, (0, 0, 1))
     return FlightLog(
         source=f"{vehicle.name}-{seed}",
         format="simulated",

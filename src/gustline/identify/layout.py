@@ -11,7 +11,7 @@ from gustline.identify.motors import Response
 from gustline.identify.windows import Cells
 from gustline.vehicle import Array, Frame
 
-_CLEAR = 0.6  # the share of an axis' motion that another layout must explain to be believed
+_CLEAR = 0.5  # the share of an axis' motion that another layout must explain to be believed
 _LEAST_RATE = 0.05  # rad/s RMS; below it the log shows the controller rather than the vehicle
 
 Order = NDArray[np.intp]
@@ -93,7 +93,7 @@ def check_layout(model: BodyModel, source: str) -> list[str]:
 
     def doubted(order: Order, axes: slice) -> bool:
         other = evidence.explained(levers[:, order])
-        return bool(((other > _CLEAR / 3) & (other > 4 * given))[axes].any())
+        return bool(((other > 0.4 * _CLEAR) & (other > 4 * given))[axes].any())
 
     tilt, yaw = slice(0, 2), slice(2, 3)
     order = evidence.best_order(levers, tilt)

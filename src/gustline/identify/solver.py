@@ -12,8 +12,8 @@ from gustline.vehicle import Array
 
 _GAIN_FLOOR = 0.001  # the share by which interpolation may change any signal
 _ROUGH_ROUNDS = 4  # before residuals are small enough to judge the cells by
-_MAX_ROUNDS = 30
-_SETTLED = 0.03  # a fall in cost; moving an unknown by one deviation costs 1
+_MAX_ROUNDS = 16
+_SETTLED = 0.1  # a fall in cost; moving an unknown by one deviation costs 1
 
 
 class Model(Protocol[Values]):

@@ -53,8 +53,9 @@ def bumps(t: Array, top_frequency: float, width: float | None = None) -> Array:
 
 
 def quick_bumps(t: Array, top_frequency: float) -> Array:
-    """`bumps` less the mean around each, which takes out what is slower than about 1.5 Hz."""
-    return bumps(t, top_frequency) - bumps(t, top_frequency, LENGTH / 2)
+    """`bumps` without what is slower than about 1.5 Hz, where that leaves a band worth having."""
+    slow = bumps(t, top_frequency, LENGTH / 2) if top_frequency >= 8 else 0
+    return bumps(t, top_frequency) - slow
 
 
 @lru_cache(maxsize=32)
