@@ -25,18 +25,17 @@ scenario = "air.toml"
 scenario.wind = {{ uniform = [[-5, -5, 0], [5, 5, 0]] }}
 scenario.payload.mass = {{ uniform = [0, 0.2] }}
 """
-# Run in each worker: notes every module of code that it asks for, compiled or cached.
+# Run in each worker. It looks for code in the cache before it compiles any, so this counts both.
 NOTE_LOADS = """
-import hashlib, os
-from gustline.jit import machine
+import os, sys
 
-def noted(source, load=machine.load):
-    with open("loads.txt", "a") as file:
-        print(os.getpid(), hashlib.sha256(source.encode()).hexdigest(), file=file)
-    return load(source)
+def note(event, arguments):
+    if event == "open" and str(arguments[0]).endswith(".code"):
+        with open("loads.txt", "a") as file:
+            print(os.getpid(), arguments[0], file=file)
 
 def dask_setup(worker):
-    machine.load = noted
+    sys.addaudithook(note)
 """
 LOOPBACK = ("--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard")
 
@@ -104,7 +103,8 @@ class Rig:
 
     def wait_for_share(self, running, share):
         wait_until(lambda: len(self.saved()) >= share * FLIGHTS or running.poll() is not None)
-        assert running.poll() is None and len(self.saved()) < FLIGHTS
+        assert running.poll() is None, running.stderr.read()
+        assert len(self.saved()) < FLIGHTS
 
     def finish(self, running, expected):
         errors = running.communicate(timeout=600)[1]

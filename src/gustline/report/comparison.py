@@ -30,7 +30,14 @@ def comparison_page(results: Results) -> Page:
         remarks=list(scoreboard.remarks(results)),
         headlines=[_headline(rival) for rival in rivals],
         sections=[
-            Section("Tracking", [scoreboard.comparison_table(results), *_errors(rivals)]),
+            Section(
+                "Tracking",
+                [
+                    scoreboard.comparison_table(results),
+                    _errors(everything, rivals),
+                    _errors_over_time(rivals),
+                ],
+            ),
             Section(
                 "Covariance of velocity and error",
                 [_covariance(rivals, axis) for axis in "xyz"],
@@ -52,25 +59,29 @@ def _headline(rival: Contender) -> Headline:
     return Headline(rival.name, length(flights.mean("rmse")), f"mean RMSE{crashes}", rival.colour)
 
 
-def _errors(rivals: Sequence[Contender]) -> list[Plot | None]:
-    against_speed = Plot(
+def _errors(everything: Group, rivals: Sequence[Contender]) -> Plot:
+    scale = plots.logarithmic(1000 * everything.scores("rmse"))
+    return Plot(
         "Error against speed",
         _against_speed(rivals, "rmse"),
-        plots.axes(_SPEED, "RMSE [mm]", yaxis=plots.LOGARITHMIC),
+        plots.axes(_SPEED, "RMSE [mm]", yaxis=scale),
         "The mean over the seeds, with bars from the least to the greatest.",
         height=340,
     )
-    traced = [(rival, o) for rival in rivals for o in rival.flights.outcomes if o.trace]
-    curves = [
-        plots.line(trace.time, 1000 * np.array(trace.error), one.name, one.colour, dash=one.dash)
-        for one, outcome in traced
-        if (trace := outcome.trace)
-    ]
-    if not curves:
-        return [against_speed]
-    layout = plots.axes("Time [s]", "Distance from the reference [mm]", yaxis=plots.LOGARITHMIC)
-    note = f"With the first seed: {traced[0][1].case.conditions}."
-    return [against_speed, Plot("Error over time", curves, layout, note, height=340)]
+
+
+def _errors_over_time(rivals: Sequence[Contender]) -> Plot | None:
+    curves, shown, note = [], [], ""
+    for rival in rivals:
+        for outcome in rival.flights.outcomes:
+            if outcome.trace:
+                time, errors = outcome.trace.time, 1000 * np.array(outcome.trace.error)
+                curves.append(plots.line(time, errors, rival.name, rival.colour, dash=rival.dash))
+                # Each flight starts with no error at all, which would stretch the axis.
+                shown += [np.quantile(errors, 0.1), errors.max()]
+                note = f"With the first seed: {outcome.case.conditions}."
+    layout = plots.axes("Time [s]", "Error [mm]", yaxis=plots.logarithmic(shown))
+    return Plot("Error over time", curves, layout, note, height=340) if curves else None
 
 
 def _covariance(rivals: Sequence[Contender], axis: str) -> Plot:

@@ -14,7 +14,7 @@ from gustline.report.wording import counted, length, percent
 from gustline.sim import Flight
 from gustline.vehicle import Array, Status
 
-_LISTED_EVENTS = 30
+_LISTED_EVENTS = 10
 _ALARMING = {Status.STATE_LOST.value, Status.STATE_RESET.value, Status.FALLBACK.value}
 _AT_LIMIT = 1e-3  # of full thrust
 
@@ -165,7 +165,8 @@ def _step_times(flight: Flight, timeline: Timeline) -> Plot:
         ),
         plots.line(timeline.time[[0, -1]], period, "control period", GREY, dash="dash"),
     ]
-    return timeline.plot("Time in the controller", "Step time [µs]", traces, **plots.LOGARITHMIC)
+    scale = plots.logarithmic(np.r_[1e6 * flight.step_time, period])
+    return timeline.plot("Time in the controller", "Step time [µs]", traces, **scale)
 
 
 def _events(timeline: Timeline) -> Table | Listing:

@@ -119,7 +119,7 @@ def _spans(spans: Sequence[Span]) -> Plot | None:
                 "marker": {"color": plots.nth_colour(index + 2) if reason else MODEL_COLOUR},
             }
         )
-    names = [plots.text(Path(source).name[-24:]) for source in sources]
+    names = [plots.shortened(Path(source).name, 20) for source in sources]
     rows = {"tickvals": list(range(len(names))), "ticktext": names, "autorange": "reversed"}
     layout = plots.axes("Time in the log [s]", "", yaxis=rows | {"zeroline": False})
     return Plot("Spans used and dropped", traces, layout | {"barmode": "overlay"}, height=320)

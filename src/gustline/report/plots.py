@@ -21,8 +21,7 @@ _LEARNER_COLOURS = {"none": "#6b7785", "gp": "#8e5bc2", "rgp": "#e08a1e", "adapt
 _CUSTOM_LEARNER = "#c2456b"
 _CYCLE = (*AXIS_COLOURS, "#b8860b", "#7a5c4f", "#d170c0", "#4fa8d8", "#3b4a3f")
 
-LOGARITHMIC: Json = {"type": "log", "minorloglabels": "complete", "tickformat": ",~r", "nticks": 7}
-
+_MOST_DECADES = 7
 _MOST_BUCKETS = 2000
 
 
@@ -119,6 +118,23 @@ def axes(x: str, y: str, *, xaxis: Json | None = None, yaxis: Json | None = None
         "xaxis": {"title": {"text": x}} | (xaxis or {}),
         "yaxis": {"title": {"text": y}} | (yaxis or {}),
     }
+
+
+def logarithmic(values: ArrayLike) -> Json:
+    """An axis that holds these values. Plotly's own ticks collide on one of under two decades."""
+    sizes = np.asarray(values, dtype=float)
+    powers = np.log10(sizes[(sizes > 0) & (sizes < np.inf)])
+    low, high = padded_range(powers.clip(min=powers.max(initial=0) - _MOST_DECADES), 0.7)
+    steps = (1, 2, 5) if high - low < 3 else (1,)
+    ticks = [step * 10.0**power for power in range(int(low) - 1, int(high) + 1) for step in steps]
+    labels = [f"{tick:,g}" for tick in ticks]
+    return {"type": "log", "range": [low, high], "tickvals": ticks, "ticktext": labels}
+
+
+def shortened(words: str, most: int) -> str:
+    """A label for an axis, where a long one would leave no room for the plot."""
+    half = most // 2
+    return text(words if len(words) <= most else f"{words[:half]}…{words[1 - half :]}")
 
 
 def shading(start: float, end: float, colour: str) -> Json:

@@ -105,7 +105,7 @@ def _distribution(rivals: Sequence[Contender], score: str, name: str) -> Plot:
     layout = plots.axes(
         f"{name} [mm]",
         "Flights at or below [%]",
-        xaxis=plots.LOGARITHMIC,
+        xaxis=plots.logarithmic(1000 * np.concatenate([r.flights.scores(score) for r in rivals])),
         yaxis={"range": [0, 102]},
     )
     return Plot(name, traces, layout, height=320)
@@ -182,35 +182,33 @@ def _ranks(values: Sequence[float]) -> np.ndarray:
 
 
 def _dependence(rivals: Sequence[Contender], factor: str) -> Plot:
-    values = [o.case.factors[factor] for rival in rivals for o in rival.flights.outcomes]
-    words = list(dict.fromkeys(value for value in values if isinstance(value, str)))
+    outcomes = [outcome for rival in rivals for outcome in rival.flights.outcomes]
+    values = dict.fromkeys(outcome.case.factors[factor] for outcome in outcomes)
+    words = [value for value in values if isinstance(value, str)]
     places: dict[float | str, float] = {word: place for place, word in enumerate(words)}
-    traces = []
+    jitter, traces = np.random.default_rng(0), []
     for rival in rivals:
         flown = [o for o in rival.flights.outcomes if o.score.status != "error"]
-        for finished, symbol in ((True, rival.symbol), (False, "x")):
+        for finished, symbol, size in ((True, rival.symbol, 5), (False, "x", 7)):
             some = [outcome for outcome in flown if outcome.finished == finished]
             some = some[plots.evenly(len(some), max(_MOST_DOTS // len(rivals), 1))]
             x = np.array([places.get(v := o.case.factors[factor], v) for o in some], dtype=float)
-            if words:
-                x += np.random.default_rng(0).uniform(-0.2, 0.2, len(x))
+            x += jitter.uniform(-0.2, 0.2, len(x)) if words else 0
             y = [1000 * outcome.score.rmse for outcome in some]
+            look = {"symbol": symbol, "size": size, "opacity": 0.6}
             traces.append(
-                plots.dots(
-                    x,
-                    y,
-                    rival.name,
-                    rival.colour,
-                    symbol=symbol,
-                    opacity=0.6,
-                    size=4 if finished else 7,
-                )
+                plots.dots(x, y, rival.name, rival.colour, **look)
                 | {"showlegend": finished, "legendgroup": rival.name}
                 | {"text": [f"flight {outcome.case.flight}" for outcome in some]}
             )
-    ticks: Json = {"tickvals": list(range(len(words))), "ticktext": list(map(plots.text, words))}
-    xaxis = ticks | {"zeroline": False} if words else None
-    layout = plots.axes(_label(factor), "RMSE [mm]", xaxis=xaxis, yaxis=plots.LOGARITHMIC)
+    categories: Json = {
+        "tickvals": list(range(len(words))),
+        "ticktext": [plots.shortened(word, 16) for word in words],
+        "range": [-0.5, len(words) - 0.5],
+        "zeroline": False,
+    }
+    scale = plots.logarithmic([1000 * outcome.score.rmse for outcome in outcomes])
+    layout = plots.axes(_label(factor), "RMSE [mm]", xaxis=categories if words else {}, yaxis=scale)
     return Plot(factor, traces, layout, share=3)
 
 

@@ -75,6 +75,8 @@ class Timeline:
         def columns(values: Array) -> Array:
             return scale * values.reshape(len(self.time), -1).T
 
+        if mean is None and (truth is None or (truth == truth[0]).all()):
+            return []
         traces, few = [], plots.evenly(len(self.time), _BAND_POINTS)
         if mean is not None and std is not None:
             for middle, spread, (name, colour) in zip(

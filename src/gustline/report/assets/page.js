@@ -1,6 +1,7 @@
 const axis = {
   gridcolor: "#edf0f3", zerolinecolor: "#cfd6dd", linecolor: "#cfd6dd", automargin: true,
-  exponentformat: "power", hoverformat: ".4~g", title: { standoff: 8 },
+  exponentformat: "none", separatethousands: true,
+  hoverformat: ".4~g", title: { standoff: 8 },
 };
 const template = {
   layout: {
