@@ -1,4 +1,4 @@
-<!-- ROS_PACKAGE_PATH=$PWD/examples/ros:$ROS_PACKAGE_PATH roslaunch examples/ros/ros1.launch -->
+<!-- ROS_PACKAGE_PATH=$PWD/examples/ros:/usr/share roslaunch examples/ros/ros1.launch -->
 <launch>
   <arg name="vehicle" default="hummingbird"/>
   <arg name="trajectory" default="lemniscate:radius=4,speed=3,yaw=path"/>

@@ -21,7 +21,7 @@ def ros_command(bus_module: str, summary: str) -> Callable[..., None]:
     def command(
         vehicle: Annotated[str, Option(help="A vehicle file, or hummingbird, crazyflie or x500.")],
         ros_arguments: Annotated[
-            list[str] | None, typer.Argument(metavar="[ROS_ARGUMENTS]")
+            list[str] | None, typer.Argument(metavar="ROS_ARGUMENTS", help="Passed on to ROS.")
         ] = None,
         trajectory: Annotated[
             str | None,
