@@ -25,14 +25,14 @@ scenario = "air.toml"
 scenario.wind = {{ uniform = [[-5, -5, 0], [5, 5, 0]] }}
 scenario.payload.mass = {{ uniform = [0, 0.2] }}
 """
-# Run in each worker. It looks for code in the cache before it compiles any, so this counts both.
-NOTE_LOADS = """
+# Run in each worker. Whatever it compiles, it moves into the cache.
+NOTE_COMPILATIONS = """
 import os, sys
 
 def note(event, arguments):
-    if event == "open" and str(arguments[0]).endswith(".code"):
-        with open("loads.txt", "a") as file:
-            print(os.getpid(), arguments[0], file=file)
+    if event == "os.rename" and os.path.basename(os.path.dirname(arguments[1])) == "cache":
+        with open("compiled.txt", "a") as file:
+            print(os.getpid(), arguments[1], file=file)
 
 def dask_setup(worker):
     sys.addaudithook(note)
@@ -81,8 +81,14 @@ class Rig:
         )
         wait_until(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
         address = json.loads(file.read_text())["address"]
-        (self.folder / "note_loads.py").write_text(NOTE_LOADS)
-        options = ("--no-nanny", "--local-directory", self.folder, "--preload", "note_loads.py")
+        (self.folder / "note_compilations.py").write_text(NOTE_COMPILATIONS)
+        options = (
+            "--no-nanny",
+            "--local-directory",
+            self.folder,
+            "--preload",
+            "note_compilations.py",
+        )
         workers = [
             self.start("dask", "worker", address, *LOOPBACK, *options, "--nthreads", threads)
             for threads in (1, 2)
@@ -132,9 +138,9 @@ def test_a_worker_is_lost_halfway_from_a_cold_start(rig, expected):
     workers[0].kill()
     rig.finish(running, expected)
 
-    loads = Counter((rig.folder / "loads.txt").read_text().splitlines())
-    assert {int(load.split()[0]) for load in loads} == {worker.pid for worker in workers}
-    assert set(loads.values()) == {1}
+    compiled = Counter((rig.folder / "compiled.txt").read_text().splitlines())
+    assert set(compiled.values()) == {1}
+    assert {line.split(maxsplit=1)[1] for line in compiled} == set(map(str, cache.iterdir()))
     # Code that failed its checksum would be compiled and written again.
     written = {file: file.stat().st_mtime_ns for file in cache.iterdir()}
     replay = expected.outcomes[0].case.command
