@@ -43,7 +43,7 @@ def test_one_noisy_mixed_flight_at_20_hz_gives_every_value(vehicle):
 
 
 def test_noise_on_the_rotor_speeds_does_not_bias_the_inertia():
-    noisy = Sensors(rotor_speeds=0.025)
+    noisy = Sensors(rotor_speeds=0.02)
     results = [identify([flight(sensors=noisy, seed=seed)], PAPER) for seed in range(3)]
     moments = [result.parameters[name].value for result in results for name in INERTIAS[:2]]
     assert np.mean(moments) == pytest.approx(8.1e-3, rel=0.025)

@@ -41,6 +41,13 @@ def too_slow(what: str, rate: float) -> Doubt:
     )
 
 
+def unusable_speeds(fault: str) -> Doubt:
+    return Doubt(
+        f"The rotor speeds cannot be used: {fault}",
+        "Log a sound speed of every rotor, at 100 Hz or more",
+    )
+
+
 def little_motion(axis: str) -> Doubt:
     return Doubt(
         f"The flight has too little deliberate {axis} motion, against noise and disturbance",

@@ -76,6 +76,8 @@ def _needs(surveyed: Survey) -> dict[str, list[Doubt | None]]:
     log = surveyed.log
     flight = doubts.NO_FLIGHT if surveyed.airtime < MIN_AIRTIME else None
     speeds = None if log.rotor_speeds else doubts.NO_SPEEDS
+    if surveyed.unused_speeds:
+        speeds = doubts.unusable_speeds(surveyed.unused_speeds)
     commands = None if log.commands else doubts.NO_COMMANDS
     tracked = any(surveyed.tracks(span.start, span.end) for span in surveyed.airborne)
     airspeed = None if tracked else doubts.NO_AIRSPEED

@@ -5,44 +5,40 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from gustline.identify import doubts, evidence
-from gustline.identify.biases import find_biases
 from gustline.identify.body import BodyModel, BodyValues
 from gustline.identify.findings import Doubt, Findings
 from gustline.identify.judge_air import AIR_NAMES, felt_drag, judge_air
 from gustline.identify.judge_body import BodyJudge
 from gustline.identify.judge_motors import MOTOR_NAMES, MotorJudge
-from gustline.identify.layout import check_layout
 from gustline.identify.motors import MotorModel, Response
-from gustline.identify.plausibility import require_lift_off, unit_warnings
 from gustline.identify.result import Identification
 from gustline.identify.signals import period
 from gustline.identify.solver import fit
 from gustline.identify.survey import MIN_RATE, Survey
 from gustline.identify.unknowns import Fit
 from gustline.identify.vehicle_file import Curve, build_vehicle
-from gustline.identify.windows import cut
-from gustline.vehicle import Drag, Frame, Vehicle
+from gustline.vehicle import Drag, Vehicle
 
 
 def identify_jointly(
-    surveys: Sequence[Survey], frame: Frame, progress: Callable[[float], None]
+    surveys: Sequence[Survey], model: BodyModel, progress: Callable[[float], None]
 ) -> Identification:
-    """Fit flights that all hold the same kind of signals."""
-    windows, findings, too_slow = cut(surveys), Findings(), slow_signal(surveys)
-    model = BodyModel.of(windows, frame, find_biases(windows, surveys))
-    source = ", ".join(survey.log.source for survey in surveys)
-    require_lift_off(model, source)
-    warnings = unit_warnings(model) + ([] if too_slow else check_layout(model, source))
+    """Fit a model of flights that all hold the same kind of signals."""
+    windows, findings, too_slow = model.windows, Findings(), slow_signal(surveys)
     progress(0.1)
     body = fit(model)
     drag = felt_drag(model, body)
     if drag is None and windows.tracked.any():
         # Drag and wind that the flight does not show would only blur the other values.
-        model = BodyModel.of(windows.untracked(), frame, model.biases)
+        model = BodyModel.of(windows.untracked(), model.frame, model.biases)
         body = fit(model)
     progress(0.5)
 
     motors = _motor_judge(surveys, model, body, too_slow)
+    unused = [survey.unused_speeds for survey in surveys if survey.unused_speeds]
+    if unused and model.hover_speed is None:
+        names = ("thrust_coefficient", "torque_coefficient", "max_speed")
+        findings.refuse(doubts.unusable_speeds(unused[0]), *names)
     if motors:
         motors.judge(findings)
     else:
@@ -60,7 +56,6 @@ def identify_jointly(
         parameters=findings.parameters,
         undetermined=findings.undetermined,
         next_steps=findings.next_steps,
-        warnings=tuple(warnings),
         predictions=evidence.held_out_predictions(model, body),
         thrust_curve=motors.thrust_curve() if motors and findings.value("max_thrust") else None,
         drag_samples=evidence.drag_samples(model, body.values) if drag else None,

@@ -5,7 +5,7 @@ gyro noise makes the inertias too small. Each interval therefore reaches from th
 its reverse, between which the truth lies.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -106,9 +106,7 @@ def _torque(flights: list[Samples], zz: Interval) -> Interval | None:
     return Interval(zz.value / inverse.value, zz.low / inverse.high, zz.high / inverse.low)
 
 
-def identify_in_stages(
-    surveys: Sequence[Survey], frame: Frame, progress: Callable[[float], None]
-) -> Identification:
+def identify_in_stages(surveys: Sequence[Survey], frame: Frame) -> Identification:
     """Each stage takes the flight that suits it best: the calmest, the purest, the most mixed."""
     flights, findings = [Samples.of(survey, frame) for survey in surveys], Findings()
 

@@ -5,16 +5,21 @@ from collections.abc import Callable, Sequence
 import msgspec
 
 from gustline.files import InputError
-from gustline.identify.joint import identify_jointly
+from gustline.identify.biases import find_biases
+from gustline.identify.body import BodyModel
+from gustline.identify.joint import identify_jointly, slow_signal
+from gustline.identify.layout import check_layout
 from gustline.identify.least_squares import identify_in_stages
+from gustline.identify.plausibility import require_lift_off, unit_warnings
 from gustline.identify.pooling import matched_to_frame, pooled, require_flight
 from gustline.identify.result import Identification
 from gustline.identify.survey import survey
+from gustline.identify.windows import cut
 from gustline.logs import FlightLog
 from gustline.vehicle import Frame
 
 MAX_FLIGHTS = 50
-_METHODS = {"joint": identify_jointly, "ls": identify_in_stages}
+_METHODS = ("joint", "ls")
 
 
 def identify(
@@ -41,11 +46,18 @@ def identify(
     surveys = pooled(surveys)
     require_flight(surveys)
     flights = [survey for survey in surveys if survey.airtime]
-    result = _METHODS[method](flights, frame, lambda share: progress(0.3 + 0.7 * share))
+    windows, source = cut(flights), ", ".join(survey.log.source for survey in flights)
+    model = BodyModel.of(windows, frame, find_biases(windows, flights))
+    require_lift_off(model, source)
+    of_frame = unit_warnings(model) + ([] if slow_signal(flights) else check_layout(model, source))
+    if method == "ls":
+        result = identify_in_stages(flights, frame)
+    else:
+        result = identify_jointly(flights, model, lambda share: progress(0.3 + 0.7 * share))
     progress(1.0)
     warnings = [warning for survey in surveys for warning in survey.warnings]
     return msgspec.structs.replace(
         result,
         spans=tuple(span for survey in surveys for span in survey.spans),
-        warnings=(*warnings, *empty, *result.warnings),
+        warnings=(*warnings, *empty, *of_frame, *result.warnings),
     )

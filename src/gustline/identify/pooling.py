@@ -111,13 +111,10 @@ def _without_slow_speeds(survey: Survey) -> Survey:
     rate = survey.drive_rate
     if rate >= _AMPLE_RATE * 0.9 or 1 / signals.period(log.commands) < max(2 * rate, MIN_RATE):
         return survey
-    warning = (
-        f"{log.source}: its rotor speeds come at only {rate:.3g} Hz, so its commands stand in; "
-        f"log them at {_AMPLE_RATE:g} Hz or more"
-    )
-    return replace(
-        survey, log=replace(log, rotor_speeds=None), warnings=(*survey.warnings, warning)
-    )
+    fault = f"they come at only {rate:.3g} Hz"
+    warning = f"{log.source}: its commands stand in for its rotor speeds, as {fault}"
+    log = replace(log, rotor_speeds=None)
+    return replace(survey, log=log, warnings=(*survey.warnings, warning), unused_speeds=fault)
 
 
 def _dropped(survey: Survey, reason: str) -> Survey:

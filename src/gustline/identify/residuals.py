@@ -37,8 +37,8 @@ class Residuals:
         twin = np.zeros_like(self._power) if input_noise is None else power(input_noise)
         telling = twin.mean(axis=1, keepdims=True) / self.variance**2
         shown = _per_channel(telling * (self._power - self._output_noise))
-        self.noise_share = np.clip(1.2 * shown / (_per_channel(telling * twin) + _TINY), 0, 1)
-        self._input_noise = self.noise_share * twin
+        self._noise_share = np.clip(1.2 * shown / (_per_channel(telling * twin) + _TINY), 0, 1)
+        self._input_noise = self._noise_share * twin
 
     def _variance(self) -> Array:
         """Each frequency's usual residual, raised in the windows that fit badly."""
@@ -84,9 +84,34 @@ class Residuals:
     def _strength(self) -> Array:
         return _per_channel(self.weights * power(self.signal)) + _TINY
 
+    @cached_property
+    def _input_noise_ratio(self) -> Array:
+        return _per_channel(self.weights * self._input_noise) / self._strength
+
+    @cached_property
+    def _correctable(self) -> Array:
+        """From 1 to 0 as the input becomes mostly noise, for which any gain would cost nothing."""
+        return np.clip(3 - 5 * self._input_noise_ratio, 0, 1)
+
+    @property
+    def noise_weights(self) -> Array:
+        """The weights with which the input's noise twin is taken off the cost."""
+        return self.weights * self._noise_share * self._correctable
+
     @property
     def explained(self) -> Array:
         return self._strength / (self._strength + _per_channel(self.weights * self._power))
+
+    @property
+    def uncancelled(self) -> Array:
+        """The share of the residuals' variance that is left where neighbours' errors cancel.
+
+        They do in a slow motion's rate: gyro noise that raises one window's lowers the next's.
+        """
+        scores = np.sum(self.weights * (self.signal.conj() * self.cells).real, 2, keepdims=True)
+        seen = _per_channel(scores**2) + 2 * _per_channel(scores[:, 1:] * scores[:, :-1])
+        alone = _per_channel(self.weights**2 * self.variance * power(self.signal)) + _TINY
+        return np.clip(seen / alone + 3 / np.sqrt(scores.shape[1]), 0.3, 1)
 
     def gain_error(self, from_sampling: Array) -> Array:
         """The deviation of each channel's gain, from causes that more data would not remove.
@@ -97,7 +122,8 @@ class Residuals:
         # Feedback turns residuals into input, which errs the gain by up to their share.
         share = _per_channel(self.weights * (self._power - self._input_noise)) / self._strength
         feedback = np.clip(share, 0, 4) * np.where(self._in_closed_loop(), 0.5, 0.05)
-        return np.sqrt(sampling**2 + feedback**2 + self._gain_drift() ** 2)
+        uncorrected = (1 - self._correctable) * self._input_noise_ratio
+        return np.sqrt(sampling**2 + feedback**2 + uncorrected**2 + self._gain_drift() ** 2)
 
     def _in_closed_loop(self) -> Array:
         """Whether the input goes with the residuals, or is too strong throughout to tell."""

@@ -58,7 +58,7 @@ class _Linearised(Generic[Values]):
         residuals = Residuals(model.measured, model.predict(values), model.measured_noise, noise)
         self._residuals = residuals
         self._weights = 1 / residuals.variance if rough else residuals.weights
-        self._noise_weights = self._weights * residuals.noise_share
+        self._noise_weights = 0 * self._weights if noise is None else residuals.noise_weights
 
         self._jacobian = unknowns.jacobian(model.predict, x)
         self._scores = _scores(self._jacobian, self._weights * residuals.cells)
@@ -112,7 +112,8 @@ class _Linearised(Generic[Values]):
         count, windows = scores.shape
         run = int(np.clip(windows // 12, 1, 8))
         sums = ndimage.uniform_filter1d(scores, run, axis=1, mode="wrap") * np.sqrt(run)
-        spectral = _gram(self._jacobian, self._weights**2 * self._residuals.variance)
+        variance = self._residuals.variance * self._residuals.uncancelled
+        spectral = _gram(self._jacobian, self._weights**2 * variance)
         spectral += np.diag(1e-9 * self._curvature.diagonal())
         ratios, directions = linalg.eigh(sums @ sums.T, spectral)
         basis = spectral @ directions

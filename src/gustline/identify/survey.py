@@ -39,6 +39,7 @@ class Survey:
     log: FlightLog  # without its spikes and broken signals
     spans: tuple[Span, ...]
     warnings: tuple[str, ...]
+    unused_speeds: str | None = None  # what is wrong with the rotor speeds, if they are left out
     rest: Rest | None = None
     times: Array | None = None  # of the cells
     activity: Array | None = None  # (4, cells): squared change of the rates and of the thrust
@@ -95,11 +96,17 @@ def survey(log: FlightLog) -> Survey:
     if end - start < 2 * _SHORTEST:
         return no_flight(f"it lasts only {end - start:.2g} s")
     times = np.arange(start + _CELL / 2, end, _CELL)
-    log, faults = _cleaned(log, times)
-    warnings += [f"{log.source}: {fault}" for fault in faults]
+    log, spikes = _without_spikes(log)
+    if spikes:
+        warnings.append(f"{log.source}: removed {spikes} spikes from the rotor speeds")
+    speeds = log.rotor_speeds
+    broken = _broken_channels(signals.held(speeds, times, _CELL)) if speeds else ""
+    if broken:
+        log = replace(log, rotor_speeds=None)
+        warnings.append(f"{log.source}: {broken}, so its rotor speeds are not used")
     drive = log.rotor_speeds or log.commands
     if drive is None:
-        return no_flight(faults[-1] if faults else "it has neither rotor speeds nor motor commands")
+        return no_flight(broken or "it has neither rotor speeds nor motor commands")
 
     gyro, accel = (signals.resample(signal, times, _CELL) for signal in (log.gyro, log.accel))
     rotors = signals.held(drive, times, _CELL)
@@ -134,29 +141,22 @@ def survey(log: FlightLog) -> Survey:
     rest = Rest(gyro[:, resting].mean(1), accel[:, resting].mean(1)) if resting.sum() > 20 else None
     smooth = ndimage.uniform_filter1d(np.vstack([gyro, rotors.mean(axis=0)]), 3)
     activity = np.gradient(smooth, axis=1) ** 2
-    return Survey(log, _spans(log.source, times, reasons), tuple(warnings), rest, times, activity)
+    spans = _spans(log.source, times, reasons)
+    return Survey(log, spans, tuple(warnings), broken or None, rest, times, activity)
 
 
-def _cleaned(log: FlightLog, times: Array) -> tuple[FlightLog, list[str]]:
-    """The log without spikes and without broken rotor speeds, and what was amiss."""
-    faults = []
+def _without_spikes(log: FlightLog) -> tuple[FlightLog, int]:
+    """The log without spikes, and how many the rotor speeds had."""
     gyro, _ = signals.without_spikes(log.gyro, 5.0)
     accel, _ = signals.without_spikes(log.accel, 3 * GRAVITY)
-    speeds, voltage = log.rotor_speeds, log.voltage
+    speeds, voltage, count = log.rotor_speeds, log.voltage, 0
     if voltage is not None:
         usual = np.median(voltage.values)
         voltage = signals.without_spikes(voltage, 0.2 * usual)[0] if usual > 1 else None
     if speeds is not None:
         usual = np.quantile(speeds.values[:: len(speeds.time) // 5000 + 1], 0.8)
         speeds, count = signals.without_spikes(speeds, 0.5 * usual)
-        if count:
-            faults.append(f"removed {count} spikes from the rotor speeds")
-        broken = _broken_channels(signals.held(speeds, times, _CELL))
-        if broken:
-            speeds = None
-            instead = "its commands stand in" if log.commands else "it has no commands to stand in"
-            faults.append(f"{broken}, so the log's rotor speeds are not used, and {instead}")
-    return replace(log, gyro=gyro, accel=accel, rotor_speeds=speeds, voltage=voltage), faults
+    return replace(log, gyro=gyro, accel=accel, rotor_speeds=speeds, voltage=voltage), count
 
 
 def _channel(rotor: int) -> str:
