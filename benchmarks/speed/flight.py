@@ -4,7 +4,7 @@ from time import perf_counter
 
 import numpy as np
 
-from benchmarks.speed.table import Table
+from benchmarks.table import Table
 from benchmarks.speed.workloads import CASE
 from gustline.files import import_extra
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from benchmarks.cases import CASES, HEXAROTOR
 from benchmarks.speed import replay, workloads
-from benchmarks.speed.table import Table, microseconds
+from benchmarks.table import Table, microseconds
 from gustline.control import Settings
 from gustline.vehicle import Rotor
 

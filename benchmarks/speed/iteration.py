@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.peers.acados import Acados
 from benchmarks.peers.condensed import Condensed
 from benchmarks.speed import replay, workloads
-from benchmarks.speed.table import Table, microseconds
+from benchmarks.table import Table, microseconds
 
 _COLUMNS = "Problem", "Solver", "Median [µs]", "99.9% [µs]", "Worst [µs]", "Median ÷ ours"
 

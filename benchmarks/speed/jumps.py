@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.peers import model
 from benchmarks.speed import replay, workloads
-from benchmarks.speed.table import Table, microseconds
+from benchmarks.table import Table, microseconds
 from gustline import Trajectory
 from gustline.sim import Scenario
 from gustline.vehicle.dynamics import POSITION

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from time import perf_counter
 
-from benchmarks.speed.table import Table
+from benchmarks.table import Table
 
 _REPEATS = 5
 _ONE_STEP = "fly", "circle", "--duration", "0.01"

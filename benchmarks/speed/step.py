@@ -5,7 +5,7 @@ from time import perf_counter
 import numpy as np
 
 from benchmarks.speed import replay, workloads
-from benchmarks.speed.table import Table, microseconds
+from benchmarks.table import Table, microseconds
 from gustline import State
 
 _REPEATS = 5

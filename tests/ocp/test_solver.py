@@ -3,10 +3,12 @@ import numpy as np
 import pytest
 
 from gustline import Vehicle
-from gustline.ocp import Problem, Solver, growing_grid
+from gustline.ocp import Problem, Solver, growing_grid, qp
+from gustline.ocp import solver as solver_module
 from gustline.vehicle import dynamics
 
 NODES = 6
+RECORD = solver_module._record
 HUMMINGBIRD = Vehicle.load("hummingbird")
 
 
@@ -129,6 +131,18 @@ def test_the_compiled_recursion_matches_a_plain_one(problem):
     assert solver.iterate()
     G, H, z = (solver._routine[name] for name in ("transitions", "hessians", "step"))
     np.testing.assert_allclose(z[:-1], plain_riccati(G, H, z[0, 4:], 4), atol=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_interior_point_method_agrees_with_the_active_set(problem, seed, monkeypatch):
+    guessing, _ = random_instance(problem, seed, distance=3.0, speed_limit=0.2)
+    assert guessing.iterate()
+    monkeypatch.setattr(qp, "_GUESSES", 1)
+    monkeypatch.setattr(solver_module, "_record", lambda *a, record=RECORD: record(*a))
+    central, _ = random_instance(problem, seed, distance=3.0, speed_limit=0.2)
+    assert central.iterate()
+    assert central._routine["multipliers"].any()
+    np.testing.assert_allclose(central.inputs, guessing.inputs, atol=1e-6)
 
 
 def test_a_failed_iteration_says_so_and_keeps_the_guess(problem):

@@ -16,13 +16,14 @@ from gustline.vehicle.rotations import rotation_matrix
 
 _OFFSET_MEMORY = 0.8  # s; what lasts longer passes to the wind, the mass or a rotor
 _DRAG_DOUBT = 0.03  # the share of the force's process noise that the linear drag gets too
-_LEAST_DRAG_SLOPE = 0.2  # 1/s, below which the wind is not moved to keep the drag the same
+_LEAST_DRAG_SLOPE = 0.3  # 1/s, below which the wind is not moved to keep the drag the same
+_TOLERATED_CORRELATION = 0.02  # squared
 _HYPERPARAMETER_SPREAD = 1.5  # of their logarithms, about the start
 _HYPERPARAMETER_STEP = 0.3
 _WORTHWHILE_CHANGE = 0.1  # of a weight's prior variance
 _HYPERPARAMETER_BOUNDS = np.log([0.05, 0.003]), np.log([2.0, 2.0])
 # What cannot be seen, such as the wind in a long hover, is doubted up to these deviations.
-_CEILINGS = {"wind": (5, 5, 2), "lightness": 0.3, "health": 0.3, "force": 2, "torque": 0.1}
+_CEILINGS = {"wind": (4, 4, 0.4), "lightness": 0.3, "health": 0.3, "force": 2, "torque": 0.1}
 _CEILINGS |= {"rotor_drag": 0.15, "linear_drag": 0.1}
 
 
@@ -74,8 +75,19 @@ class Adaptation:
     def restraint(self) -> tuple[int, jit.Value]:
         """Where the parameters of drag begin, and what share of a correction they may take."""
         fields = self._form.fields
-        excitation = self._memory[forgetting.memory(self._form).places["excitation"].start]
-        return self._first + fields.places["flapping"].start, excitation
+        places = forgetting.memory(self._form).places
+        excitation, maturity = (
+            self._memory[places[name].start] for name in ("excitation", "maturity")
+        )
+        first, P = self._first + fields.places["flapping"].start, self._kalman.covariance
+        # Held drag must not leave a force unexplained, which shows as a correlation with the motion.
+        correlation = jit.Variable(0.0)
+        for j in jit.loop(fields.places["weights"].start - fields.places["flapping"].start):
+            for i in range(VELOCITY.start, RIGID_STATES):
+                shared = P[i, first + j]
+                correlation.value += shared * shared / (P[i, i] * P[first + j, first + j])
+        needed = jit.minimum(jit.maximum(correlation.value / _TOLERATED_CORRELATION - 1, 0.0), 1.0)
+        return first, jit.maximum(excitation, needed) * maturity * maturity
 
     def drift(self, elapsed: jit.Value) -> None:
         """Let the changing parameters wander, and the offsets fade."""
@@ -110,6 +122,11 @@ class Adaptation:
         rigid, M = kalman.mean[:RIGID_STATES], self._transport
         jit.call(_transport(form), rigid, θ, change, self._scale, M[:, first:])
         kalman.shear(first + form.fields.places["wind"].start, M)
+        # That can stretch the wind's doubt past its prior, which is then applied again.
+        for i in jit.loop(3):
+            surplus = 1 / self._ceilings[i] - 1 / kalman.covariance[first + i, first + i]
+            with jit.when(surplus > 0):
+                kalman.add_precision(first + i, surplus)
         if form.harmonics:
             with jit.when(self._tuning[()] > 0):
                 self._retune_one_weight()

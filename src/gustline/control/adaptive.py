@@ -113,7 +113,7 @@ def prior(form: AdaptiveForm, vehicle: Vehicle, settings: AdaptiveSettings) -> K
     """Drag starts plausible and positive: at zero drag, no wind could be seen."""
     θ, scale = form.fields, speed_scale(vehicle.arm)
     quadratic = _quadratic_scale(vehicle) * np.array([1, 1, 2])
-    mean = θ.pack(0.0, rotor_drag=0.2, linear_drag=(0.03, 0.03, 0.05), quadratic_drag=quadratic)
+    mean = θ.pack(0.0, rotor_drag=0.3, linear_drag=(0.03, 0.03, 0.25), quadratic_drag=quadratic)
     if vehicle.drag is not None:
         linear = np.divide(vehicle.drag.linear, vehicle.mass)
         rotor = linear[:2].min()
@@ -127,7 +127,7 @@ def prior(form: AdaptiveForm, vehicle: Vehicle, settings: AdaptiveSettings) -> K
     hyperparameters = np.tile(np.log([length, settings.signal_std]), (CURVES, 1))
     weights = form.weight_variances(hyperparameters)
     std = θ.pack(
-        wind=(4.0, 4.0, 1.0),
+        wind=(4.0, 4.0, 0.3),
         lightness=0.15,
         health=0.03,
         force=0.03,
@@ -136,9 +136,9 @@ def prior(form: AdaptiveForm, vehicle: Vehicle, settings: AdaptiveSettings) -> K
         lag=0.2,
         delay=0.01,
         flapping=0.003,
-        translational_lift=0.05,
-        rotor_drag=0.15,
-        linear_drag=(0.06, 0.06, 0.15),
+        translational_lift=0.2,
+        rotor_drag=0.2,
+        linear_drag=(0.05, 0.05, 0.35),
         quadratic_drag=quadratic,
         weights=np.sqrt(weights),
     )

@@ -20,7 +20,7 @@ _CALM = {
     "force": 2e-3,
     "torque": 1e-4,
 }
-_WILD = {"wind": (0.5, 0.5, 0.1), "lightness": 0.01, "health": 0.01, "force": 1.0, "torque": 0.03}
+_WILD = {"wind": (0.5, 0.5, 0.02), "lightness": 0.01, "health": 0.01, "force": 1.0, "torque": 0.03}
 _WINDOWS = {"wind": 2.0, "lightness": 1.0, "health": 1.0, "force": 0.3, "torque": 0.3}  # s
 _PACES = {"wind": 0.6, "lightness": 1.0, "health": 1.0, "force": 1.0, "torque": 1.0}  # 1/s
 _TOLERATED_TREND, _LARGEST_TREND = 2.0, 10.0
@@ -35,12 +35,14 @@ _HOVER_CURVATURE_NOISE = 0.1**2
 
 # Only a changing velocity says anything about drag. Without one, noise would pass for evidence.
 _USUAL_TIME, _EXCITING_SPEED = 3.0, 0.1  # s, and a share of the speed scale
+# Nor does the first second, in which a wrong mass, delay or rotor is still being found out.
+_YOUTH = 1.0  # s
 
 
 def memory(form: AdaptiveForm) -> Record:
     """What is carried from step to step. `rate` is the process noise's variance per second."""
     names = ("rate", "level", "quick_sum", "quick_variance", "slow_sum", "slow_variance")
-    return Record(**dict.fromkeys(names, form.changing), usual_velocity=3, excitation=1)
+    return Record(**dict.fromkeys(names, form.changing), usual_velocity=3, maturity=1, excitation=1)
 
 
 def update(form: AdaptiveForm) -> ca.Function:
@@ -75,12 +77,14 @@ def update(form: AdaptiveForm) -> ca.Function:
     curvature = _CURVATURE_WEIGHT * slope * ca.sum1(of("wind"))
     novelty = velocity - past.usual_velocity
     usual = past.usual_velocity + novelty * elapsed / (_USUAL_TIME + elapsed)
-    excitation = ca.fmin(ca.sumsqr(novelty) / (_EXCITING_SPEED * scale) ** 2, 1)
-    most = _HOVER_CURVATURE_NOISE + excitation * _MOST_CURVATURE_NOISE
+    stirring = ca.sumsqr(novelty) / (_EXCITING_SPEED * scale) ** 2
+    youth = (1 - past.maturity) * _YOUTH / (_YOUTH + elapsed)
+    excitation = ca.fmin(stirring, 1) ** 2
+    most = _HOVER_CURVATURE_NOISE + ca.fmin(4 * stirring + youth, 1) * _MOST_CURVATURE_NOISE
     rate[θ.places["force"]] += ca.fmin(curvature, most)
     return ca.Function(
         "forgetting",
         [past.vector, change, gain, variances, velocity, elapsed, scale],
-        [ca.vertcat(rate, level, *quick, *slow, usual, excitation)],
+        [ca.vertcat(rate, level, *quick, *slow, usual, 1 - youth, excitation)],
         {"cse": True},
     )

@@ -65,7 +65,6 @@ def _compile(source: str) -> bytes:
     # The code arrives unrolled and vectorised: it needs only its variables put in registers.
     passes = llvm.create_new_module_pass_manager()
     passes.add_sroa_pass()
-    passes.add_simplify_cfg_pass()
     passes.add_loop_rotate_pass()
     passes.run(module, llvm.create_pass_builder(target, llvm.create_pipeline_tuning_options(2)))
     return target.emit_object(module)

@@ -42,7 +42,7 @@ class Program:
     def procedure(self, body: Callable[[], None]) -> Callable[[], None]:
         """Record `body` under its name. Calling the result, inside another, records a call."""
         name = body.__name__
-        with define(self.module, f"run_{name}", "ptr %memory"):
+        with define(self.module, f"run_{name}", ["%memory"]):
             body()
         self.procedures.append(name)
         return lambda: emitter().do(f"call void @run_{name}(ptr %memory)")

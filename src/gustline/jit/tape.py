@@ -37,7 +37,7 @@ def _call(function: ca.Function, arguments: list[View]) -> None:
     key = (function, layouts)
     if key not in code.module.lowered:
         name = code.module.lowered[key] = f"expression{len(code.module.lowered)}"
-        with define(code.module, name, ", ".join(f"ptr {view.base}" for view in layouts)):
+        with define(code.module, name, [view.base for view in layouts]):
             _lower(function, layouts)
     pointers = ", ".join(f"ptr {view.pointer()}" for view in arguments)
     code.do(f"call void @{code.module.lowered[key]}({pointers})")

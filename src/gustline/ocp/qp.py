@@ -4,7 +4,7 @@ Every inequality is c z − ε λ + s = 0 with λ, s ≥ 0 and λ s = 0. A soft 
 bound an ε too small to matter. Each solve adds ½ D (c z + shift)² to the cost, row by row.
 
 The last step's active set is nearly always right, and then one solve gives the exact answer.
-Guessing anew from each answer is quick too, but can cycle; so after a few guesses an
+Mending the guess from each answer is quick too, but nothing promises that it ends; so at last an
 interior-point method takes over, whose count of solves hardly depends on the problem.
 """
 
@@ -16,15 +16,17 @@ from gustline import jit
 from gustline.ocp.quadratic import QuadraticModel
 from gustline.ocp.riccati import Riccati
 
-_GUESSES = 16
-# Only the rows whose fault is above this share of the worst one change: far fewer guesses cycle.
-_JOINING, _LEAVING = 0.45, 0.45
+_GUESSES = 22
 _BOUND_STIFFNESS = 1e14
 _FIRST_GAP = 1.0
 _SETTLED_GAP, _FINAL_GAP = 1e-4, 1e-10
 _TO_BOUNDARY = 0.995
 
 _Index = tuple[jit.Value, jit.Value]
+
+
+def _fraction(value: jit.Value) -> jit.Value:
+    return value + jit.ceil(-value)
 
 
 class QuadraticProgram:
@@ -109,10 +111,14 @@ class QuadraticProgram:
         right = (worst_excess.value + worst_pull.value).equals(0)
         self.solved[()] = jit.select(right, 1.0, 0.0)
         with jit.when(~right):
+            # Only faults above a share of the worst are mended. The shares never repeat, as they
+            # step by irrational numbers, and so the guesses hardly ever cycle.
+            joining = 0.3 + 0.6 * _fraction(0.618034 * self.solves[()])
+            leaving = 0.1 + 0.8 * _fraction(0.414214 * self.solves[()])
             for i, stiffness in self._each_row():
                 excess, pull = faults(i, stiffness)
-                changes = (excess > _JOINING * worst_excess.value) | (
-                    pull > _LEAVING * worst_pull.value
+                changes = (excess > joining * worst_excess.value) | (
+                    pull > leaving * worst_pull.value
                 )
                 self._active[i] = jit.select(changes, 1 - self._active[i], self._active[i])
 

@@ -1,0 +1,38 @@
+import re
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).parents[1]
+CHECKS = {
+    "custom_residual": lambda n: n["hybrid"].rmse < n["physics"].rmse / 5,
+    "own_loop": lambda n: np.allclose(n["position"], (1, 2, 3), atol=0.005),
+    "pendulum": lambda n: (
+        n["hybrid"] < n["physics"] / 3
+        and abs(n["process"].predict(1.0)[0] - n["hidden_friction"](1.0)) < 0.05
+    ),
+}
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
+def test_example(path, capsys):
+    names = runpy.run_path(str(path), run_name="__main__")
+    assert capsys.readouterr().out
+    if path.stem in CHECKS:
+        assert CHECKS[path.stem](names)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/getting-started.md", "docs/control.md"])
+def test_the_python_in_the_manual_runs(page):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+    assert blocks
+    names = {}
+    for block in blocks:
+        exec(block, names)
