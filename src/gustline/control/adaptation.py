@@ -18,6 +18,7 @@ _OFFSET_MEMORY = 0.8  # s; what lasts longer passes to the wind, the mass or a r
 _DRAG_DOUBT = 0.03  # the share of the force's process noise that the linear drag gets too
 _LEAST_DRAG_SLOPE = 0.3  # 1/s, below which the wind is not moved to keep the drag the same
 _TOLERATED_CORRELATION = 0.02  # squared
+_EAGERNESS = 3.0  # how much sooner than other learning of drag such a force is explained
 _HYPERPARAMETER_SPREAD = 1.5  # of their logarithms, about the start
 _HYPERPARAMETER_STEP = 0.3
 _WORTHWHILE_CHANGE = 0.1  # of a weight's prior variance
@@ -87,7 +88,8 @@ class Adaptation:
                 shared = P[i, first + j]
                 correlation.value += shared * shared / (P[i, i] * P[first + j, first + j])
         needed = jit.minimum(jit.maximum(correlation.value / _TOLERATED_CORRELATION - 1, 0.0), 1.0)
-        return first, jit.maximum(excitation, needed) * maturity * maturity
+        needed *= jit.minimum(_EAGERNESS * maturity, 1.0)
+        return first, jit.maximum(excitation * maturity, needed * needed)
 
     def drift(self, elapsed: jit.Value) -> None:
         """Let the changing parameters wander, and the offsets fade."""

@@ -147,9 +147,9 @@ def prior(form: AdaptiveForm, vehicle: Vehicle, settings: AdaptiveSettings) -> K
 
 def bounds(form: AdaptiveForm, vehicle: Vehicle) -> tuple[Array, Array]:
     """What θ is held within, whatever the data say."""
-    quadratic = _quadratic_scale(vehicle)
+    quadratic, wind = _quadratic_scale(vehicle), 1.5 * speed_scale(vehicle.arm)
     limits = {
-        "wind": (-30, 30),
+        "wind": (-wind, wind),
         "lightness": (-0.75, 1.5),
         "health": (-0.9, 0.5),
         "force": (-GRAVITY, GRAVITY),

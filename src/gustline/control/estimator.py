@@ -41,7 +41,7 @@ class Estimator:
 
         authority = angular_authority(vehicle)
         turning = authority[[0, 1, 0]]
-        close = np.r_[[5e-4] * 7, [0.004] * 3, (5e-3 if model.by_rates else 4e-4) * turning]
+        close = np.r_[[5e-4] * 7, [0.003] * 3, (5e-3 if model.by_rates else 4e-4) * turning]
         # Where nothing in the filter explains a wrong model, the measurements must prevail.
         loose = np.r_[close[:7], [0.3] * 3, 5e-3 * turning]
         routine["constants"][:] = constants
