@@ -142,7 +142,7 @@ def test_a_hover_that_only_gyro_noise_stirs_gives_no_inertia(tmp_path):
     noise = Noise(position=0, attitude=0, velocity=0, body_rates=0.1, rotor_speeds=0)
     fly(vehicle, hover, Cascade(vehicle, hover), Scenario(noise=noise)).save(tmp_path / "log")
     result = identify(read_logs(tmp_path / "log"), vehicle)
-    assert {*INERTIAS, "torque_coefficient"} <= set(result.undetermined)
+    assert {*INERTIAS, "torque_coefficient", "yaw_gain"} <= set(result.undetermined)
     assert errors(result, vehicle, "thrust_coefficient") < 0.01
     assert result.warnings == ()
 

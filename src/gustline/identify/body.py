@@ -141,7 +141,7 @@ class BodyModel:
             inertia=Prior(np.log(typical_inertia(frame)), 2.0),
             products=Prior(zero, 0.05, -0.4, 0.4, optional=True),
             yaw_arm=Prior(np.log(typical_yaw_arm(frame)), 2.0),
-            spin_up=Prior(0.0, 0.3, optional=True),
+            spin_up=Prior(0.0, 0.3, low=-0.05, optional=True),
             trim=Prior(zero, 0.2),
             damping=Prior(zero, 1.0, low=-0.5, optional=True),
             delay=Prior(0.0, 0.03, -MAX_SHIFT / 2, MAX_SHIFT),

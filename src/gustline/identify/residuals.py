@@ -100,7 +100,9 @@ class Residuals:
 
     @property
     def explained(self) -> Array:
-        return self._strength / (self._strength + _per_channel(self.weights * self._power))
+        """The signal's share. A sensor's noise, fed back, can be predicted but is no signal."""
+        left, noise = (_per_channel(self.weights * x) for x in (self._power, self._output_noise))
+        return self._strength / (self._strength + np.maximum(left, 3 * noise))
 
     @property
     def uncancelled(self) -> Array:
