@@ -1,5 +1,6 @@
 """What a learner believes, as a snapshot that can be read, saved and flown from."""
 
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -63,20 +64,17 @@ class Belief:
     @property
     def mass(self) -> float | None:
         """[kg]"""
-        return (
-            self._knowledge
-            and self._subject.mass / (1 + self._mean("lightness")[0]) / self._typical
-        )
+        return self._knowledge and self._subject.mass / (1 + self._lightness) / self._typical
 
     @property
     def mass_std(self) -> float | None:
-        if self._knowledge is None or self.mass is None:
+        if self._knowledge is None or (mass := self.mass) is None:
             return None
-        places, slope = self._form.fields.places, np.zeros(len(self._knowledge.mean))
-        slope[places["lightness"]] = 1 / (1 + self._mean("lightness"))
-        if self._subject.actuation == "rotors":
-            slope[places["health"]] = 1 / self._subject.rotor_count / self._typical
-        return self.mass * float(np.sqrt(slope @ self._knowledge.covariance @ slope))
+        places = self._form.fields.places
+        both = slice(places["lightness"].start, places["health"].stop)
+        shared = (self._subject.actuation == "rotors") / self._subject.rotor_count / self._typical
+        slope = np.array([1 / (1 + self._lightness), *[shared] * self._subject.rotor_count])
+        return mass * math.sqrt(abs(slope @ self._knowledge.covariance[both, both] @ slope))
 
     @property
     def rotor_health(self) -> Array | None:
@@ -91,7 +89,10 @@ class Belief:
             return None
         place = self._form.fields.places["health"]
         P = self._knowledge.covariance[place, place]
-        return np.sqrt(np.abs(P.diagonal() - 2 * P.mean(0) + P.mean())) / self._typical
+        shared = P.sum(0) / len(P)
+        return (
+            np.sqrt(abs(P.diagonal() - 2 * shared + sum(shared.tolist()) / len(P))) / self._typical
+        )
 
     @property
     def weak_rotors(self) -> tuple[int, ...]:
@@ -196,6 +197,10 @@ class Belief:
     def _typical(self) -> float:
         rates = self._subject.actuation == "rates"
         return 1.0 if rates else 1 + median(self._mean("health").tolist())
+
+    @property
+    def _lightness(self) -> float:
+        return self._mean("lightness").item()
 
     def _mean(self, name: str) -> Array:
         assert self._knowledge is not None
