@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gustline.files.errors import InputError
@@ -36,8 +36,14 @@ def write_text(path: str | os.PathLike[str], text: str) -> None:
 def refuse_overwrite(
     output: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str] | None]
 ) -> None:
-    """Raise if `output` is one of `inputs`, under any name. Inputs that are no file are skipped."""
+    """Raise if `output` is one of `inputs`, under any name. Inputs that are no file are skipped.
+
+    Also raise if a file stands where its folder would be, which a write finds only after the work.
+    """
     output = Path(output)
-    for source in inputs:
-        if source and output.exists() and Path(source).exists() and output.samefile(source):
-            raise InputError(f"{output}: would overwrite an input. Choose another --out.")
+    for folder in filter(os.path.isfile, output.parents):
+        raise InputError(f"{output}: cannot be written: {folder} is a file. Choose another --out.")
+    for source in filter(None, inputs):
+        with suppress(OSError):
+            if output.samefile(source):
+                raise InputError(f"{output}: would overwrite an input. Choose another --out.")

@@ -36,7 +36,12 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
+        from importlib.metadata import requires
+
+        entries = [entry.partition(";") for entry in requires("gustline") or ()]
+        packages = " ".join(f'"{name}"' for name, _, marker in entries if extra in marker)
         raise InputError(
             f"this needs the '{extra}' extra ({error.name} is not installed). "
-            f'In Gustline\'s source folder, run: pip install ".[{extra}]"'
+            f'In Gustline\'s source folder, run: pip install ".[{extra}]" '
+            f"(or, anywhere: pip install {packages})"
         ) from None

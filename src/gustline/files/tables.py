@@ -64,6 +64,7 @@ class Table(ABC):
         NaN or infinite, and the last line may be unfinished.
         """
         indices = [self._index(name) for name in (range(self.width) if names is None else names)]
+        self._require_room(len(indices))
         numbers = [self._number(index) for index in indices]
         ragged, *columns = self._fetch(
             f"SELECT {', '.join([self._ragged(), *numbers])} FROM {self._rows}"
@@ -85,6 +86,7 @@ class Table(ABC):
 
     def text(self, name: str | int) -> list[str]:
         """One column as text."""
+        self._require_room(1)
         cell = f"coalesce(c{self._index(name)}::VARCHAR, '')"
         return self._fetch(f"SELECT {cell} FROM {self._rows}")[0].tolist()
 
@@ -112,6 +114,10 @@ class Table(ABC):
                 "Save it again, as Parquet or as CSV in UTF-8."
             ) from None
 
+    @abstractmethod
+    def _require_room(self, columns: int) -> None:
+        """Raise if reading this many columns would pass the limit that the file's size met."""
+
     def _number(self, index: int) -> str:
         """SQL for a cell's value: NaN if it is empty, NULL if it is no number."""
         return f"if(c{index} IS NULL, 'nan'::DOUBLE, try_cast(c{index} AS DOUBLE))"
@@ -132,8 +138,9 @@ class Table(ABC):
 
 
 class _ParquetTable(Table):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, max_bytes: int) -> None:
         super().__init__(path)
+        self._max_bytes = max_bytes
         source = f"read_parquet({self._pattern}, hive_partitioning = false)"
         self.names = tuple(map(_normalised, self._fetch(f"DESCRIBE FROM {source}")[0]))
         self.width = len(self.names)
@@ -146,6 +153,14 @@ class _ParquetTable(Table):
 
     def place(self, row: int) -> str:
         return f"{self.path}: row {row + 1}"
+
+    def _require_room(self, columns: int) -> None:
+        rows = len(self)
+        if 8 * rows * columns > self._max_bytes:
+            raise InputError(
+                f"{self.path}: its {rows:,} rows unpack to more than the limit of "
+                f"{self._max_bytes / 1e6:,.0f} MB for this kind of file. Shorten it."
+            )
 
 
 class _TextTable(Table):
@@ -170,6 +185,9 @@ class _TextTable(Table):
 
     def place(self, row: int) -> str:
         return f"{self.path}: line {find_row(self.path, self._dialect, row)[0]}"
+
+    def _require_room(self, columns: int) -> None:
+        """Text is not compressed, so the file's size bounds what it holds."""
 
     def _number(self, index: int) -> str:
         cell = f"c{index}"
@@ -214,7 +232,7 @@ def read_table(path: str | os.PathLike[str], *, max_bytes: int) -> Table:
     file = require_file(path, max_bytes)
     with file.open("rb") as stream:
         is_parquet = stream.read(4) == PARQUET_MAGIC
-    return _ParquetTable(file) if is_parquet else _TextTable(file)
+    return _ParquetTable(file, max_bytes) if is_parquet else _TextTable(file)
 
 
 def write_parquet(

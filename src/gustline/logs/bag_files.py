@@ -27,26 +27,31 @@ _ROS1_MESSAGE, _ROS1_CHUNK, _ROS1_CONNECTION = b"\x02", b"\x05", b"\x07"
 @contextmanager
 def open_bag(path: Path, warnings: list[str]) -> Iterator[Any]:
     """Yield rosbags' reader for a bag's file, or a ROS 2 bag's folder."""
+    is_whole_folder = (path / "metadata.yaml").is_file()
+    if path.is_dir() and not is_whole_folder:
+        path = _only_file(path)
     highlevel = import_extra("rosbags.highlevel", "bags")
     typesys = import_module("rosbags.typesys")
     with tempfile.TemporaryDirectory() as scratch:
-        source = path if (path / "metadata.yaml").is_file() else _whole(path, scratch, warnings)
+        source = path if is_whole_folder else _whole(path, scratch, warnings)
         # Bags from before ROS 2 Iron do not define their message types.
         standard = typesys.get_typestore(typesys.Stores.LATEST)
         with highlevel.AnyReader([source], default_typestore=standard) as reader:
             yield reader
 
 
+def _only_file(folder: Path) -> Path:
+    files = [*folder.glob("*.mcap"), *folder.glob("*.db3")]
+    if len(files) != 1:
+        raise InputError(
+            f"{folder}: is a folder with no metadata.yaml, so no whole ROS 2 bag. Give the path "
+            "of one log file."
+        )
+    return files[0]
+
+
 def _whole(path: Path, scratch: str, warnings: list[str]) -> Path:
     """A complete file with the suffix by which rosbags knows its format."""
-    if path.is_dir():
-        files = [*path.glob("*.mcap"), *path.glob("*.db3")]
-        if len(files) != 1:
-            raise InputError(
-                f"{path}: is a folder with no metadata.yaml, so no whole ROS 2 bag. Give the path "
-                "of one log file."
-            )
-        path = files[0]
     with (
         require_file(path, MAX_BAG_BYTES).open("rb") as file,
         mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,

@@ -43,7 +43,7 @@ def read_logs(
 
 
 def _decode(path: Path, column_map: ColumnMap | None, progress: Progress) -> list[FlightLog]:
-    if path.is_dir():
+    if os.path.isdir(path):  # noqa: PTH112, for over-long names
         return bags.read(path, column_map, progress)
     with require_file(path, bag_files.MAX_BAG_BYTES).open("rb") as file:
         head = file.read(_HEAD_BYTES)

@@ -47,11 +47,8 @@ def fly(
     duration = trajectory.duration if duration is None else duration
     require(0 < duration < math.inf, f"the duration is {duration:g} s; give a time above 0.")
     require(history is None or 0 < history <= MAX_STEPS, f"give a history of 1 to {MAX_STEPS:,}.")
-    require(
-        history or not duration > dt * (MAX_STEPS - 1) > 0,
-        f"a flight of {duration:g} s has more than the {MAX_STEPS:,} steps that a recording holds. "
-        "Shorten it, or lower the rate.",
-    )
+    if history is None:
+        require_recordable(duration, dt)
     *first_position, first_yaw = trajectory.evaluate(0.0)
     start = start or State.at_rest(first_position, first_yaw)
     setup = Setup(
@@ -70,6 +67,15 @@ def fly(
             error.flight = recorder.flight(Crash(time=world.time, cause=str(error)))
             raise
     return recorder.flight(crash)
+
+
+def require_recordable(duration: float, dt: float) -> None:
+    """Require that one recording can hold a flight of this length."""
+    require(
+        not duration > dt * (MAX_STEPS - 1) > 0,
+        f"a flight of {duration:g} s has more than the {MAX_STEPS:,} steps that a recording holds. "
+        "Shorten it, or lower the rate.",
+    )
 
 
 def _run(

@@ -13,7 +13,7 @@ import msgspec
 from gustline.control import Controller, Settings
 from gustline.files.documents import Document, convert, plain, require, require_positive
 from gustline.sim.flight import Flight
-from gustline.sim.loop import fly
+from gustline.sim.loop import fly, require_recordable
 from gustline.sim.scenario import Scenario, Vector
 from gustline.sim.simulation import ACTUATIONS, SIMULATORS
 from gustline.trajectory import Trajectory
@@ -94,6 +94,7 @@ class Recipe(Document, frozen=True, kw_only=True):
         )
         if self.offset:
             trajectory = trajectory.shifted(self.offset)
+        require_recordable(self.duration or trajectory.duration, 1 / self.rate)
         return vehicle, trajectory, scenario, settings
 
     def prepare(self) -> "PreparedFlight":

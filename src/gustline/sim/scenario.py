@@ -160,7 +160,7 @@ class Scenario(Document, frozen=True, kw_only=True):
         """A preset by its name, or a TOML file."""
         if str(source).lower() in SCENARIOS and not Path(source).is_file():
             return SCENARIOS[str(source).lower()]
-        if not Path(source).exists():
+        if not os.path.exists(source):  # noqa: PTH110, for over-long names
             names = ", ".join(SCENARIOS)
             raise InputError(
                 f"{source}: no such file or preset. Give a TOML file or one of {names}."

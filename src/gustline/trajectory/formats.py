@@ -88,8 +88,8 @@ def _pieces(table: "Table") -> Piecewise:
     has_yaw = not table.names or any(name.startswith("yaw") for name in table.names)
     wanted = _PIECE_COLUMNS if has_yaw else _PIECE_COLUMNS[:-TERMS]
     require("x^8" not in table.names, f"{table.path}: has `x^8`. Give degree 7 at most.")
-    rows = _filled(table, table.matrix(wanted if table.names else None))
-    require(len(rows) <= MAX_PIECES, f"{table.path}: has over {MAX_PIECES:,} pieces. Shorten it.")
+    _require_rows(table, MAX_PIECES, "pieces")
+    rows = table.matrix(wanted if table.names else None)
     rows = np.pad(rows, [(0, 0), (0, len(_PIECE_COLUMNS) - len(wanted))])
     if (rows[:, 0] < 0).any() or not rows[:, 0].any():
         raise InputError(f"{table.place(int(rows[:, 0].argmin()))}: give a `duration` above 0.")
@@ -114,7 +114,8 @@ def _pieces(table: "Table") -> Piecewise:
 def _points(table: "Table", names: tuple[str, ...]) -> Piecewise | Waypoints:
     found = _columns(table, names)
     indices, factors = zip(*found.values(), strict=True)
-    values = dict(zip(found, (_filled(table, table.matrix(indices)) * factors).T, strict=True))
+    _require_rows(table, samples.MAX_SAMPLES, "rows")
+    values = dict(zip(found, (table.matrix(indices) * factors).T, strict=True))
     positions = np.column_stack([values[axis] for axis in "xyz"])
     yaw = values.get("yaw", np.zeros(len(positions)))
     leaps = np.abs(np.diff(yaw, prepend=0)) > 4 * math.pi
@@ -168,6 +169,7 @@ def _columns(table: "Table", names: tuple[str, ...]) -> dict[str, tuple[int, flo
     return found
 
 
-def _filled(table: "Table", rows: Array) -> Array:
-    require(len(rows), f"{table.path}: has no rows of numbers. Add them below the header.")
-    return rows
+def _require_rows(table: "Table", most: int, kind: str) -> None:
+    count = len(table)
+    require(count, f"{table.path}: has no rows of numbers. Add them below the header.")
+    require(count <= most, f"{table.path}: has over {most:,} {kind}. Shorten it.")

@@ -71,7 +71,9 @@ class Piecewise:
     def shifted(self, offset: ArrayLike) -> Self:
         """The same path, moved by x, y, z [m]."""
         coefficients = self.coefficients.copy()
-        coefficients[:, :YAW, 0] += point(offset, "offset")
+        shift = point(offset, "offset")
+        require(np.abs(shift).max() <= 1e8, "`offset` is past 1e8; give it in metres")
+        coefficients[:, :YAW, 0] += shift
         return type(self)(self.breaks, coefficients)
 
     def slowed(self, factor: float) -> Self:

@@ -56,6 +56,7 @@ class Frame(Document, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         require_positive(self, "mass")
+        require(1e-4 <= self.mass <= 1e5, f"`mass` is {self.mass:g}; give 0.0001 to 100,000 kg")
         count = len(self.rotors)
         require(4 <= count <= 16, f"`rotors` has {count} entries; give 4 to 16 [[rotors]] tables")
         levers = self.levers
