@@ -60,7 +60,7 @@ def _rival(case, limit):
 
 def rivals():
     table = Table(
-        "RMSE [mm], each tuned to be no rougher than `adaptive` (in brackets where it stays rougher)",
+        "RMSE [mm], each tuned to be no rougher than `adaptive` (bracketed if still rougher)",
         *("Case", "Roughness", "`none`", "`rgp`", "`gp`", "`adaptive`", "Geometric + INDI"),
     )
     for case in CASES.values():

@@ -55,7 +55,7 @@ def infeasible(**options):
 
 
 def excess(limits, duration=None, **options):
-    """On the fast knot: the share by which speed or tilt pass their limits, and the box's metres."""
+    """On the fast knot: the share by which speed or tilt pass, and the metres outside the box."""
     scenario = Scenario(noise=Noise(), wind=(3.0, 0.0, 0.0))
     flight, _ = fly(standard_knot(0.8), scenario, duration=duration, limits=limits, **options)
     speed = np.linalg.norm(flight.true_velocity, axis=1).max()

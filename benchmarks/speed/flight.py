@@ -4,8 +4,8 @@ from time import perf_counter
 
 import numpy as np
 
-from benchmarks.table import Table
 from benchmarks.speed.workloads import CASE
+from benchmarks.table import Table
 from gustline.files import import_extra
 
 _ROUNDS = 3

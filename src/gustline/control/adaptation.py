@@ -15,6 +15,7 @@ from gustline.vehicle.dynamics import RIGID_STATES, VELOCITY, unpack
 from gustline.vehicle.rotations import rotation_matrix
 
 _OFFSET_MEMORY = 0.8  # s; what lasts longer passes to the wind, the mass or a rotor
+_GUST_MEMORY = 0.15  # s more for each e-fold of the force's noise, so that gusts stay forces
 _DRAG_DOUBT = 0.03  # the share of the force's process noise that the linear drag gets too
 _LEAST_DRAG_SLOPE = 0.3  # 1/s, below which the wind is not moved to keep the drag the same
 _TOLERATED_CORRELATION = 0.02  # squared
@@ -81,7 +82,7 @@ class Adaptation:
             self._memory[places[name].start] for name in ("excitation", "maturity")
         )
         first, P = self._first + fields.places["flapping"].start, self._kalman.covariance
-        # Held drag must not leave a force unexplained, which shows as a correlation with the motion.
+        # Held drag must not leave a force unexplained, which shows as correlation with the motion.
         correlation = jit.Variable(0.0)
         for j in jit.loop(fields.places["weights"].start - fields.places["flapping"].start):
             for i in range(VELOCITY.start, RIGID_STATES):
@@ -100,7 +101,12 @@ class Adaptation:
             room = jit.maximum(self._ceilings[i] - variances[i], 0.0)
             variances[i] += jit.minimum(rate * elapsed, room)
 
-        force, fading = places["force"].start, 1 / (1 + elapsed / _OFFSET_MEMORY)
+        force, levels = (
+            places["force"].start,
+            self._memory[forgetting.memory(self._form).places["level"]],
+        )
+        gustiness = (levels[force] + levels[force + 1]) / 2
+        fading = 1 / (1 + elapsed / (_OFFSET_MEMORY + _GUST_MEMORY * gustiness))
         for i in jit.loop(places["torque"].stop - force):
             self._kalman.decay(self._first + force + i, fading)
         for i in jit.loop(self._form.changing):

@@ -18,7 +18,7 @@ CURVES = 4  # one of each body axis' airspeed, and one of its magnitude
 
 
 class AdaptiveForm:
-    """The parameters θ. Forces are per unit of nominal mass, and the ones that change come first."""
+    """The parameters θ. Forces are per unit of nominal mass, and those that change come first."""
 
     def __init__(self, rotor_count: int, harmonics: int) -> None:
         self.rotor_count, self.harmonics = rotor_count, harmonics
@@ -114,7 +114,9 @@ def prior(form: AdaptiveForm, vehicle: Vehicle, settings: AdaptiveSettings) -> K
     θ, scale = form.fields, speed_scale(vehicle.arm)
     quadratic = _quadratic_scale(vehicle) * np.array([1, 1, 2])
     mean = θ.pack(0.0, rotor_drag=0.3, linear_drag=(0.03, 0.03, 0.25), quadratic_drag=quadratic)
+    doubt = 1.0
     if vehicle.drag is not None:
+        doubt = 0.35
         linear = np.divide(vehicle.drag.linear, vehicle.mass)
         rotor = linear[:2].min()
         mean = θ.pack(
@@ -137,8 +139,8 @@ def prior(form: AdaptiveForm, vehicle: Vehicle, settings: AdaptiveSettings) -> K
         delay=0.01,
         flapping=0.003,
         translational_lift=0.2,
-        rotor_drag=0.2,
-        linear_drag=(0.05, 0.05, 0.35),
+        rotor_drag=0.2 * doubt,
+        linear_drag=(0.05, 0.05, 0.35 * doubt),
         quadratic_drag=quadratic,
         weights=np.sqrt(weights),
     )

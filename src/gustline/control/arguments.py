@@ -1,4 +1,4 @@
-"""Checks on what a caller passes to `step`. A wrong shape or type raises; a wrong value does not."""
+"""Checks on the arguments of `step`. A wrong shape or type raises; a wrong value does not."""
 
 from math import hypot
 

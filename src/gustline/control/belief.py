@@ -55,16 +55,18 @@ class Belief:
     @property
     def wind(self) -> Array | None:
         """The air's velocity, in the world frame [m/s]."""
-        return self._knowledge and self._mean("wind")
+        return self._mean("wind") if self._knowledge else None
 
     @property
     def wind_std(self) -> Array | None:
-        return self._knowledge and np.sqrt(self._variance("wind"))
+        return np.sqrt(self._variance("wind")) if self._knowledge else None
 
     @property
     def mass(self) -> float | None:
         """[kg]"""
-        return self._knowledge and self._subject.mass / (1 + self._lightness) / self._typical
+        return (
+            self._subject.mass / (1 + self._lightness) / self._typical if self._knowledge else None
+        )
 
     @property
     def mass_std(self) -> float | None:
@@ -105,13 +107,15 @@ class Belief:
     @property
     def force(self) -> Array | None:
         """What nothing else explains, in the world frame [N]."""
-        return self._knowledge and self._mean("force") * self._subject.mass
+        return self._mean("force") * self._subject.mass if self._knowledge else None
 
     @property
     def torque(self) -> Array | None:
         """What nothing else explains, in the body frame [N m]."""
         subject = self._subject
-        return self._knowledge and self._mean("torque") * subject.mass * GRAVITY * subject.arm
+        return (
+            self._mean("torque") * subject.mass * GRAVITY * subject.arm if self._knowledge else None
+        )
 
     @property
     def drag_range(self) -> float:
@@ -141,7 +145,7 @@ class Belief:
             learner=self.learner,  # type: ignore[arg-type]
             **vars(self._subject),
             curves=tuple(map(StoredCurve.of, self._curves)),
-            adaptive=self._knowledge and StoredKnowledge.of(self._knowledge),
+            adaptive=StoredKnowledge.of(self._knowledge) if self._knowledge else None,
             parameters=self._parameters,
         ).write(path)
 
@@ -151,7 +155,7 @@ class Belief:
         return cls(
             stored.learner,
             Subject(stored.mass, stored.arm, stored.rotor_count, stored.actuation),
-            stored.adaptive and stored.adaptive.knowledge(),
+            stored.adaptive.knowledge() if stored.adaptive else None,
             tuple(curve.curve() for curve in stored.curves),
             stored.parameters,
         )

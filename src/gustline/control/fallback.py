@@ -5,6 +5,7 @@ import casadi as ca
 from gustline.control.model import Correction, Model
 from gustline.control.record import clip, clip_norm
 from gustline.vehicle import GRAVITY, State
+from gustline.vehicle.dynamics import allocate
 from gustline.vehicle.rotations import conjugate, multiply, rotation_matrix
 
 _MOST_RATE = 10.0  # rad/s
@@ -44,21 +45,9 @@ def stabilise(model: Model, goal: State) -> ca.SX:
     if model.by_rates:
         return ca.vertcat(thrust / ca.sum2(body.allocation[0, :]), rates)
     turning = rate_gain * (rates - state.body_rates) - extra_turning
-    return allocate(model, thrust, torque_for(model, turning))
+    return allocate(known.mixer, known.idle, thrust, torque_for(model, turning))
 
 
 def torque_for(model: Model, angular_acceleration: ca.SX) -> ca.SX:
     inertia, rates = model.body.inertia, model.state.body_rates
     return inertia @ angular_acceleration + ca.cross(rates, inertia @ rates)
-
-
-def allocate(model: Model, thrust: ca.SX, torque: ca.SX) -> ca.SX:
-    """Thrust fractions. Where rotors saturate, roll and pitch come first, then thrust, then yaw."""
-    mixer, idle = model.known.mixer, model.known.idle
-    tilting = mixer[:, 1:3] @ torque[:2]
-    tilting *= ca.fmin(1, (1 - idle) / (ca.mmax(tilting) - ca.mmin(tilting) + 1e-12))
-    fractions = mixer[:, 0] * thrust + tilting
-    fractions += ca.fmax(idle - ca.mmin(fractions), 0) - ca.fmax(ca.mmax(fractions) - 1, 0)
-    yawing = mixer[:, 3] * torque[2]
-    room = ca.fmax(ca.if_else(yawing > 0, 1 - fractions, fractions - idle), 0)
-    return fractions + yawing * ca.fmin(1, ca.mmin(room / (ca.fabs(yawing) + 1e-12)))

@@ -89,7 +89,7 @@ class _Filter:
             accepted &= surprise[group] < 1
         self.report[-1] = jit.select(accepted, 1.0, 0.0)
         with jit.when(accepted):
-            kalman.correct(innovation, spread, adaptation and adaptation.restraint())
+            kalman.correct(innovation, spread, adaptation.restraint() if adaptation else None)
             for i in range(RIGID_STATES, len(x)):
                 x[i] = jit.minimum(jit.maximum(x[i], 0.0), 1.0)
             evidence = innovation, kalman.change[0, :RIGID_STATES], variances

@@ -76,7 +76,7 @@ class Kalman:
                 jit.copy(P[bottom:, top:bottom], P[top:bottom, bottom:].T)
 
     def decouple(self) -> None:
-        """Forget how the moving entries relate to the rest, so that a correction leaves those be."""
+        """Forget how the moving entries relate to the rest, so that corrections leave those be."""
         P, moving = self.covariance, len(self._moved)
         for i in jit.loop(moving):
             for j in jit.loop(len(P) - moving):

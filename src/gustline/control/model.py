@@ -1,5 +1,6 @@
 """The hybrid model: the vehicle's physics, corrected by what a learner holds."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal, Protocol
@@ -29,7 +30,7 @@ class Correction:
     delay: Any = 0.0  # added to the stated one [s]
 
 
-class Discrepancy(Protocol):
+class Discrepancy(Hashable, Protocol):
     """The form of a learner's correction. Equal ones share their compiled code."""
 
     @property

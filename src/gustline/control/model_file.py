@@ -8,7 +8,7 @@ import numpy as np
 
 from gustline.control.adaptive import CURVES, Knowledge, adaptive_form
 from gustline.files import InputError, require_file, write_text
-from gustline.files.documents import Document, convert, require, require_positive
+from gustline.files.documents import Document, convert, plain, require, require_positive
 from gustline.gp import Curve, Kernel
 
 MAX_MODEL_BYTES = 5_000_000
@@ -31,7 +31,7 @@ class StoredCurve(Document, frozen=True, kw_only=True):
     @classmethod
     def of(cls, curve: Curve) -> "StoredCurve":
         arrays = {name: getattr(curve, name).tolist() for name in ("points", "mean", "covariance")}
-        return cls(**arrays, **{name: float(value) for name, value in vars(curve.kernel).items()})
+        return msgspec.convert(arrays | plain(vars(curve.kernel)), cls)
 
     def curve(self) -> Curve:
         kernel = Kernel(self.length_scale, self.signal_std, self.noise_std)

@@ -8,7 +8,7 @@ from gustline.control import fallback
 from gustline.control.model import Model
 from gustline.control.record import Record, clip
 from gustline.vehicle import GRAVITY, Array, Command, Status, Vehicle
-from gustline.vehicle.dynamics import RIGID_STATES, unpack
+from gustline.vehicle.dynamics import RIGID_STATES, allocate, unpack
 from gustline.vehicle.rotations import rotation_matrix
 
 _MOTOR = Record(supply=1, curve=3, max_speed=1)
@@ -36,7 +36,7 @@ def _convert(model: Model, lower: ca.SX, upper: ca.SX) -> ca.SX:
     if model.by_rates:
         # Ask only for what the rotors can give, so that the model of the rate loop holds.
         torque = fallback.torque_for(model, (u[1:] - rates) / known.rate_lag)
-        fractions = _finite(fallback.allocate(model, u[0] * ca.sum2(full), torque), u[0])
+        fractions = _finite(allocate(known.mixer, known.idle, u[0] * ca.sum2(full), torque), u[0])
         fractions = clip(fractions, known.idle, 1)
         unmet = model.body.inverse_inertia @ (torque - model.body.allocation[1:, :] @ fractions)
         share = ca.sum1(fractions) / model.rotor_count
@@ -126,7 +126,7 @@ class Output:
         self._stabilise()
 
     def stop_steering(self) -> None:
-        """Keep the input's thrust and drop its torque, which on the ground could tip the vehicle."""
+        """Keep the input's thrust and drop its torque, which could tip a grounded vehicle."""
         self.input[:] = self._hover * (self.input @ self._hover / (self._hover @ self._hover))
 
     def flat_outputs(self) -> Array:

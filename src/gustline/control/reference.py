@@ -4,7 +4,6 @@ import math
 
 import casadi as ca
 import numpy as np
-from numpy.polynomial.polynomial import polyval
 
 from gustline import jit
 from gustline.control import governor, transition
@@ -181,7 +180,7 @@ class Reference:
             [(speed, acceleration, 0.15 * GRAVITY * authority[:2].min()), yaw]
         )
         self._blend_began, self._clock[3] = -1e9, 1.0
-        self._began = self._now = 0.0
+        self._began = self._now = self._end = 0.0
         self._next: tuple[Trajectory, float] | None = None
 
     def follow(self, trajectory: Trajectory, began: float) -> None:
@@ -215,7 +214,7 @@ class Reference:
     def position(self, before: float) -> Array:
         """Where the governed reference was, `before` seconds ahead of the last update."""
         flat = self._flat[0, :3] + self._governor_offset(0.0)[:3]
-        return polyval(-before, (flat / (1, 1, 2, 6, 24)).T)
+        return flat @ ((-before) ** np.arange(ORDERS) / (1, 1, 2, 6, 24))
 
     def _depart(self, flat: Array, unless_close: bool = False) -> None:
         if self._next is not None:

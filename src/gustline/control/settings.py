@@ -2,11 +2,9 @@
 
 import math
 import os
-from pathlib import Path
 from typing import Literal
 
-from gustline.files import InputError
-from gustline.files.documents import Document, read_toml, require, require_positive, write_toml
+from gustline.files.documents import Document, read_preset, require, require_positive, write_toml
 
 Vector = tuple[float, float, float]
 
@@ -126,14 +124,7 @@ class Settings(Document, frozen=True, kw_only=True):
     @classmethod
     def load(cls, source: str | os.PathLike[str]) -> "Settings":
         """A preset by its name ("default" or "thesis"), or a TOML file."""
-        if str(source).lower() in _PRESETS and not Path(source).is_file():
-            return _PRESETS[str(source).lower()]
-        if not Path(source).exists():
-            names = ", ".join(_PRESETS)
-            raise InputError(
-                f"{source}: no such file or preset. Give a TOML file or one of {names}."
-            )
-        return read_toml(source, cls)
+        return read_preset(source, _PRESETS, cls)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a TOML file that `load` reads back."""

@@ -5,6 +5,8 @@ import math
 import os
 import re
 import tomllib
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
@@ -85,6 +87,17 @@ def convert(values: Any, schema: type[T], source: object) -> T:
 def read_toml(path: str | os.PathLike[str], schema: type[T]) -> T:
     """Read a TOML file as `schema`."""
     return convert(parse_toml(path), schema, path)
+
+
+def read_preset(source: str | os.PathLike[str], presets: Mapping[str, T], schema: type[T]) -> T:
+    """One of `presets` by its name, or else a TOML file. A file of a preset's name comes first."""
+    if str(source).lower() in presets and not Path(source).is_file():
+        return presets[str(source).lower()]
+    require(
+        Path(source).exists(),
+        f"{source}: no such file or preset. Give a TOML file or one of {', '.join(presets)}.",
+    )
+    return read_toml(source, schema)
 
 
 def write_toml(path: str | os.PathLike[str], document: Document) -> None:

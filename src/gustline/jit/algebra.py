@@ -95,6 +95,7 @@ def _multiply_tile(
 
     sums = [[Variable(first_value(row, c)) for c in chunks] for row in range(len(target))]
     unrolled = nonzero is not None or depth <= _LONGEST_UNROLLED_SUM
+    inner: Any
     for inner in range(depth) if unrolled else loop(depth):
         rows = range(len(target)) if nonzero is None else np.flatnonzero(nonzero[:, inner]).tolist()
         if not rows:

@@ -16,8 +16,9 @@ from gustline import jit
 from gustline.ocp.quadratic import QuadraticModel
 from gustline.ocp.riccati import Riccati
 
-_GUESSES = 22
-_BOUND_STIFFNESS = 1e14
+_GUESSES = 12
+# Stiffer, and a small multiplier's sign would be lost in the rounding of its row's value.
+_BOUND_STIFFNESS = 1e10
 _FIRST_GAP = 1.0
 _SETTLED_GAP, _FINAL_GAP = 1e-4, 1e-10
 _TO_BOUNDARY = 0.995
@@ -93,7 +94,7 @@ class QuadraticProgram:
         return (self.solved[()] > 0) | (self.solves[()] >= self._budget[()])
 
     def _try_active_set(self) -> None:
-        """Solve with the active rows as equalities, and mend the guess where that proves it wrong."""
+        """Solve with the active rows as equalities, and mend the guess where it is wrong."""
         for i, stiffness in self._each_row():
             self._D[i], self._shift[i] = self._active[i] * stiffness, 0.0
         self._solve_penalised()

@@ -38,12 +38,12 @@ def _record(program: jit.Program, problem: Problem) -> None:
         qp.solved[()] = jit.select(size.value < np.inf, qp.solved[()], 0.0)
         with jit.when(qp.solved[()] > 0):
             for k in jit.loop(nodes + 1):
-                for i in range(nx):
-                    x[k, i] += length[()] * z[k, nu + i]
+                for j in range(nx):
+                    x[k, j] += length[()] * z[k, nu + j]
             for k in jit.loop(nodes):
-                for i in range(nu):
-                    stepped = u[k, i] + length[()] * z[k, i]
-                    u[k, i] = jit.minimum(jit.maximum(stepped, model.lower[i]), model.upper[i])
+                for j in range(nu):
+                    stepped = u[k, j] + length[()] * z[k, j]
+                    u[k, j] = jit.minimum(jit.maximum(stepped, model.lower[j]), model.upper[j])
 
 
 class Solver:
@@ -90,18 +90,22 @@ class Solver:
 
     def solve(self, tolerance: float = 1e-9, max_iterations: int = 500) -> bool:
         """Iterate until no state or input would move by `tolerance`, and say if that happened."""
-        step, length = self._routine["step"][:, :-1], self._routine["step_length"]
-        previous = np.zeros_like(step)
+        length, previous = (
+            self._routine["step_length"],
+            np.zeros(self.states.size + self.inputs.size),
+        )
         try:
             for _ in range(max_iterations):
+                before = np.append(self.states, self.inputs)
                 if not self.iterate():
                     return False
+                step = (np.append(self.states, self.inputs) - before) / length
                 if np.abs(step).max() < tolerance:
                     return True
                 # Gauss–Newton overshoots where residuals stay large. Then its steps turn back.
                 turned_back = np.vdot(step, previous) < -0.25 * np.vdot(previous, previous)
                 length[:] = length / 2 if turned_back else min(1.0, 1.2 * length[0])
-                previous = step.copy()
+                previous = step
             return False
         finally:
             length[:] = 1

@@ -7,6 +7,7 @@ import numpy as np
 
 from gustline.jit import compile_function
 from gustline.vehicle import Array, Vehicle
+from gustline.vehicle.dynamics import allocate
 
 PERIOD = 2000  # µs
 
@@ -52,15 +53,7 @@ def _law(rotor_count: int) -> ca.Function:
     set_point, rates, previous, gains, inertia, mixer, idle = inputs
     wanted = gains[0] * (set_point[1:] - rates) - gains[1] * (rates - previous) / (PERIOD * 1e-6)
     torque = inertia @ wanted + ca.cross(rates, inertia @ rates)
-
-    # Where the rotors saturate, roll and pitch come first, then thrust, then yaw.
-    tilting = mixer[:, 1:3] @ torque[:2]
-    tilting *= ca.fmin(1, (1 - idle) / (ca.mmax(tilting) - ca.mmin(tilting) + 1e-12))
-    fractions = mixer[:, 0] * set_point[0] + tilting
-    fractions += ca.fmax(idle - ca.mmin(fractions), 0) - ca.fmax(ca.mmax(fractions) - 1, 0)
-    yawing = mixer[:, 3] * torque[2]
-    room = ca.if_else(yawing > 0, 1 - fractions, fractions - idle)
-    fractions += yawing * ca.fmin(1, ca.mmin(ca.fmax(room, 0) / (ca.fabs(yawing) + 1e-12)))
+    fractions = allocate(mixer, idle, set_point[0], torque)
     outputs = [ca.fmin(ca.fmax(fractions, idle), 1), rates]
     return ca.Function(
         "rate_loop", inputs, outputs, list(shapes), ["fractions", "next_previous_rates"]

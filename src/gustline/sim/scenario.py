@@ -1,11 +1,9 @@
 """The hidden truth of a simulated flight: what the plant knows and the controller does not."""
 
 import os
-from pathlib import Path
 from typing import Literal
 
-from gustline.files import InputError
-from gustline.files.documents import Document, read_toml, require, require_positive, write_toml
+from gustline.files.documents import Document, read_preset, require, require_positive, write_toml
 
 Vector = tuple[float, float, float]
 
@@ -158,14 +156,7 @@ class Scenario(Document, frozen=True, kw_only=True):
     @classmethod
     def load(cls, source: str | os.PathLike[str]) -> "Scenario":
         """A preset by its name, or a TOML file."""
-        if str(source).lower() in SCENARIOS and not Path(source).is_file():
-            return SCENARIOS[str(source).lower()]
-        if not os.path.exists(source):  # noqa: PTH110, for over-long names
-            names = ", ".join(SCENARIOS)
-            raise InputError(
-                f"{source}: no such file or preset. Give a TOML file or one of {names}."
-            )
-        return read_toml(source, cls)
+        return read_preset(source, SCENARIOS, cls)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a TOML file that `load` reads back."""

@@ -61,6 +61,17 @@ def rotor_wrench(body: Body, fractions: ca.SX, spin_up: ca.SX) -> tuple[ca.SX, c
     return ca.vertcat(0, 0, wrench[0]), wrench[1:] + reaction
 
 
+def allocate(mixer: ca.SX, idle: ca.SX, thrust: ca.SX, torque: ca.SX) -> ca.SX:
+    """Thrust fractions. Where rotors saturate, roll and pitch come first, then thrust, then yaw."""
+    tilting = mixer[:, 1:3] @ torque[:2]
+    tilting *= ca.fmin(1, (1 - idle) / (ca.mmax(tilting) - ca.mmin(tilting) + 1e-12))
+    fractions = mixer[:, 0] * thrust + tilting
+    fractions += ca.fmax(idle - ca.mmin(fractions), 0) - ca.fmax(ca.mmax(fractions) - 1, 0)
+    yawing = mixer[:, 3] * torque[2]
+    room = ca.fmax(ca.if_else(yawing > 0, 1 - fractions, fractions - idle), 0)
+    return fractions + yawing * ca.fmin(1, ca.mmin(room / (ca.fabs(yawing) + 1e-12)))
+
+
 def drag_force(airspeed: ca.SX, linear: ca.SX, quadratic: ca.SX) -> ca.SX:
     """−(linear + quadratic ‖v‖) v along each body axis. The norm is smoothed at 0."""
     return -(linear + quadratic * ca.sqrt(ca.sumsqr(airspeed) + 1e-6)) * airspeed
