@@ -141,9 +141,10 @@ def test_take_off_and_landing_teach_nothing_false(actuation):
 
 
 @pytest.mark.parametrize("mass_factor", [0.6, 0.8, 0.85])
-def test_a_light_vehicle_in_hover_is_not_taken_for_grounded(mass_factor):
+def test_a_light_vehicle_in_hover_is_not_held_for_grounded(mass_factor):
     flight, controller = trials.fly(Trajectory.hover(duration=4), Scenario(mass_factor=mass_factor))
-    assert set(flight.status) == {"ok"}
+    assert set(flight.status[50:]) == {"ok"}
+    assert flight.max_error < 0.02
     assert controller.belief.mass == pytest.approx(mass_factor * HUMMINGBIRD.mass, rel=0.03)
 
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from benchmarks import recovery, trials
-from benchmarks.cases import BUMP, CASES, HUMMINGBIRD, RATES
+from benchmarks.cases import BUMP, CASES, HUMMINGBIRD, KNOT, RATES
 from gustline import Belief, Controller, Settings, Trajectory, sim
 from gustline.control.settings import AdaptiveSettings
-from gustline.sim import Noise, Payload, Scenario
+from gustline.sim import Noise, Payload, RotorFault, Scenario
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if name != "rotorpy-circle"])
@@ -49,6 +49,12 @@ def test_the_weak_rotor_is_named():
     case.fly(controller := case.controller(), duration=14)
     assert controller.belief.weak_rotors == (0,)
     np.testing.assert_allclose(controller.belief.rotor_health, [0.7, 1, 1, 1], atol=0.02)
+
+
+@pytest.mark.parametrize("time", [0.5, 3.0])
+def test_a_fault_without_noise_is_not_blamed_on_the_delay(time):
+    case = KNOT.changed(noise=None, rotor_fault=RotorFault(health=0.6, time=time))
+    assert case.fly(duration=time + 3).max_error < 0.02
 
 
 def test_the_gp_halves_the_error_of_the_mean_alone():

@@ -20,6 +20,7 @@ _DRAG_DOUBT = 0.03  # the share of the force's process noise that the linear dra
 _LEAST_DRAG_SLOPE = 0.3  # 1/s, below which the wind is not moved to keep the drag the same
 _TOLERATED_CORRELATION = 0.02  # squared
 _EAGERNESS = 3.0  # how much sooner than other learning of drag such a force is explained
+_SHOCK, _SHIELDED, _EXPOSED = 5.0, 0.3, 0.4  # standard deviations, and seconds
 _HYPERPARAMETER_SPREAD = 1.5  # of their logarithms, about the start
 _HYPERPARAMETER_STEP = 0.3
 _WORTHWHILE_CHANGE = 0.1  # of a weight's prior variance
@@ -66,6 +67,7 @@ class Adaptation:
         self._ceilings = program.array("variance_ceilings", size)
         self._low, self._high = program.array("least", size), program.array("most", size)
         self._scale = program.array("speed_scale")
+        self._shielded_for = program.array("shielded_for")
         self._transport = program.array("transport", 3, len(kalman.mean))
         self._hyperparameters = program.array("hyperparameters", CURVES, 2)
         self._start = program.array("first_hyperparameters", CURVES, 2)
@@ -73,6 +75,24 @@ class Adaptation:
         self._priors = program.array("weight_variances", weights)
         self._wanted = program.array("next_weight_variances", form.harmonics)
         self._turn, self._tuning = program.array("turn"), program.array("tunes_hyperparameters")
+
+    def watch_for_shock(self, innovation: jit.View, variances: jit.View, noise: jit.View) -> None:
+        for i in range(VELOCITY.start, RIGID_STATES):
+            sudden = innovation[i] * innovation[i] > _SHOCK**2 * (variances[i] + noise[i])
+            with jit.when(sudden & (self._shielded_for[()] < -_EXPOSED)):
+                self._shielded_for[()] = _SHIELDED
+
+    def shield(self, F: jit.View, elapsed: jit.Value) -> None:
+        """Just after a shock, keep the inertia, lag and delay out of it: none of them jumps.
+
+        They are then exposed for a while, since a wrong one causes shocks too.
+        """
+        places = self._form.fields.places
+        self._shielded_for[()] -= elapsed
+        with jit.when(self._shielded_for[()] > 0):
+            for row in jit.loop(len(F)):
+                for column in range(places["torque_gain"].start, places["delay"].stop):
+                    F[row, self._first + column] = 0.0
 
     def restraint(self) -> tuple[int, jit.Value]:
         """Where the parameters of drag begin, and what share of a correction they may take."""

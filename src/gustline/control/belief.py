@@ -64,9 +64,9 @@ class Belief:
     @property
     def mass(self) -> float | None:
         """[kg]"""
-        return (
-            self._subject.mass / (1 + self._lightness) / self._typical if self._knowledge else None
-        )
+        if self._knowledge is None:
+            return None
+        return self._subject.mass / (1 + self._lightness) / self._typical
 
     @property
     def mass_std(self) -> float | None:

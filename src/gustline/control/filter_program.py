@@ -12,6 +12,8 @@ from gustline.control.kalman import Kalman
 from gustline.control.model import Model
 from gustline.vehicle.dynamics import RIGID_STATES
 
+_LARGEST_SURPRISE = 3.5  # standard deviations; beyond it, the state is taken to have been knocked
+
 
 def record_filter(program: jit.Program, model: Model) -> None:
     recorded = _Filter(program, model)
@@ -64,6 +66,8 @@ class _Filter:
             jit.call(linearise, *point, earlier, self.step, self.tuning, F, noise)
             jit.call(self.advance, *point, self.advanced)
             jit.copy(x, self.advanced)
+            if self.adaptation:
+                self.adaptation.shield(F, h[()])
             kalman.predict(F, ca.DM(linearise.sparsity_out(0), 1).full() > 0, noise)
         if self.adaptation:
             with jit.when(self.told("learning") > 0):
@@ -89,6 +93,14 @@ class _Filter:
             accepted &= surprise[group] < 1
         self.report[-1] = jit.select(accepted, 1.0, 0.0)
         with jit.when(accepted):
+            if adaptation:
+                adaptation.watch_for_shock(innovation, variances, spread)
+            # What no parameter could have caused must not be blamed on the least certain one.
+            for entry in jit.loop(RIGID_STATES):
+                least = (
+                    innovation[entry] * innovation[entry] * _LARGEST_SURPRISE**-2 - spread[entry]
+                )
+                variances[entry] = jit.maximum(variances[entry], least)
             kalman.correct(innovation, spread, adaptation.restraint() if adaptation else None)
             for i in range(RIGID_STATES, len(x)):
                 x[i] = jit.minimum(jit.maximum(x[i], 0.0), 1.0)

@@ -6,7 +6,6 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
@@ -91,10 +90,10 @@ def read_toml(path: str | os.PathLike[str], schema: type[T]) -> T:
 
 def read_preset(source: str | os.PathLike[str], presets: Mapping[str, T], schema: type[T]) -> T:
     """One of `presets` by its name, or else a TOML file. A file of a preset's name comes first."""
-    if str(source).lower() in presets and not Path(source).is_file():
+    if str(source).lower() in presets and not os.path.isfile(source):  # noqa: PTH113
         return presets[str(source).lower()]
     require(
-        Path(source).exists(),
+        os.path.exists(source),  # noqa: PTH110, as Path raises on over-long names
         f"{source}: no such file or preset. Give a TOML file or one of {', '.join(presets)}.",
     )
     return read_toml(source, schema)
