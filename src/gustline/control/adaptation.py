@@ -17,8 +17,8 @@ from gustline.vehicle.rotations import rotation_matrix
 _OFFSET_MEMORY = 0.8  # s; what lasts longer passes to the wind, the mass or a rotor
 _GUST_MEMORY = 0.15  # s more for each e-fold of the force's noise, so that gusts stay forces
 _DRAG_DOUBT = 0.03  # the share of the force's process noise that the linear drag gets too
-_LEAST_DRAG_SLOPE = 0.3  # 1/s, below which the wind is not moved to keep the drag the same
-_TOLERATED_CORRELATION = 0.02  # squared
+_LEAST_DRAG_SLOPE = 0.25  # 1/s, below which the wind is not moved to keep the drag the same
+_TOLERATED_CORRELATION = 0.06  # squared
 _EAGERNESS = 3.0  # how much sooner than other learning of drag such a force is explained
 _SHOCK, _SHIELDED, _EXPOSED = 5.0, 0.3, 0.4  # standard deviations, and seconds
 _HYPERPARAMETER_SPREAD = 1.5  # of their logarithms, about the start

@@ -1,18 +1,21 @@
 """One step of the extended Kalman filter, compiled: predict, gate, correct, and look ahead."""
 
 import casadi as ca
+import numpy as np
 
 from gustline import jit
 from gustline.control import filter_steps as steps
 from gustline.control.adaptation import Adaptation
 from gustline.control.adaptive import AdaptiveForm
-from gustline.control.filter_steps import DELAY_PROBE, STEP, TUNING
+from gustline.control.filter_steps import DELAY_PROBE, GROUP_SIZES, STEP, TUNING
 from gustline.control.history import CommandHistory
 from gustline.control.kalman import Kalman
 from gustline.control.model import Model
 from gustline.vehicle.dynamics import RIGID_STATES
 
-_LARGEST_SURPRISE = 3.5  # standard deviations; beyond it, the state is taken to have been knocked
+# Standard deviations of position, attitude, velocity and rates, past which they were knocked.
+# A payload must still show through in the velocity.
+_LARGEST_SURPRISES = (10.0, 3.5, 10.0, 3.5)
 
 
 def record_filter(program: jit.Program, model: Model) -> None:
@@ -96,10 +99,8 @@ class _Filter:
             if adaptation:
                 adaptation.watch_for_shock(innovation, variances, spread)
             # What no parameter could have caused must not be blamed on the least certain one.
-            for entry in jit.loop(RIGID_STATES):
-                least = (
-                    innovation[entry] * innovation[entry] * _LARGEST_SURPRISE**-2 - spread[entry]
-                )
+            for entry, most in enumerate(np.repeat(_LARGEST_SURPRISES, GROUP_SIZES).tolist()):
+                least = innovation[entry] * innovation[entry] * most**-2 - spread[entry]
                 variances[entry] = jit.maximum(variances[entry], least)
             kalman.correct(innovation, spread, adaptation.restraint() if adaptation else None)
             for i in range(RIGID_STATES, len(x)):
