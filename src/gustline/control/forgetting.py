@@ -25,9 +25,9 @@ _WINDOWS = {"wind": 2.0, "lightness": 1.0, "health": 1.0, "force": 0.3, "torque"
 _PACES = {"wind": 0.6, "lightness": 1.0, "health": 1.0, "force": 1.0, "torque": 1.0}  # 1/s
 _TOLERATED_TREND, _LARGEST_TREND = 2.0, 10.0
 
-# A payload or a fault comes at once. It shows as a trend of three standard deviations.
-_JUMPS = {"lightness": 0.6, "health": 0.3}
-_JUMP_WINDOW, _JUMP_TREND = 0.05, 9.0
+# A payload or a fault comes at once. It shows as a trend of about three standard deviations.
+_JUMPS = {"lightness": 0.2, "health": 0.2}
+_JUMP_WINDOW, _JUMP_TREND = 0.05, 8.0
 
 # Drag times wind is not linear. What linearising leaves out is counted as a wandering force.
 _CURVATURE_WEIGHT, _MOST_CURVATURE_NOISE = 4.0, 0.7**2
