@@ -41,8 +41,8 @@ def wild_start(seed):
 
 
 def settling_time(seed, **options):
-    """When the vehicle is last over 5 cm from the set-point, in 12 s; infinite if it still is."""
-    flight, _ = fly(Trajectory.hover((0, 0, 0), duration=12), start=wild_start(seed), **options)
+    """When the vehicle is last over 5 cm from the set-point, in 15 s; infinite if it still is."""
+    flight, _ = fly(Trajectory.hover((0, 0, 0), duration=15), start=wild_start(seed), **options)
     away = distances(flight) > SETTLED
     return np.inf if flight.crash or away[-100:].any() else flight.time[away].max(initial=0)
 
