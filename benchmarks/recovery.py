@@ -62,8 +62,8 @@ def margins():
 def endurance():
     table = Table(
         "Ten hours in wind and noise: an hour of hover, then an hour of circles, and so on",
-        *("Hour", "RMSE [mm]", "Wind error [m/s]", "Mass error", "Least eigenvalue of P"),
-        "Peak memory [MB]",
+        *("Hour", "RMSE [mm]", "Wind error [m/s]", "Its 95% band", "Mass error"),
+        *("Least eigenvalue of P", "Peak memory [MB]"),
     )
     paths = Trajectory.hover((10, 0, 2), duration=3600), Trajectory.circle(duration=3600, ramp=10)
     controller, peaks = Controller(HUMMINGBIRD, paths[0]), []
@@ -78,8 +78,12 @@ def endurance():
         least = np.linalg.eigvalsh(P / np.outer(scale, scale))[0]
         wind, mass = np.linalg.norm(belief.wind - scenario.wind), belief.mass / HUMMINGBIRD.mass - 1
         peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
-        figures = f"{1e3 * flight.rmse:.1f}", f"{wind:.2f}", f"{mass:+.1%}", f"{least:.0e}"
-        table.add(hour + 1, *figures, f"{peaks[-1]:.0f}")
+        band = 1.96 * np.linalg.norm(belief.wind_std)
+        figures = f"{1e3 * flight.rmse:.1f}", f"{wind:.2f}", f"{band:.2f}", f"{mass:+.1%}"
+        table.add(hour + 1, *figures, f"{least:.0e}", f"{peaks[-1]:.0f}")
+        # In the first hour nothing has told drag from wind, which only the band can then admit.
+        believable = wind < (0.5 if hour else band) and abs(mass) < 0.03
+        table.require(believable, f"the belief is off after hour {hour + 1}")
         healthy = least > 0 and np.allclose(P, P.T, rtol=0, atol=1e-12)
         table.require(
             healthy and flight.rmse < 0.008 and not flight.crash, f"hour {hour + 1} failed"

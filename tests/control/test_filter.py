@@ -5,10 +5,12 @@ import numpy as np
 import pytest
 
 from gustline import jit
+from gustline.control.hold import Hold
 from gustline.control.kalman import Kalman
 from gustline.gp import spectral
 
-SIZE, MOVING, MEASURED, RESTRAINED = 61, 7, 5, 20
+SIZE, MOVING, MEASURED = 61, 7, 5
+HELD = [9, *range(20, SIZE)]
 PATTERN = np.random.default_rng(0).uniform(size=(MOVING, SIZE)) < 0.6
 
 
@@ -23,7 +25,13 @@ def record(program):
 
     @program.procedure
     def correct():
-        kalman.correct(innovation, noise[:MEASURED], (RESTRAINED, number[()]))
+        kalman.correct(innovation, noise[:MEASURED])
+
+    hold = Hold(program, kalman, HELD[0], HELD[1])
+
+    @program.procedure
+    def stir():
+        hold.update(number[()], number[()] < 0, noise[0])
 
     @program.procedure
     def shear():
@@ -52,17 +60,29 @@ def test_predict(filter_):
     np.testing.assert_allclose(routine["covariance"], F @ P @ F.T + np.diag(Q), atol=1e-12)
 
 
-@pytest.mark.parametrize("share", [1.0, 0.3, 0.0])
-def test_a_restrained_correction_has_josephs_covariance(filter_, share):
+def test_a_correction_has_josephs_covariance(filter_):
     routine, mean, P = filter_
     H, R = np.eye(MEASURED, SIZE), np.diag(routine["noise"][:MEASURED])
     K = P @ H.T @ np.linalg.inv(H @ P @ H.T + R)
-    K[RESTRAINED:] *= share
-    routine["number"][:] = share
     routine.procedure("correct")()
     rest = np.eye(SIZE) - K @ H
     np.testing.assert_allclose(routine["mean"], mean + K @ routine["innovation"], atol=1e-12)
     np.testing.assert_allclose(routine["covariance"], rest @ P @ rest.T + K @ R @ K.T, atol=1e-12)
+
+
+def test_a_held_correction_takes_the_held_entries_as_known_and_keeps_their_doubt(filter_):
+    routine, mean, P = filter_
+    H, R = np.eye(MEASURED, SIZE), np.diag(routine["noise"][:MEASURED])
+    given_held = P - P[:, HELD] @ np.linalg.solve(P[np.ix_(HELD, HELD)], P[HELD])
+    K = given_held @ H.T @ np.linalg.inv(H @ given_held @ H.T + R)
+    routine["number"][:] = -1
+    routine.procedure("stir")()
+    routine.procedure("correct")()
+    routine["number"][:] = 100
+    routine.procedure("stir")()
+    rest = np.eye(SIZE) - K @ H
+    np.testing.assert_allclose(routine["mean"], mean + K @ routine["innovation"], atol=1e-5)
+    np.testing.assert_allclose(routine["covariance"], rest @ P @ rest.T + K @ R @ K.T, atol=1e-5)
 
 
 def test_shear(filter_):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks import recovery, trials
-from benchmarks.cases import BUMP, CASES, HUMMINGBIRD, KNOT, RATES
+from benchmarks.cases import BUMP, CASES, HUMMINGBIRD, KNOT, RATES, WIND
 from gustline import Belief, Controller, Settings, Trajectory, sim
 from gustline.control.settings import AdaptiveSettings
 from gustline.sim import Noise, Payload, RotorFault, Scenario
@@ -76,6 +76,28 @@ def test_hover_teaches_nothing_about_drag():
     fresh = Controller(HUMMINGBIRD, (0, 0, 0)).belief
     np.testing.assert_allclose(controller.belief.drag(0, [5])[0], fresh.drag(0, [5])[0], rtol=0.1)
     assert flight.rmse < 0.003
+
+
+def test_minutes_of_hover_in_wind_leave_an_honest_belief():
+    flight, controller = trials.fly(Trajectory.hover(duration=200), CASES["wind"].scenario)
+    belief = controller.belief
+    np.testing.assert_allclose(belief.wind, flight.wind[1000], atol=0.2)
+    assert (abs(belief.wind - WIND) < 2 * belief.wind_std).all()
+    assert abs(belief.mass - HUMMINGBIRD.mass) < 2 * belief.mass_std < 0.15 * HUMMINGBIRD.mass
+
+
+def test_minutes_on_a_slow_circle_do_not_move_the_mass():
+    circle = Trajectory.circle(radius=5, speed=2, duration=150)
+    flight, _ = trials.fly(circle, CASES["wind"].scenario)
+    np.testing.assert_allclose(flight.mass[-5000:], HUMMINGBIRD.mass, rtol=0.03)
+
+
+@pytest.mark.parametrize("change", [{"pick_up": 8}, {"drop": 8}])
+def test_a_payload_is_weighed_in_hover(change):
+    scenario = Scenario(noise=Noise(), payload=Payload(mass=0.2, **change))
+    flight, _ = trials.fly(Trajectory.hover(duration=12), scenario)
+    assert flight.mass[-1] == pytest.approx(flight.true_mass[-1], rel=0.03)
+    assert flight.max_error < 0.03
 
 
 def test_a_saved_belief_gives_the_next_flight_a_head_start(tmp_path):

@@ -15,6 +15,8 @@ from gustline.vehicle.dynamics import drag_force
 from gustline.vehicle.rotations import rotation_matrix
 
 CURVES = 4  # one of each body axis' airspeed, and one of its magnitude
+# The last curve can mimic the others, so it starts smaller and gets only what they cannot explain.
+_SIGNAL_SHARES = (1, 1, 1, 0.3)
 
 
 class AdaptiveForm:
@@ -33,7 +35,7 @@ class AdaptiveForm:
             delay=1,  # beyond the stated one [s]
             flapping=2,  # torque, as above, per m/s of in-plane airspeed
             translational_lift=1,  # thrust per squared in-plane airspeed, over the speed scale's
-            rotor_drag=1,  # in-plane, at hover thrust [1/s]
+            rotor_drag=2,  # in-plane and axial, at hover thrust [1/s]
             linear_drag=3,  # [1/s]
             quadratic_drag=3,  # [1/m]
             weights=(harmonics, CURVES),  # of the GP [m/s²]
@@ -44,7 +46,7 @@ class AdaptiveForm:
     def drag(self, airspeed: ca.SX, loading: ca.SX, scale: ca.SX) -> ca.SX:
         """Per unit mass, in the body frame. `loading` is the rotors' speed over that in hover."""
         θ, t = self.fields, airspeed / scale
-        linear = θ.linear_drag + ca.vertcat(θ.rotor_drag, θ.rotor_drag, 0) * loading
+        linear = θ.linear_drag + ca.vertcat(θ.rotor_drag[0], θ.rotor_drag) * loading
         by_axis = ca.vertcat(*(spectral.slope(θ.weights[:, i], t[i] ** 2) for i in range(3)))
         by_magnitude = spectral.slope(θ.weights[:, 3], ca.sumsqr(t))
         return drag_force(airspeed, linear, θ.quadratic_drag) + (by_axis + by_magnitude) * t
@@ -113,7 +115,9 @@ def prior(form: AdaptiveForm, vehicle: Vehicle, settings: AdaptiveSettings) -> K
     """Drag starts plausible and positive: at zero drag, no wind could be seen."""
     θ, scale = form.fields, speed_scale(vehicle.arm)
     quadratic = _quadratic_scale(vehicle) * np.array([1, 1, 2])
-    mean = θ.pack(0.0, rotor_drag=0.3, linear_drag=(0.03, 0.03, 0.25), quadratic_drag=quadratic)
+    mean = θ.pack(
+        0.0, rotor_drag=(0.3, 0.2), linear_drag=(0.03, 0.03, 0.05), quadratic_drag=quadratic
+    )
     doubt = 1.0
     if vehicle.drag is not None:
         doubt = 0.35
@@ -121,12 +125,12 @@ def prior(form: AdaptiveForm, vehicle: Vehicle, settings: AdaptiveSettings) -> K
         rotor = linear[:2].min()
         mean = θ.pack(
             0.0,
-            rotor_drag=rotor,
+            rotor_drag=(rotor, 0),
             linear_drag=linear - (rotor, rotor, 0),
             quadratic_drag=np.divide(vehicle.drag.quadratic, vehicle.mass),
         )
     length = 2 * (settings.length_scale or 0.15 * scale) / scale
-    hyperparameters = np.tile(np.log([length, settings.signal_std]), (CURVES, 1))
+    hyperparameters = np.log([(length, share * settings.signal_std) for share in _SIGNAL_SHARES])
     weights = form.weight_variances(hyperparameters)
     std = θ.pack(
         wind=(4.0, 4.0, 0.3),
@@ -139,8 +143,8 @@ def prior(form: AdaptiveForm, vehicle: Vehicle, settings: AdaptiveSettings) -> K
         delay=0.01,
         flapping=0.003,
         translational_lift=0.2,
-        rotor_drag=0.2 * doubt,
-        linear_drag=(0.05, 0.05, 0.35 * doubt),
+        rotor_drag=np.multiply((0.2, 0.3), doubt),
+        linear_drag=(0.05, 0.05, 0.15 * doubt),
         quadratic_drag=quadratic,
         weights=np.sqrt(weights),
     )
@@ -148,7 +152,11 @@ def prior(form: AdaptiveForm, vehicle: Vehicle, settings: AdaptiveSettings) -> K
 
 
 def bounds(form: AdaptiveForm, vehicle: Vehicle) -> tuple[Array, Array]:
-    """What θ is held within, whatever the data say."""
+    """What θ is held within, whatever the data say.
+
+    Terms of drag trade off against each other, and stopping one alone would upset their sum. So
+    each may go well below zero.
+    """
     quadratic, wind = _quadratic_scale(vehicle), 1.5 * speed_scale(vehicle.arm)
     limits = {
         "wind": (-wind, wind),
@@ -161,9 +169,9 @@ def bounds(form: AdaptiveForm, vehicle: Vehicle) -> tuple[Array, Array]:
         "delay": (-0.3, 0.08),
         "flapping": (-0.03, 0.03),
         "translational_lift": (-0.5, 1.0),
-        "rotor_drag": (-0.1, 3.0),
-        "linear_drag": (-0.3, 3.0),
-        "quadratic_drag": (-quadratic, 30 * quadratic),
+        "rotor_drag": (-1.0, 3.0),
+        "linear_drag": (-1.0, 3.0),
+        "quadratic_drag": (-4 * quadratic, 30 * quadratic),
         "weights": (-5, 5),
     }
     low, high = (form.fields.pack(**{k: pair[i] for k, pair in limits.items()}) for i in range(2))

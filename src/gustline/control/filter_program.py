@@ -46,6 +46,7 @@ class _Filter:
         self.sent, self.u = self.array("sent", inputs), self.array("acting", inputs)
         self.h, self.delay = self.array("h"), self.array("delay")
         self.advanced = self.array("advanced", moving)
+        self.noise = self.array("noise", len(GROUP_SIZES))
         self.report = self.array("report", 7)
         self.advance = steps.advance(model)
 
@@ -70,7 +71,7 @@ class _Filter:
             jit.call(self.advance, *point, self.advanced)
             jit.copy(x, self.advanced)
             if self.adaptation:
-                self.adaptation.shield(F, h[()])
+                self.adaptation.screen(F, h[()], self.noise[-1])
             kalman.predict(F, ca.DM(linearise.sparsity_out(0), 1).full() > 0, noise)
         if self.adaptation:
             with jit.when(self.told("learning") > 0):
@@ -85,7 +86,9 @@ class _Filter:
             self.array(name, RIGID_STATES) for name in ("measurement", "innovation", "spread")
         )
         noise, next_noise, surprise = (
-            self.array(name, 4) for name in ("noise", "next_noise", "surprise")
+            self.noise,
+            self.array("next_noise", 4),
+            self.array("surprise", 4),
         )
         samples = self.array("samples")
 
@@ -102,7 +105,7 @@ class _Filter:
             for entry, most in enumerate(np.repeat(_LARGEST_SURPRISES, GROUP_SIZES).tolist()):
                 least = innovation[entry] * innovation[entry] * most**-2 - spread[entry]
                 variances[entry] = jit.maximum(variances[entry], least)
-            kalman.correct(innovation, spread, adaptation.restraint() if adaptation else None)
+            kalman.correct(innovation, spread)
             for i in range(RIGID_STATES, len(x)):
                 x[i] = jit.minimum(jit.maximum(x[i], 0.0), 1.0)
             evidence = innovation, kalman.change[0, :RIGID_STATES], variances

@@ -9,6 +9,7 @@ import casadi as ca
 import numpy as np
 
 from gustline.control.adaptive import CURVES, AdaptiveForm
+from gustline.control.excitation import MOTION
 from gustline.control.record import Record, clip
 from gustline.vehicle.dynamics import RIGID_STATES
 
@@ -20,7 +21,7 @@ _CALM = {
     "force": 2e-3,
     "torque": 1e-4,
 }
-_WILD = {"wind": (0.5, 0.5, 0.02), "lightness": 0.01, "health": 0.01, "force": 1.0, "torque": 0.03}
+_WILD = {"wind": (0.5, 0.5, 0.005), "lightness": 0.01, "health": 0.01, "force": 1.0, "torque": 0.03}
 _WINDOWS = {"wind": 2.0, "lightness": 1.0, "health": 1.0, "force": 0.3, "torque": 0.3}  # s
 _PACES = {"wind": 0.6, "lightness": 1.0, "health": 1.0, "force": 1.0, "torque": 1.0}  # 1/s
 _TOLERATED_TREND, _LARGEST_TREND = 2.0, 10.0
@@ -30,19 +31,17 @@ _JUMPS = {"lightness": 0.2, "health": 0.2}
 _JUMP_WINDOW, _JUMP_TREND = 0.05, 8.0
 
 # Drag times wind is not linear. What linearising leaves out is counted as a wandering force.
-_CURVATURE_WEIGHT, _MOST_CURVATURE_NOISE = 4.0, 0.7**2
-_HOVER_CURVATURE_NOISE = 0.1**2
+_CURVATURE_WEIGHT, _MOST_CURVATURE_NOISE = 4.0, 0.55**2
+_FIRST_NOISE = 0.7**2  # and so, at the start, is what the held drag misses
 
-# Only a changing velocity says anything about drag. Without one, noise would pass for evidence.
-_USUAL_TIME, _EXCITING_SPEED = 3.0, 0.1  # s, and a share of the speed scale
-# Nor does the first second, in which a wrong mass, delay or rotor is still being found out.
-_YOUTH = 1.0  # s
+# The level of the force's noise that counts as fully gusty, and the seconds for which it lingers.
+_GUSTY_LEVEL, _GUST_TIME = 4.0, 5.0
 
 
 def memory(form: AdaptiveForm) -> Record:
     """What is carried from step to step. `rate` is the process noise's variance per second."""
     names = ("rate", "level", "quick_sum", "quick_variance", "slow_sum", "slow_variance")
-    return Record(**dict.fromkeys(names, form.changing), usual_velocity=3, maturity=1, excitation=1)
+    return Record(**dict.fromkeys(names, form.changing), gustiness=1)
 
 
 def update(form: AdaptiveForm) -> ca.Function:
@@ -50,8 +49,6 @@ def update(form: AdaptiveForm) -> ca.Function:
     θ, past = form.fields, memory(form)
     change, gain = ca.SX.sym("change", form.changing), ca.SX.sym("W", RIGID_STATES, form.changing)
     variances, elapsed, scale = ca.SX.sym("P", θ.size), ca.SX.sym("elapsed"), ca.SX.sym("scale")
-
-    velocity = ca.SX.sym("velocity", 3)
 
     def table(values: dict) -> ca.DM:
         return ca.DM(θ.pack(0.0, **values)[: form.changing])
@@ -72,19 +69,18 @@ def update(form: AdaptiveForm) -> ca.Function:
         return variances[θ.places[name]]
 
     orders = ca.DM(np.tile(np.arange(1, form.harmonics + 1), CURVES))
-    slope = of("rotor_drag") + of("linear_drag") + of("quadratic_drag") * scale**2 / 2
+    slope = of("rotor_drag")[[0, 0, 1]] + of("linear_drag") + of("quadratic_drag") * scale**2 / 2
     slope += ca.dot(orders**2, of("weights")) / scale**2
     curvature = _CURVATURE_WEIGHT * slope * ca.sum1(of("wind"))
-    novelty = velocity - past.usual_velocity
-    usual = past.usual_velocity + novelty * elapsed / (_USUAL_TIME + elapsed)
-    stirring = ca.sumsqr(novelty) / (_EXCITING_SPEED * scale) ** 2
-    youth = (1 - past.maturity) * _YOUTH / (_YOUTH + elapsed)
-    excitation = ca.fmin(stirring, 1) ** 2
-    most = _HOVER_CURVATURE_NOISE + ca.fmin(4 * stirring + youth, 1) * _MOST_CURVATURE_NOISE
-    rate[θ.places["force"]] += ca.fmin(curvature, most)
+    gusty = ca.fmin(ca.sum1(level[θ.places["force"]][:2]) / 2 / _GUSTY_LEVEL, 1)
+    gustiness = past.gustiness + (gusty - past.gustiness) * elapsed / (_GUST_TIME + elapsed)
+    # Noise that outlasts its cause biases the filter, so with practice it ends, unless gusts go on.
+    curvature *= gustiness + (1 - gustiness) * MOTION.inexperience
+    youth = (1 - MOTION.maturity) * _FIRST_NOISE
+    rate[θ.places["force"]] += ca.fmin(curvature + youth, _MOST_CURVATURE_NOISE)
     return ca.Function(
         "forgetting",
-        [past.vector, change, gain, variances, velocity, elapsed, scale],
-        [ca.vertcat(rate, level, *quick, *slow, usual, 1 - youth, excitation)],
+        [past.vector, change, gain, variances, MOTION.vector, elapsed, scale],
+        [ca.vertcat(rate, level, *quick, *slow, gustiness)],
         {"cse": True},
     )

@@ -39,14 +39,8 @@ class Kalman:
                 P[i, j] = 0.5 * (corner[i, j] + corner[j, i])
             P[i, i] += noise[i]
 
-    def correct(
-        self, innovation: jit.View, noise: jit.View, restraint: tuple[int, jit.Value] | None
-    ) -> None:
-        """Condition on a measurement of the first entries, with variances `noise`.
-
-        With a `restraint` (first, share), the entries from `first` on take only that share of
-        their correction. The covariance stays true to this: it is Schmidt's filter, in part.
-        """
+    def correct(self, innovation: jit.View, noise: jit.View) -> None:
+        """Condition on a measurement of the first entries, with variances `noise`."""
         P, S, W = self.covariance, self._innovation_covariance, self.whitened_gain
         jit.copy(S, P[: len(S), : len(S)])
         for i in jit.loop(len(S)):
@@ -55,21 +49,15 @@ class Kalman:
         jit.matmul(W, self._root, P[: len(S)], nonzero=np.tri(len(S), dtype=bool))
         jit.matvec(self._whitened[0], self._root, innovation)
         jit.matmul(self.change, self._whitened, W)
-        self._downdate(0, restraint[0] if restraint else len(P))
-        if restraint:
-            first, share = restraint
-            for row in jit.loop(len(W)):
-                jit.scale(W[row, first:], jit.sqrt(share * (2 - share)))
-            self._downdate(first, len(P))
-            jit.scale(self.change[0, first:], share)
+        self._downdate()
         for i in jit.loop(len(P)):
             self.mean[i] += self.change[0, i]
 
-    def _downdate(self, start: int, stop: int) -> None:
-        """P −= Wᵀ W in these rows and columns. What lies below the diagonal is only mirrored."""
+    def _downdate(self) -> None:
+        """P −= Wᵀ W. What lies below the diagonal is only mirrored."""
         P, W = self.covariance, self.whitened_gain
-        for top in range(start, stop, _BAND):
-            bottom = min(top + _BAND, stop)
+        for top in range(0, len(P), _BAND):
+            bottom = min(top + _BAND, len(P))
             band = P[top:bottom, top:]
             jit.matmul(band, W[:, top:bottom].T, W[:, top:], plus=band, sign=-1)
             if bottom < len(P):
@@ -107,12 +95,14 @@ class Kalman:
         for j in jit.loop(len(P)):
             P[j, index] *= factor
 
-    def add_precision(self, index: jit.Value, precision: jit.Value) -> None:
-        """Tighten one entry's zero-mean prior, or with a negative `precision` loosen it."""
+    def add_precision(
+        self, index: jit.Value, precision: jit.Value, about: jit.Value | float = 0.0
+    ) -> None:
+        """Tighten one entry's prior about a value, or with a negative `precision` loosen it."""
         P, row = self.covariance, self._row
         gain = precision / (1 + precision * P[index, index])
         # Both factors take the root of the gain, which keeps P exactly symmetric.
-        root, pull = jit.sqrt(abs(gain)), gain * self.mean[index]
+        root, pull = jit.sqrt(abs(gain)), gain * (self.mean[index] - about)
         for j in jit.loop(len(P)):
             self.mean[j] -= pull * P[index, j]
             row[0, j] = root * P[index, j]

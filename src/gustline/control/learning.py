@@ -8,9 +8,9 @@ from typing import Protocol
 import numpy as np
 
 from gustline.control import adaptive
-from gustline.control.adaptation import AdaptiveMemory
 from gustline.control.belief import Belief, Subject
 from gustline.control.estimator import Estimator
+from gustline.control.knowledge_store import KnowledgeStore
 from gustline.control.learners import LEARNERS, CurveLearner, Learner, Observer, ResidualForm
 from gustline.control.model import Discrepancy, Model, speed_scale
 from gustline.control.settings import RecursiveSettings, Settings
@@ -129,7 +129,7 @@ class _Filtering:
 
     def attach(self, model: Model, estimator: Estimator, constants: Array) -> None:
         self._estimator, adapt = estimator, self._settings.adapt_hyperparameters
-        self._memory = AdaptiveMemory(
+        self._store = KnowledgeStore(
             estimator.routine, self.form, self._vehicle, self._prior, adapt
         )
         self._trusted = self._noted = self._start
@@ -139,16 +139,16 @@ class _Filtering:
         pass
 
     def remember(self) -> None:
-        self._trusted, self._noted = self._noted, self._memory.read()
+        self._trusted, self._noted = self._noted, self._store.read()
         self._estimator.trusted[:] = self._trusted.mean
 
     def roll_back(self) -> None:
         self._noted = self._trusted
-        self._memory.write(self._trusted)
+        self._store.write(self._trusted)
         self._estimator.trusted[:] = self._trusted.mean
 
     def belief(self) -> Belief:
-        return Belief("adaptive", self._subject, self._memory.read())
+        return Belief("adaptive", self._subject, self._store.read())
 
 
 class _Observing:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from gustline.jit.arrays import View
 from gustline.jit.flow import Variable, loop
 from gustline.jit.tape import call
-from gustline.jit.values import LANES, Value, constant
+from gustline.jit.values import LANES, Operand, Value, constant
 
 # Of AVX2's 16 vector registers, these hold sums, and the rest hold factors.
 _ACCUMULATORS = 12
@@ -44,8 +44,9 @@ def copy(target: View, source: View) -> None:
             copy(target[row], source[row])
 
 
-def scale(vector: View, factor: Value) -> None:
+def scale(vector: View, factor: Operand) -> None:
     """vector *= factor."""
+    factor = factor if isinstance(factor, Value) else constant(factor)
     for chunk in _chunks(len(vector)):
         part = vector[chunk].load()
         vector[chunk].store(part * factor.broadcast(part.lanes))
