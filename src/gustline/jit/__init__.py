@@ -11,7 +11,7 @@ from gustline.jit.flow import Variable, leave_if, loop, when
 from gustline.jit.program import Program
 from gustline.jit.routine import Routine, cells, compile_function, compiled, fingerprint
 from gustline.jit.tape import call, call_each
-from gustline.jit.values import Value, ceil, maximum, minimum, select, sqrt
+from gustline.jit.values import Value, ceil, index, maximum, minimum, select, sqrt
 
 __all__ = [
     "Program",
@@ -27,6 +27,7 @@ __all__ = [
     "compiled",
     "copy",
     "fingerprint",
+    "index",
     "inverse_cholesky",
     "jacobian",
     "leave_if",

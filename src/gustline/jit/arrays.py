@@ -63,7 +63,7 @@ class View:
         return replace(first, shape=(size, *self.shape[1:]), strides=self.strides)
 
     def borrowed(self, *shape: int) -> "View":
-        """The C-ordered array whose address this scalar holds. Its owner must keep it alive."""
+        """The C-ordered array whose address `Routine.lend` put in this scalar."""
         address = self.load().cast("fptosi", "i64").cast("inttoptr", "ptr")
         strides = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
         return View(shape, strides, 0, address.text)

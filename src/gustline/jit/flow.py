@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from gustline.jit.emitter import emitter
-from gustline.jit.values import Operand, Value, constant
+from gustline.jit.values import Operand, Value, constant, index
 
 
 class Variable:
@@ -32,7 +32,7 @@ def loop(count: Value | int, *, reverse: bool = False) -> Iterator[Value]:
     code = emitter()
     if isinstance(count, Value) and count.kind == "double":
         count = count.cast("fptosi", "i64")
-    done = Variable(constant(0, "i64"))
+    done = Variable(index(0))
     head, end = code.name(), code.name()
     code.do(f"br label %{head}\n{head}:")
     code.loop_exits.append(end)

@@ -79,6 +79,7 @@ class Routine:
         self.memory = block[-block.ctypes.data // 8 % CACHE_LINE :]
         self._arrays = {name: self._expose(view) for name, view in code.layout.arrays.items()}
         self._main = self.procedure("main")
+        self._lent: dict[str, NDArray[np.float64]] = {}
 
     def _expose(self, view: View) -> NDArray[np.float64]:
         strides = [8 * stride for stride in view.strides or (1,)]
@@ -86,6 +87,10 @@ class Routine:
 
     def __getitem__(self, name: str) -> NDArray[np.float64]:
         return self._arrays[name]
+
+    def lend(self, name: str, array: NDArray[np.float64]) -> None:
+        """Put an array's address in the scalar `name`, for `View.borrowed`, and keep it alive."""
+        self._lent[name], self[name][0] = array, array.ctypes.data
 
     def procedure(self, name: str) -> Callable[[], None]:
         # The pointer from `data_as` keeps the memory alive.

@@ -114,6 +114,10 @@ def constant(number: float, kind: str = "double", lanes: int = 1) -> Value:
     return Value(text, kind, lanes)
 
 
+def index(number: int) -> Value:
+    return constant(number, "i64")
+
+
 def gather(scalars: list[Value]) -> Value:
     """One value with a lane for each scalar."""
     if len(scalars) == 1:

@@ -4,8 +4,9 @@ Every inequality is c z − ε λ + s = 0 with λ, s ≥ 0 and λ s = 0. A soft 
 bound an ε too small to matter. Each solve adds ½ D (c z + shift)² to the cost, row by row.
 
 The last step's active set is nearly always right, and then one solve gives the exact answer.
-Mending the guess from each answer is quick too, but nothing promises that it ends; so at last an
-interior-point method takes over, whose count of solves hardly depends on the problem.
+Mending the guess from each answer is quick too, but nothing promises that it ends. So after a few
+guesses a small problem's bounds are found by pivoting, and at last an interior-point method takes
+over, whose count of solves hardly depends on the problem.
 """
 
 from collections.abc import Iterator
@@ -13,10 +14,11 @@ from collections.abc import Iterator
 import casadi as ca
 
 from gustline import jit
+from gustline.ocp.pivoting import MOST_INPUTS, Pivoting
 from gustline.ocp.quadratic import QuadraticModel
 from gustline.ocp.riccati import Riccati
 
-_GUESSES = 12
+_GUESSES, _GUESSES_BEFORE_PIVOTING = 12, 2
 # Stiffer, and a small multiplier's sign would be lost in the rounding of its row's value.
 _BOUND_STIFFNESS = 1e10
 _FIRST_GAP = 1.0
@@ -33,7 +35,7 @@ def _fraction(value: jit.Value) -> jit.Value:
 class QuadraticProgram:
     def __init__(self, program: jit.Program, model: QuadraticModel, riccati: Riccati) -> None:
         count, rows = len(riccati.z), model.row_sparsity.size1()
-        self._model, self._z = model, riccati.z
+        self._model = model
         self._shape = count, rows
         self._bounds = 2 * len(model.lower)
         self._penalties = program.array("penalties", rows - self._bounds)
@@ -45,6 +47,8 @@ class QuadraticProgram:
             for name in ("active", "stiffness", "shift", "reach", "multipliers", "slacks")
         )
         self._values = program.array("row_values", count, rows, lanes=True)
+        is_small = len(riccati.G) * riccati.nu <= MOST_INPUTS
+        self._pivoting = Pivoting(program, riccati) if is_small else None
         penalise, evaluate = self._functions()
 
         @program.procedure
@@ -84,7 +88,10 @@ class QuadraticProgram:
 
     def solve(self) -> None:
         self.solves[()] = self.solved[()] = 0.0
-        for _ in jit.loop(_GUESSES):
+        for guess in jit.loop(_GUESSES):
+            if self._pivoting:
+                with jit.when(guess.equals(_GUESSES_BEFORE_PIVOTING)):
+                    self._find_active_bounds(self._pivoting)
             self._try_active_set()
             jit.leave_if(self._finished())
         with jit.when(~self._finished()):
@@ -92,6 +99,13 @@ class QuadraticProgram:
 
     def _finished(self) -> jit.Value:
         return (self.solved[()] > 0) | (self.solves[()] >= self._budget[()])
+
+    def _find_active_bounds(self, pivoting: Pivoting) -> None:
+        """The exact set of bounds, if the guess at the soft constraints is right."""
+        for i, stiffness in self._each_row():
+            self._D[i] = jit.select(i[1] < self._bounds, 0.0, self._active[i] * stiffness)
+        self._solve_penalised()
+        pivoting.find(self._values, self._active)
 
     def _try_active_set(self) -> None:
         """Solve with the active rows as equalities, and mend the guess where it is wrong."""

@@ -18,7 +18,7 @@ class Riccati:
         self.H = program.array("hessians", nodes + 1, nz, nz)
         self.z = program.array("step", nodes + 1, nz)
         """The solution. The caller writes s₀ into its first row."""
-        nu = self._nu = nz - ns
+        nu = self.nu = nz - ns
         self._P = program.array("cost_to_go", ns, ns)
         self._PG = program.array("cost_to_go_times_transition", ns, nz)
         self._M = program.array("stage_cost_to_go", nz, nz)
@@ -28,7 +28,7 @@ class Riccati:
 
     def solve(self) -> None:
         G, H, z, P, PG, M, W = self.G, self.H, self.z, self._P, self._PG, self._M, self._W
-        u, s = slice(0, self._nu), slice(self._nu, None)
+        u, s = slice(0, self.nu), slice(self.nu, None)
 
         jit.copy(P, H[-1, s, s])
         for k in jit.loop(len(G), reverse=True):
@@ -44,3 +44,21 @@ class Riccati:
             jit.matvec(self._w, W[k], z[k, s])
             jit.matvec(z[k, u], self._roots[k].T, self._w, sign=-1)  # δu = −L⁻ᵀ W s
             jit.matvec(z[k + 1, s], G[k], z[k])
+
+    def spread(self, T: jit.View, Z: jit.View, scratch: jit.View) -> None:
+        """After a solve, write the T for which moving all inputs by T ξ costs ½ ξᵀ ξ more.
+
+        `Z` and `scratch` have a row for each entry of z, and as many columns as T.
+        """
+        nu, ns = self.nu, len(self._P)
+        for row in jit.loop(len(Z)):
+            for column in jit.loop(len(T)):
+                Z[row, column] = 0.0
+        for k in jit.loop(len(self.G)):
+            jit.matmul(scratch[:nu], self._W[k], Z[nu:], sign=-1)
+            for j in range(nu):
+                scratch[j, k * nu + j] += 1
+            jit.matmul(Z[:nu], self._roots[k].T, scratch[:nu])  # δu = L⁻ᵀ (ξ − W s)
+            jit.copy(T.window(k * nu, nu), Z[:nu])
+            jit.matmul(scratch[:ns], self.G[k], Z, nonzero=self._nonzero)
+            jit.copy(Z[nu:], scratch[:ns])

@@ -54,7 +54,6 @@ class Solver:
     """
 
     def __init__(self, problem: Problem, intervals: ArrayLike, *, budget: int = 60) -> None:
-        self._problem = problem
         routine = self._routine = jit.Routine(jit.compiled(_record, problem))
         self.initial_state = routine["initial_state"]
         """x₀ (nx,)."""
