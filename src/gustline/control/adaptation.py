@@ -9,7 +9,7 @@ from gustline.control.excitation import MOTION
 from gustline.control.hold import Hold
 from gustline.control.hyperparameters import Hyperparameters
 from gustline.control.kalman import Kalman
-from gustline.vehicle.dynamics import POSITION, RIGID_STATES, VELOCITY, unpack
+from gustline.vehicle.dynamics import RIGID_STATES, VELOCITY, unpack
 from gustline.vehicle.rotations import rotation_matrix
 
 _OFFSET_MEMORY = 0.8  # s; what lasts longer passes to the wind, the mass or a rotor
@@ -100,10 +100,9 @@ class Adaptation:
             jit.maximum(self._felt("usual_thrust") / thrust, 1 - _JITTER), 1 + _JITTER
         )
         with jit.when(self._felt("usual_thrust") > 0):
-            weighing = F[:, places["lightness"].start : places["health"].stop]
-            for rows in (weighing[POSITION], weighing[VELOCITY]):
-                for row in range(len(rows)):
-                    jit.scale(rows[row], usual)
+            weighing = F[VELOCITY, places["lightness"].start : places["health"].stop]
+            for row in range(len(weighing)):
+                jit.scale(weighing[row], usual)
 
     def drift(self, elapsed: jit.Value) -> None:
         """Let the changing parameters wander, and the offsets fade."""

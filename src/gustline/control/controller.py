@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gustline import jit
 from gustline.control.arguments import StateReader, numbers
 from gustline.control.belief import Belief, Subject
 from gustline.control.clock import Clock
@@ -24,7 +25,7 @@ from gustline.control.tracker import Tracker
 from gustline.files.documents import require
 from gustline.trajectory import Trajectory
 from gustline.vehicle import GRAVITY, Array, Command, State, Status, Vehicle
-from gustline.vehicle.dynamics import POSITION, RIGID_STATES
+from gustline.vehicle.dynamics import POSITION
 
 # Cosines of the tilt at which the fallback takes over, and hands back.
 _UPSET, _RIGHTED = math.cos(math.radians(100)), math.cos(math.radians(45))
@@ -88,16 +89,15 @@ class Controller:
         """Be as newly made: forget what was learned, and start the reference afresh."""
         model, vehicle, settings = self._model, self._vehicle, self.settings
         constants = model.values(vehicle, settings, self._delay)
-        self._planner = Planner(model, vehicle, settings, constants, self._dt)
-        solver = self._planner.solver
-        self._estimator = Estimator(model, vehicle, constants, settings.rate_time_constant)
-        self._learning.attach(model, self._estimator, constants)
-        self._tracker = Tracker(self._estimator, self._learning)
-        self._reference = Reference(model, vehicle, settings, constants, self._planner.intervals)
-        self._output = Output(model, vehicle, constants, solver.lower, solver.upper)
-        self._reader, self._clock = StateReader(self._estimator.measurement), Clock(self._dt)
-        self._forecast_rigid = self._estimator.situation[:RIGID_STATES]
-        self._first_input = solver.inputs[0]
+        estimator = Estimator(model, vehicle, constants, settings.rate_time_constant)
+        planner = Planner(model, vehicle, settings, constants, self._dt, estimator.situation)
+        self._estimator, self._planner = estimator, planner
+        self._learning.attach(model, estimator, constants)
+        self._tracker = Tracker(estimator, self._learning)
+        self._reference = Reference(model, vehicle, settings, constants, estimator, planner)
+        self._output = Output(model, vehicle, constants, estimator, planner.solver)
+        self._reader, self._clock = StateReader(estimator.measurement), Clock(self._dt)
+        self._first_input = jit.cells(planner.solver.inputs[0])
         self._new_goal = self._fresh = True
         self._tracking = self._solved = self._upset = False
         self._was_engaged = True
@@ -124,7 +124,7 @@ class Controller:
             if not isinstance(t, Real):
                 raise TypeError(f"t must be a number of seconds, not {type(t).__name__}")
             t = float(min(max(t, -1e300), 1e300))
-        estimator, output, clock = self._estimator, self._output, self._clock
+        estimator, clock = self._estimator, self._clock
         valid = self._reader.read(state)
         known = self._was_engaged if applied is None else self._note_applied(applied)
         struck = self._note_sensors(state, known)
@@ -132,7 +132,6 @@ class Controller:
             estimator.hold_thrusts()
         stamp = clock.tick(t)
         status = self._tracker.update(stamp, clock.elapsed, valid, engaged, known, struck)
-        output.situation[...] = estimator.situation
 
         self._upset = estimator.upright < (_RIGHTED if self._upset else _UPSET)
         if not engaged or self._upset or status is Status.STATE_LOST:
@@ -141,18 +140,14 @@ class Controller:
             moved = status is Status.STATE_RESET and self._has_moved()
             if self._new_goal or moved or not self._tracking:
                 self._redirect(rejoin=moved or not self._tracking)
-            self._reference.update(
-                clock.now + estimator.delay[0], self._forecast_rigid, estimator.disturbance
-            )
+            self._reference.update(clock.now + estimator.delay[0])
             self._optimise(restart=status is Status.STATE_RESET or not self._solved)
         if not engaged:
             status = Status.DISENGAGED
         elif status is Status.OK and not self._solved:
             status = Status.FALLBACK
-        command = output.command(status)
-        estimator.sent[...] = output.sent
         self._was_engaged = engaged
-        return command
+        return self._output.command(status)
 
     @property
     def belief(self) -> Belief:
@@ -169,7 +164,7 @@ class Controller:
     @property
     def reference_path(self) -> Array:
         """(nodes + 1, 3): the reference positions over the last step's horizon [m]."""
-        return self._reference.targets[:, POSITION].copy()
+        return self._planner.targets[:, POSITION].copy()
 
     @property
     def prediction(self) -> Array:
@@ -242,18 +237,16 @@ class Controller:
         self._tracking, self._new_goal, self._fresh = True, False, False
 
     def _has_moved(self) -> bool:
-        return (
-            math.dist(self._forecast_rigid[POSITION], self._reference.targets[0, POSITION]) > _JUMP
-        )
+        forecast, aim = self._estimator.situation[POSITION], self._planner.targets[0, POSITION]
+        return math.dist(forecast, aim) > _JUMP
 
     def _optimise(self, restart: bool) -> None:
-        planner, targets = self._planner, self._reference.targets
         if restart:
-            planner.restart(self._estimator.situation, targets)
-        self._solved = planner.iterate(self._estimator.situation, targets)
+            self._planner.restart()
+        self._solved = self._planner.iterate()
         if self._solved:
-            self._output.input[...] = self._first_input
+            self._output.input[:] = self._first_input
             if self._tracker.contact.resting:
                 self._output.stop_steering()
         else:
-            self._output.stabilise(targets[0])
+            self._output.stabilise(self._planner.targets[0])

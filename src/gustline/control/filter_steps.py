@@ -64,8 +64,10 @@ def linearise(model: Model, filtered: ca.SX) -> ca.Function:
     mean_thrusts = (model.thrusts + 4 * _thrusts_after(model, h / 2) + final) / 6
     A = jit.jacobian(h * model.derivative(model.rigid, mean_thrusts), everything)
     rigid = ca.SX.eye(everything.numel())[:RIGID_STATES, :] + A
-    # Of the second-order terms, those through the velocity matter only to the position.
-    rigid[POSITION, :] += h / 2 * A[VELOCITY, :]
+    # Through the velocity, only the position gains a second-order term. What θ would add to it is
+    # microns, and half of the covariance's work.
+    moving = slice(model.moving.numel())
+    rigid[POSITION, moving] += h / 2 * A[VELOCITY, moving]
     for turning in (QUATERNION, BODY_RATES):
         rigid += A[:, turning] / 2 @ A[turning, :]
     F = ca.vertcat(rigid, jit.jacobian(final, everything))

@@ -96,7 +96,7 @@ class Kalman:
             P[j, index] *= factor
 
     def add_precision(
-        self, index: jit.Value, precision: jit.Value, about: jit.Value | float = 0.0
+        self, index: jit.Value | int, precision: jit.Value, about: jit.Value | float = 0.0
     ) -> None:
         """Tighten one entry's prior about a value, or with a negative `precision` loosen it."""
         P, row = self.covariance, self._row

@@ -5,8 +5,10 @@ import numpy as np
 
 from gustline import jit
 from gustline.control import fallback
+from gustline.control.estimator import Estimator
 from gustline.control.model import Model
 from gustline.control.record import Record, clip
+from gustline.ocp import Solver
 from gustline.vehicle import GRAVITY, Array, Command, Status, Vehicle
 from gustline.vehicle.dynamics import RIGID_STATES, allocate, unpack
 from gustline.vehicle.rotations import rotation_matrix
@@ -64,19 +66,18 @@ def _record(program: jit.Program, model: Model) -> None:
         "lower": lower,
         "upper": upper,
     }
-    arguments = [program.array(name, symbol.numel()) for name, symbol in symbols.items()]
+    situation, sent = program.array("situation"), program.array("sent")
+    own = [program.array(name, symbol.numel()) for name, symbol in list(symbols.items())[1:]]
 
     def evaluate(name: str, expression: ca.SX) -> None:
         function = ca.Function(name, list(symbols.values()), [expression], {"cse": True})
-        jit.call(
-            function,
-            *arguments,
-            program.array(name, *expression.shape[: 1 + (expression.size2() > 1)]),
-        )
+        result = program.array(name, *expression.shape[: 1 + (expression.size2() > 1)])
+        jit.call(function, situation.borrowed(symbols["situation"].numel()), *own, result)
 
     @program.procedure
     def main() -> None:
         evaluate("command", _convert(model, lower, upper))
+        jit.copy(sent.borrowed(inputs), program.arrays["command"][:inputs])
 
     @program.procedure
     def stabilise() -> None:
@@ -95,26 +96,32 @@ def _record(program: jit.Program, model: Model) -> None:
 
 
 class Output:
-    """Write `situation` and `input` (or call `stabilise`), then ask for the `command`."""
+    """Write `input` (or call `stabilise`), then ask for the `command`. The estimator is told it."""
 
     def __init__(
-        self, model: Model, vehicle: Vehicle, constants: Array, lower: Array, upper: Array
+        self, model: Model, vehicle: Vehicle, constants: Array, estimator: Estimator, solver: Solver
     ) -> None:
         routine = self._routine = jit.Routine(jit.compiled(_record, model))
         motor = self._motor = vehicle.motor
-        routine["constants"][:], routine["lower"][:], routine["upper"][:] = constants, lower, upper
+        routine["constants"][:], routine["lower"][:], routine["upper"][:] = (
+            constants,
+            solver.lower,
+            solver.upper,
+        )
+        routine.lend("situation", estimator.situation)
+        routine.lend("sent", estimator.sent)
         routine["motor"][:] = _MOTOR.pack(
             supply=1, curve=motor.curve, max_speed=motor.max_speed or 0
         )
-        self.situation, self.input = routine["situation"], routine["input"]
+        self._input = routine["input"]
+        self.input = jit.cells(self._input)
         self._hover = model.hover_input(vehicle)
         self._convert, self._values = routine.procedure("main"), routine["command"]
         self._stabilise = routine.procedure("stabilise")
         self._describe_motion = routine.procedure("describe_motion")
-        edges = np.cumsum([len(lower), *[vehicle.rotor_count] * 3, 3]).tolist()
+        edges = np.cumsum([len(self._input), *[vehicle.rotor_count] * 3, 3]).tolist()
         self._parts = tuple(map(slice, edges, edges[1:]))
-        self.sent = self._values[: len(lower)]
-        """The input behind the last command."""
+        self._collective = jit.cells(self._values[-2:])
 
     def note_voltage(self, voltage: float) -> None:
         """An implausible reading leaves the last one standing."""
@@ -127,7 +134,7 @@ class Output:
 
     def stop_steering(self) -> None:
         """Keep the input's thrust and drop its torque, which could tip a grounded vehicle."""
-        self.input[:] = self._hover * (self.input @ self._hover / (self._hover @ self._hover))
+        self._input[:] = self._hover * (self._input @ self._hover / (self._hover @ self._hover))
 
     def flat_outputs(self) -> Array:
         """(4, 5): the forecast's x, y, z and yaw, and their derivatives."""
@@ -141,8 +148,8 @@ class Output:
             values[fractions],
             values[speeds] if self._motor.max_speed else None,
             values[throttles],
-            values.item(-2),
-            values.item(-1),
+            self._collective[0],
+            self._collective[1],
             values[rates],
             status,
         )

@@ -110,42 +110,49 @@ def _problem(model: Model, nodes: int, motor_lag: bool, limited: bool) -> Proble
 
 
 class Planner:
-    """A solver, set up for one vehicle."""
+    """A solver, set up for one vehicle. It plans from the estimator's `situation`."""
 
     def __init__(
-        self, model: Model, vehicle: Vehicle, settings: Settings, constants: Array, dt: float
+        self,
+        model: Model,
+        vehicle: Vehicle,
+        settings: Settings,
+        constants: Array,
+        dt: float,
+        situation: Array,
     ) -> None:
         horizon, limits = settings.horizon, settings.limits or Limits()
         first = max(horizon.first_interval, dt)
         self.intervals = growing_grid(horizon.nodes, first, max(horizon.last_interval, first))
         self.problem = _problem(model, horizon.nodes, horizon.motor_lag, limits != Limits())
         solver = self.solver = Solver(self.problem, self.intervals, budget=settings.solver_budget)
-        self._situation = solver.parameters[: model.moving.numel() + model.learned.numel()]
         bounds = _LIMITS.pack(
             strain=0,
             speed=limits.speed or _OPEN,
             tilt=np.sin(limits.tilt / 2) if limits.tilt else _OPEN,
             body_rate=limits.body_rate or _OPEN,
-            box_min=np.maximum(limits.box[0], -1e12),
-            box_max=np.minimum(limits.box[1], 1e12),
+            box_min=limits.box[0],
+            box_max=limits.box[1],
         )
-        solver.parameters[len(self._situation) :] = np.concatenate([constants, bounds])
+        solver.parameters[len(situation) :] = np.concatenate([constants, bounds])
         solver.weights[:] = self._weights(model, vehicle, settings)[:, : solver.weights.shape[1]]
         solver.penalties[:] = _STIFFNESS * settings.weights.position * self.intervals.mean()
 
-        self._start, self._targets = (
-            self._situation[: len(solver.initial_state)],
-            solver.reference[:, :-2],
-        )
+        self.targets = solver.reference[:, :-2]
+        """(nodes + 1, 13 + inputs): each node's state and input reference."""
+        self._start = situation[: len(solver.initial_state)]
+        self._copies = [
+            (jit.cells(solver.parameters[: len(situation)]), jit.cells(situation)),
+            (jit.cells(solver.initial_state), jit.cells(self._start)),
+        ]
         last = solver.states[-1]
-        self._strain, self._last_position, self._last_attitude, self._last_target = (
-            jit.cells(part)
-            for part in (
-                solver.parameters[-1:],
-                last[POSITION],
-                last[QUATERNION],
-                self._targets[-1, POSITION],
-            )
+        self._strain, self._last_target = (
+            jit.cells(solver.parameters[-1:]),
+            jit.cells(self.targets[-1, POSITION]),
+        )
+        self._last_position, self._last_attitude = (
+            jit.cells(last[POSITION]),
+            jit.cells(last[QUATERNION]),
         )
         room = min(limits.tilt or 1.0, 0.2 * (limits.body_rate or 5.0), 1.0)
         h, lag = self.intervals, settings.rate_time_constant
@@ -159,20 +166,19 @@ class Planner:
         else:
             solver.lower[:], solver.upper[:] = idle, 1
 
-    def iterate(self, situation: Array, targets: Array) -> bool:
-        """One real-time iteration, from the estimator's situation. Says if the plan may be used."""
-        self._situation[...] = situation
-        self.solver.initial_state[...] = self._start
-        self._targets[...] = targets
+    def iterate(self) -> bool:
+        """One real-time iteration. Says if the plan may be used."""
+        for target, source in self._copies:
+            target[:] = source
         error = math.dist(self._last_position, self._last_target) - _EASY_ERROR
         self._strain[0] = min(error, 1.0) if error > 0 else 0.0
         # A plan whose last quaternion is far from unit length has left the model's validity.
         return self.solver.iterate() and 0.5 < math.hypot(*self._last_attitude) < 1.7
 
-    def restart(self, situation: Array, targets: Array) -> None:
+    def restart(self) -> None:
         """Guess that the vehicle keeps its attitude and velocity, with the reference's inputs."""
-        solver, state = self.solver, situation[: len(self._start)]
-        solver.restart(state, targets[:-1, RIGID_STATES:].clip(solver.lower, solver.upper))
+        solver, state = self.solver, self._start
+        solver.restart(state, self.targets[:-1, RIGID_STATES:].clip(solver.lower, solver.upper))
         solver.states[1:, POSITION] += np.outer(np.cumsum(solver.intervals), state[VELOCITY])
         solver.states[1:, BODY_RATES] = 0
 

@@ -7,8 +7,10 @@ import numpy as np
 
 from gustline import jit
 from gustline.control import governor, transition
+from gustline.control.estimator import Estimator
 from gustline.control.governor import ENVELOPE, LEAST_LIFT
 from gustline.control.model import Model, angular_authority, speed_scale
+from gustline.control.planner import Planner
 from gustline.control.record import clip
 from gustline.control.settings import Limits, Settings
 from gustline.control.transition import ORDERS
@@ -84,8 +86,7 @@ def _target(model: Model, flatness: bool) -> ca.Function:
 
 def _last_at_most(rising: jit.View, count: jit.Value, value: jit.Value) -> jit.Value:
     """By bisection, the last of the first `count` entries that is at most `value`, or else 0."""
-    high = jit.Variable(count.cast("fptosi", "i64"))
-    low = jit.Variable(high.value * 0)
+    low, high = jit.Variable(jit.index(0)), jit.Variable(count.cast("fptosi", "i64"))
     for _ in jit.loop(64):
         jit.leave_if(high.value - low.value <= 1)
         middle = (low.value + high.value) / 2
@@ -97,7 +98,7 @@ def _last_at_most(rising: jit.View, count: jit.Value, value: jit.Value) -> jit.V
     return low.value
 
 
-def _record(program: jit.Program, model: Model, nodes: int, flatness: bool) -> None:
+def _record(program: jit.Program, model: Model, nodes: int, flatness: bool, stride: int) -> None:
     count = nodes + 1
     pieces = program.array("pieces", count, 4, 8)
     starts, ahead = program.array("starts", count), program.array("ahead", count)
@@ -105,23 +106,27 @@ def _record(program: jit.Program, model: Model, nodes: int, flatness: bool) -> N
     flat = program.array("flat", count, 4, ORDERS, lanes=True)
     offsets = program.array("offsets", count, 3, 3, lanes=True)
     previous, intervals = program.array("previous", 3, 3), program.array("intervals", nodes)
-    envelope, rigid = program.array("envelope", ENVELOPE.size), program.array("rigid", RIGID_STATES)
+    envelope = program.array("envelope", ENVELOPE.size)
     constants = program.array("constants", model.constants.numel())
-    targets = program.array("targets", count, RIGID_STATES + model.input.numel())
-    path = program.array("path", 3)  # where the breaks and coefficients are, and the pieces' count
+    piece_count = program.array("piece_count")
+    names = "breaks", "coefficients", "rigid", "disturbance", "targets"
+    lent = {name: program.array(name) for name in names}
     catch_up, steer = _governing()
 
     @program.procedure
     def sample() -> None:
-        breaks, coefficients = path.at(0).borrowed(0), path.at(1).borrowed(0, 4, 8)
+        breaks, coefficients = lent["breaks"].borrowed(0), lent["coefficients"].borrowed(0, 4, 8)
         for k in jit.loop(count):
-            piece = _last_at_most(breaks, path[2], clock[0] + ahead[k])
+            piece = _last_at_most(breaks, piece_count[()], clock[0] + ahead[k])
             starts[k] = breaks[piece]
             jit.copy(pieces[k], coefficients[piece])
         jit.call_each(_sample(), pieces, starts, ahead, blend.shared, clock[:4].shared, flat)
 
     @program.procedure
     def main() -> None:
+        rigid = lent["rigid"].borrowed(RIGID_STATES)
+        targets = lent["targets"].borrowed(count, stride)[:, : RIGID_STATES + model.input.numel()]
+        jit.copy(envelope[ENVELOPE.places["disturbance"]], lent["disturbance"].borrowed(3))
         sample()
         jit.copy(previous, offsets[0])
         before = previous[:, :2], previous[:, 2], clock.at(4)
@@ -134,25 +139,32 @@ def _record(program: jit.Program, model: Model, nodes: int, flatness: bool) -> N
 
 
 class Reference:
-    """Fills `targets`, a row for each node. Its times are the controller's own, in seconds."""
+    """Fills the planner's targets, as seen from the estimator's forecast.
+
+    Its times are the controller's own, in seconds.
+    """
 
     def __init__(
-        self, model: Model, vehicle: Vehicle, settings: Settings, constants: Array, intervals: Array
+        self,
+        model: Model,
+        vehicle: Vehicle,
+        settings: Settings,
+        constants: Array,
+        estimator: Estimator,
+        planner: Planner,
     ) -> None:
-        routine = jit.Routine(jit.compiled(_record, model, len(intervals), settings.feedforward))
+        intervals, targets = planner.intervals, planner.targets
+        shape = len(intervals), settings.feedforward, targets.strides[0] // targets.itemsize
+        routine = self._routine = jit.Routine(jit.compiled(_record, model, *shape))
+        routine.lend("rigid", estimator.situation)
+        routine.lend("disturbance", estimator.disturbance)
+        routine.lend("targets", targets)
         self._run, self._sample = routine.procedure("main"), routine.procedure("sample")
-        self._path = routine["path"]
         self._blend, self._clock = routine["blend"], jit.cells(routine["clock"])
-        self._flat, self._offsets, self._rigid = (
-            routine["flat"],
-            routine["offsets"],
-            routine["rigid"],
-        )
-        self._disturbance = routine["envelope"][ENVELOPE.places["disturbance"]]
-        self.targets = routine["targets"]
+        self._flat, self._offsets = routine["flat"], routine["offsets"]
         routine["constants"][:], routine["intervals"][:] = constants, intervals
         routine["ahead"][1:] = np.cumsum(intervals)
-        self._longest_coast = 2 * intervals[0]
+        self._longest_coast = 2 * intervals.item(0)
 
         limits, authority = settings.limits or Limits(), angular_authority(vehicle)
         most = GRAVITY / vehicle.hover_fractions.max()
@@ -164,8 +176,8 @@ class Reference:
             thrust=thrust,
             tilt_tangent=tangent,
             speed=limits.speed or 1e3,
-            box_min=np.maximum(limits.box[0], -1e12),
-            box_max=np.minimum(limits.box[1], 1e12),
+            box_min=limits.box[0],
+            box_max=limits.box[1],
             approach_speed=speed,
             approach_acceleration=acceleration,
             disturbance=0,
@@ -192,8 +204,8 @@ class Reference:
         """The yaw [rad] at the last update."""
         return self._flat.item(0, 3, 0)
 
-    def update(self, now: float, rigid: Array, disturbance: Array) -> None:
-        """Look ahead from `now`, when the vehicle will be in the state `rigid`."""
+    def update(self, now: float) -> None:
+        """Look ahead from `now`, the time of the forecast."""
         elapsed, self._now = now - self._now, now
         if self._next is not None or now - self._began > self._end:
             offset = self._governor_offset(elapsed)
@@ -203,7 +215,6 @@ class Reference:
             self._depart(flat)
         self._set_clock()
         self._clock[4] = min(elapsed, self._longest_coast)
-        self._rigid[...], self._disturbance[...] = rigid, disturbance
         self._run()
 
     def join(self, now: float, flat: Array, *, unless_close: bool) -> None:
@@ -233,8 +244,9 @@ class Reference:
     def _take(self, trajectory: Trajectory, began: float) -> None:
         self._trajectory, self._began, self._next = trajectory, began, None
         self._end = self._clock[1] = trajectory.duration
-        pieces = trajectory.coefficients
-        self._path[:] = trajectory.breaks.ctypes.data, pieces.ctypes.data, len(pieces)
+        self._routine.lend("breaks", trajectory.breaks)
+        self._routine.lend("coefficients", trajectory.coefficients)
+        self._routine["piece_count"][0] = len(trajectory.coefficients)
 
     def _set_clock(self) -> None:
         self._clock[0], self._clock[2] = self._now - self._began, self._now - self._blend_began

@@ -4,9 +4,19 @@ import math
 import os
 from typing import Literal
 
-from gustline.files.documents import Document, read_preset, require, require_positive, write_toml
+import numpy as np
 
-Vector = tuple[float, float, float]
+from gustline.files.documents import (
+    Document,
+    Vector,
+    read_preset,
+    require,
+    require_positive,
+    write_toml,
+)
+from gustline.vehicle import Array
+
+_FAR = 1e12  # m
 
 
 class Limits(Document, frozen=True, kw_only=True):
@@ -28,9 +38,11 @@ class Limits(Document, frozen=True, kw_only=True):
         )
 
     @property
-    def box(self) -> tuple[Vector, Vector]:
-        low = (-math.inf, -math.inf, -math.inf) if self.box_min is None else self.box_min
-        return low, (math.inf, math.inf, math.inf) if self.box_max is None else self.box_max
+    def box(self) -> tuple[Array, Array]:
+        """The corners. An open side lies very far away, which keeps arithmetic on it finite."""
+        low = (-_FAR,) * 3 if self.box_min is None else self.box_min
+        high = (_FAR,) * 3 if self.box_max is None else self.box_max
+        return np.clip(low, -_FAR, _FAR), np.clip(high, -_FAR, _FAR)
 
 
 class Horizon(Document, frozen=True, kw_only=True):
