@@ -5,7 +5,7 @@ import math
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
 
 import msgspec
@@ -18,6 +18,7 @@ from gustline.files.errors import InputError, require_file
 MAX_DOCUMENT_BYTES = 1_000_000
 
 T = TypeVar("T")
+Vector = tuple[float, float, float]
 
 _KINDS = {
     "float": "a number",
@@ -88,15 +89,21 @@ def read_toml(path: str | os.PathLike[str], schema: type[T]) -> T:
     return convert(parse_toml(path), schema, path)
 
 
-def read_preset(source: str | os.PathLike[str], presets: Mapping[str, T], schema: type[T]) -> T:
-    """One of `presets` by its name, or else a TOML file. A file of a preset's name comes first."""
-    if str(source).lower() in presets and not os.path.isfile(source):  # noqa: PTH113
-        return presets[str(source).lower()]
+def preset_name(source: str | os.PathLike[str], names: Collection[str]) -> str | None:
+    """The preset that `source` names, or None for a file. A file of a preset's name comes first."""
+    if str(source).lower() in names and not os.path.isfile(source):  # noqa: PTH113
+        return str(source).lower()
     require(
         os.path.exists(source),  # noqa: PTH110, as Path raises on over-long names
-        f"{source}: no such file or preset. Give a TOML file or one of {', '.join(presets)}.",
+        f"{source}: no such file or preset. Give a TOML file or one of {', '.join(names)}.",
     )
-    return read_toml(source, schema)
+    return None
+
+
+def read_preset(source: str | os.PathLike[str], presets: Mapping[str, T], schema: type[T]) -> T:
+    """One of `presets` by its name, or else a TOML file."""
+    name = preset_name(source, presets)
+    return presets[name] if name else read_toml(source, schema)
 
 
 def write_toml(path: str | os.PathLike[str], document: Document) -> None:

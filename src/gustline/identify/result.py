@@ -8,14 +8,13 @@ import msgspec
 import numpy as np
 
 from gustline.files import InputError, require_file, write_text
-from gustline.files.documents import Document, convert
+from gustline.files.documents import Document, Vector, convert
 from gustline.vehicle import Vehicle
 
 MAX_BYTES = 50_000_000
 VEHICLE_FILE, RESULT_FILE, MODEL_FILE = "vehicle.toml", "identification.json", "model.json"
 
 Numbers = tuple[float, ...]
-Vector = tuple[float, float, float]
 
 
 class Estimate(Document, frozen=True, kw_only=True):

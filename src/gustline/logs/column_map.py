@@ -10,8 +10,9 @@ import numpy as np
 from gustline.files import InputError
 from gustline.files.documents import Document, require, require_positive
 from gustline.logs.flight_log import SIGNALS, FlightLog, Signal
-from gustline.logs.frames import DEGREE, RPM, attitude_from_ned, enu_from_ned, flu_from_frd, rotate
+from gustline.logs.frames import DEGREE, RPM, attitude_from_ned, enu_from_ned, flu_from_frd
 from gustline.vehicle import GRAVITY, Array
+from gustline.vehicle.attitudes import to_body, to_world
 
 # The first of each is the default.
 _UNITS = {
@@ -118,7 +119,7 @@ def mapped_log(
         name: Signal(signal.time, where[name].to_si(name, signal.values))
         for name, signal in raw.items()
     }
-    for name, foreign, sense in (("accel", _WORLD, -1), ("velocity", _BODY, 1)):
+    for name, foreign, turn in (("accel", _WORLD, to_body), ("velocity", _BODY, to_world)):
         if name in signals and where[name].frame in foreign:
             require(
                 "quaternion_wxyz" in signals,
@@ -126,8 +127,8 @@ def mapped_log(
                 "[quaternion_wxyz] to the column map.",
             )
             time = signals[name].time
-            turn = _attitude_at(time, signals["quaternion_wxyz"]) * [sense, 1, 1, 1]
-            signals[name] = Signal(time, rotate(turn, signals[name].values))
+            attitude = _attitude_at(time, signals["quaternion_wxyz"])
+            signals[name] = Signal(time, turn(attitude, signals[name].values))
     if "commands" in signals:
         signals["commands"] = _throttles(path, signals["commands"])
     return FlightLog(source=str(path), format=format_name, **signals, warnings=tuple(warnings))

@@ -24,13 +24,6 @@ def attitude_from_ned(quaternions_wxyz: Array) -> Array:
     return np.column_stack([w + z, x + y, x - y, w - z]) / math.sqrt(2)
 
 
-def rotate(quaternions_wxyz: Array, vectors: Array) -> Array:
-    """Each vector turned by its unit quaternion: from the body frame to the world's."""
-    w, axis = quaternions_wxyz[:, :1], quaternions_wxyz[:, 1:]
-    twice = 2 * np.cross(axis, vectors)
-    return vectors + w * twice + np.cross(axis, twice)
-
-
 def from_euler(angles: Array) -> Array:
     """Quaternions (wxyz) from rows of roll, pitch and yaw [rad], in the Z-Y-X convention."""
     (cr, cp, cy), (sr, sp, sy) = np.cos(angles.T / 2), np.sin(angles.T / 2)

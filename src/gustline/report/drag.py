@@ -10,6 +10,7 @@ from gustline.report.timeline import time_origin
 from gustline.sim import Flight
 from gustline.sim.flight import DragSnapshot
 from gustline.vehicle import GRAVITY, Array, Status
+from gustline.vehicle.attitudes import to_body
 
 _WINDOW = 0.1  # s
 _MOST_OBSERVATIONS = 1200
@@ -42,9 +43,7 @@ def observe_drag(flight: Flight) -> DragObservations:
         return (values[:, 1:] + values[:, :-1]).mean(axis=1) / 2
 
     def in_body(vectors: Array) -> Array:
-        w, axis = np.split(flight.quaternion_wxyz[steps], [1], axis=-1)
-        twist = 2 * np.cross(vectors, axis)
-        return window_mean(vectors + w * twist + np.cross(twist, axis))
+        return window_mean(to_body(flight.quaternion_wxyz[steps], vectors))
 
     health = 1.0 if flight.rotor_health is None else flight.rotor_health
     commanded = vehicle.motor.full_thrust * (health * flight.thrust_fractions).sum(axis=1)

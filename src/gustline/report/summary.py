@@ -9,8 +9,10 @@ import msgspec
 import numpy as np
 
 from gustline.control import Belief
+from gustline.report.wording import length
 from gustline.sim.flight import Flight
 from gustline.vehicle import Status
+from gustline.vehicle.attitudes import to_body
 
 _LEARNED = ("wind", "wind_std", "mass", "mass_std", "rotor_health", "rotor_health_std")
 
@@ -42,9 +44,9 @@ def as_lines(flight: Flight, belief: Belief) -> Iterator[tuple[str, str]]:
         f"{setup.vehicle.name}, {flight.time[-1]:.1f} s, learner {setup.learner}, "
         f"simulator {setup.simulator}",
     )
-    yield "RMSE", _length(flight.rmse)
+    yield "RMSE", length(flight.rmse)
     worst = np.linalg.norm(flight.errors, axis=1).argmax()
-    yield "Largest error", f"{_length(flight.max_error)} at {flight.time[worst]:.2f} s"
+    yield "Largest error", f"{length(flight.max_error)} at {flight.time[worst]:.2f} s"
     yield "Step time", f"{np.median(microseconds):.0f} µs median, {microseconds.max():.0f} µs worst"
     if events := Counter(flight.status[flight.status != Status.OK.value]):
         yield "Guard", ", ".join(f"{name} in {count:,} steps" for name, count in events.items())
@@ -74,10 +76,4 @@ def _learned(flight: Flight, belief: Belief) -> Iterator[tuple[str, str]]:
 def _body_airspeeds(flight: Flight) -> np.ndarray:
     velocity = flight.velocity if flight.true_velocity is None else flight.true_velocity
     air = velocity if flight.wind is None else velocity - flight.wind[-1]
-    w, axis = flight.quaternion_wxyz[:, :1], flight.quaternion_wxyz[:, 1:]
-    twist = 2 * np.cross(air, axis)
-    return air + w * twist + np.cross(twist, axis)
-
-
-def _length(metres: float) -> str:
-    return f"{metres * 1000:.1f} mm" if metres < 1 else f"{metres:.2f} m"
+    return to_body(flight.quaternion_wxyz, air)

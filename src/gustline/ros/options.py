@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from gustline.files.documents import Document, require
-from gustline.sim.scenario import Vector
+from gustline.files.documents import Document, Vector, require
 from gustline.sim.simulation import ACTUATIONS
 
 

@@ -8,8 +8,9 @@ from typing import Protocol, Self, TypeAlias
 import numpy as np
 
 from gustline.files import InputError
+from gustline.files.documents import Vector
 from gustline.sim.flight import Flight
-from gustline.sim.scenario import Scenario, Vector
+from gustline.sim.scenario import Scenario
 from gustline.vehicle import GRAVITY, Array, Vehicle
 from gustline.vehicle.dynamics import RIGID_STATES
 

@@ -11,10 +11,10 @@ from typing import Any, TypeVar, cast
 import msgspec
 
 from gustline.control import Controller, Settings
-from gustline.files.documents import Document, convert, plain, require, require_positive
+from gustline.files.documents import Document, Vector, convert, plain, require, require_positive
 from gustline.sim.flight import Flight
 from gustline.sim.loop import fly, require_recordable
-from gustline.sim.scenario import Scenario, Vector
+from gustline.sim.scenario import Scenario
 from gustline.sim.simulation import ACTUATIONS, SIMULATORS
 from gustline.trajectory import Trajectory
 from gustline.trajectory.names import resolve

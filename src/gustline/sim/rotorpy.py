@@ -11,6 +11,7 @@ from gustline.files.documents import require
 from gustline.sim.plant import MASS, SPECIFIC_FORCE, SPINS, WIND, Physics, refuse_unsupported
 from gustline.sim.scenario import Scenario
 from gustline.vehicle import GRAVITY, Array, Vehicle
+from gustline.vehicle.attitudes import to_body
 from gustline.vehicle.dynamics import BODY_RATES, POSITION, QUATERNION, VELOCITY
 
 _log = logging.getLogger(__name__)
@@ -44,12 +45,10 @@ class RotorPyPlant:
         control = {"cmd_motor_speeds": np.sqrt(np.maximum(thrust_fractions, 0)) * self._max_speed}
         self._state = now = model.step(self._state | {"wind": conditions[WIND]}, control, duration)
 
-        # RotorPy's quaternions are xyzw. The conjugate's rotation takes the world to the body.
-        *axis, w = now["q"]
+        attitude = now["q"][[3, 0, 1, 2]]  # RotorPy's quaternions are xyzw
         pull = model.statedot(now, control, duration)["vdot"] + (0, 0, model.g)
-        twist = 2 * np.cross(pull, axis)
-        self.state[SPECIFIC_FORCE] = pull + w * twist + np.cross(twist, axis)
-        self.state[POSITION], self.state[QUATERNION] = now["x"], (w, *axis)
+        self.state[SPECIFIC_FORCE] = to_body(attitude, pull)
+        self.state[POSITION], self.state[QUATERNION] = now["x"], attitude
         self.state[VELOCITY], self.state[BODY_RATES] = now["v"], now["w"]
         self.state[SPINS] = now["rotor_speeds"] / self._max_speed
 

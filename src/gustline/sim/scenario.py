@@ -3,9 +3,14 @@
 import os
 from typing import Literal
 
-from gustline.files.documents import Document, read_preset, require, require_positive, write_toml
-
-Vector = tuple[float, float, float]
+from gustline.files.documents import (
+    Document,
+    Vector,
+    read_preset,
+    require,
+    require_positive,
+    write_toml,
+)
 
 
 def _require_within(document: object, name: str, low: float, high: float, unit: str = "") -> None:
@@ -64,6 +69,7 @@ class Payload(Document, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         require_positive(self, "mass", "pick_up", "drop", or_zero=True)
+        _require_within(self, "mass", 0, 1e5, "kg")
         require(self.drop is None or self.drop > self.pick_up, "`drop` must come after `pick_up`")
 
 

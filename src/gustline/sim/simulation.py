@@ -55,6 +55,8 @@ class Simulation:
         self.conditions: Array = self._conditions.at(np.zeros(1))[0]
         """The true wind, mass and rotor health."""
         self.crash: Crash | None = None
+        self.reading = start
+        """What every sensor read at the last `sense`."""
         self.sent_throttles: Array | None = None
         """Under `rates` actuation, the inner loop's mean throttles over the last period."""
 
@@ -95,7 +97,7 @@ class Simulation:
         return np.array([self._now, *(time for time, _ in self._samples)]) / 1e6
 
     def sense(self) -> State:
-        """Read the sensors, and return what the controller gets. `reading` then holds them all."""
+        """Read the sensors, and return what the controller gets."""
         voltage = self._supply.voltage if self._supply else None
         self.reading = seen = self._sensors.read(self.truth, voltage)
         if self._scenario.extra_sensors:

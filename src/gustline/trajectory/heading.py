@@ -23,7 +23,7 @@ def with_yaw(path: Piecewise, yaw: Yaw) -> Piecewise:
     if yaw == "path":
         return _along_path(path)
     require(
-        not isinstance(yaw, str) and math.isfinite(yaw),
+        not isinstance(yaw, str) and abs(yaw) <= 1e8,
         f"`yaw` is {yaw!r}; give an angle in radians, or 'path'",
     )
     coefficients = path.coefficients.copy()

@@ -170,7 +170,6 @@ _SHAPES: dict[str, Callable[..., Trajectory]] = {
     "lemniscate": Trajectory.lemniscate,
     "random": _random,
     "knot": _knot,
-    "standard-knot": _knot,
     "standard-circle": standard.standard_circle,
     "thesis-circle": lambda speed=6.0: standard.thesis_circle(speed),
     "thesis-random": lambda speed=6.0: standard.thesis_random(speed),

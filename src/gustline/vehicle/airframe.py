@@ -10,8 +10,10 @@ import numpy as np
 from gustline.files import InputError
 from gustline.files.documents import (
     Document,
+    Vector,
     convert,
     parse_toml,
+    preset_name,
     require,
     require_positive,
     write_toml,
@@ -21,8 +23,6 @@ from gustline.vehicle.signals import GRAVITY, Array
 
 _PRESET_FOLDER = Path(__file__).with_name("presets")
 PRESETS = tuple(sorted(path.stem for path in _PRESET_FOLDER.glob("*.toml")))
-
-Vector = tuple[float, float, float]
 
 
 class Rotor(Document, frozen=True, kw_only=True):
@@ -73,15 +73,8 @@ class Frame(Document, frozen=True, kw_only=True):
     @classmethod
     def load(cls, source: str | os.PathLike[str]) -> Self:
         """Read a preset by its name, or a TOML file. A vehicle file is also a frame file."""
-        path = Path(source)
-        if str(source).lower() in PRESETS and not path.is_file():
-            path = _PRESET_FOLDER / f"{str(source).lower()}.toml"
-        elif not os.path.exists(path):  # noqa: PTH110, as pathlib raises on an over-long name
-            names = ", ".join(PRESETS)
-            raise InputError(
-                f"{source}: no such file or preset. Give a TOML file or one of {names}."
-            )
-        values = parse_toml(path)
+        preset = preset_name(source, PRESETS)
+        values = parse_toml(_PRESET_FOLDER / f"{preset}.toml" if preset else source)
         is_vehicle = any(key.lower() in ("motor", "inertia") for key in values)
         if cls is Vehicle and not is_vehicle:
             convert(values, Frame, source)

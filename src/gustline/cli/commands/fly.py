@@ -71,7 +71,8 @@ def command(
 ) -> None:
     """Fly a trajectory in a simulator, and record the flight. A crash exits with 1."""
     from gustline.files import refuse_overwrite
-    from gustline.sim import SimulatorError, summary
+    from gustline.report import summary
+    from gustline.sim import SimulatorError
     from gustline.sim.recipe import Recipe, parse_change
 
     shorthands: dict[str, object] = {

@@ -9,6 +9,7 @@ import typer
 
 from gustline.cli.pages import REPORT_FILE, OpenOption, publish
 from gustline.cli.progress import progress_bar
+from gustline.cli.reading import ColumnsOption, read_flights
 from gustline.files import InputError, refuse_overwrite
 
 
@@ -29,9 +30,7 @@ def command(
     method: Annotated[
         str, typer.Option(help="'joint', or 'ls' for staged least squares, which noise biases.")
     ] = "joint",
-    columns: Annotated[
-        Path | None, typer.Option(help="A map of a table's or bag's columns, units and frames.")
-    ] = None,
+    columns: ColumnsOption = None,
     out: Annotated[Path, typer.Option(help="The folder to write to.")] = Path("identified"),
     show: OpenOption = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
@@ -43,7 +42,6 @@ def command(
     from gustline.identify.pooling import frame_from_logs
     from gustline.identify.result import OUTPUT_FILES
     from gustline.identify.summary import identification_lines
-    from gustline.logs import read_logs
     from gustline.vehicle import Frame
 
     if (vehicle is None) == (arm is None) or (vehicle is None and mass is None):
@@ -51,11 +49,7 @@ def command(
     for name in (*OUTPUT_FILES, REPORT_FILE):
         refuse_overwrite(out / name, [*logs, vehicle, columns])
     given = None if vehicle is None else Frame.load(vehicle)
-    flights = []
-    # A log given twice would count as twice the evidence.
-    for path in {path.resolve(): path for path in logs}.values():
-        with progress_bar(f"Reading {path.name}") as progress:
-            flights += read_logs(path, columns, progress=progress)
+    flights = read_flights(logs, columns)
     frame = frame_from_logs(flights, given, mass, arm)
     with progress_bar("Identifying") as progress:
         result = identify(flights, frame, method=method, progress=progress)

@@ -7,14 +7,12 @@ from typing import Annotated
 
 import typer
 
-from gustline.cli.progress import progress_bar
+from gustline.cli.reading import ColumnsOption, read_flights
 
 
 def command(
     log: Annotated[Path, typer.Argument(metavar="LOG", help="A flight log of any format.")],
-    columns: Annotated[
-        Path | None, typer.Option(help="A map of a table's or bag's columns, units and frames.")
-    ] = None,
+    columns: ColumnsOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Show a log's signals, rates and airborne spans, and what it can determine."""
@@ -22,10 +20,8 @@ def command(
 
     from gustline.identify.inspection import inspect_log
     from gustline.identify.summary import inspection_lines
-    from gustline.logs import read_logs
 
-    with progress_bar(f"Reading {log.name}") as progress:
-        flights = [inspect_log(flight) for flight in read_logs(log, columns, progress=progress)]
+    flights = [inspect_log(flight) for flight in read_flights([log], columns)]
     for flight in flights:
         for warning in flight.warnings:
             print(f"warning: {warning}", file=sys.stderr)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gustline.cli.progress import progress_bar
+from gustline.cli.reading import ColumnsOption, read_flights
 from gustline.files import InputError, refuse_overwrite
 
 if TYPE_CHECKING:
@@ -25,22 +26,16 @@ def command(
             help="A preset or a vehicle file. By default, the one that a recording holds."
         ),
     ] = None,
-    columns: Annotated[
-        Path | None, typer.Option(help="A map of a table's or bag's columns, units and frames.")
-    ] = None,
+    columns: ColumnsOption = None,
     out: Annotated[Path, typer.Option(help="The model file to write.")] = Path("model.json"),
 ) -> None:
     """Fit the offline GP to flights, for `fly --learner gp --model FILE`."""
     from gustline.control import Belief
     from gustline.identify.train import train
-    from gustline.logs import read_logs
     from gustline.vehicle import Vehicle
 
     refuse_overwrite(out, [*flights, vehicle, columns])
-    logs = []
-    for path in {path.resolve(): path for path in flights}.values():
-        with progress_bar(f"Reading {path.name}") as progress:
-            logs += read_logs(path, columns, progress=progress)
+    logs = read_flights(flights, columns)
     airframe = _recorded_vehicle(flights) if vehicle is None else Vehicle.load(vehicle)
     with progress_bar("Fitting"):
         training = train(logs, airframe)
