@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import statistics
 
 from msgspec.structs import replace
 
@@ -19,30 +20,36 @@ _COLUMNS = "Gustline [µs]", "Per node [µs]", "Peer", "Peer [µs]", "Peer ÷ ou
 
 
 def _measure(table, size, workload):
-    """Add a row, and return our median time for one node [s]."""
     ours, *peers = replay.tight(workload, [workload.gustline(), *replay.fastest_acados(workload)])
     per_node, beside = ours.median / workload.problem.nodes, ["", "", ""]
     for peer in peers:
         beside = peer.name, *microseconds(peer.median), f"{peer.median / ours.median:.2f}"
         replay.require_agreement(table, workload.title, peer.solver, peer.difference(ours))
     table.add(size, *microseconds(ours.median), f"{1e6 * per_node:.2f}", *beside)
-    return per_node
+
+
+def _cost_of_a_node(workload):
+    return replay.tight(workload, [workload.gustline()])[0].median / workload.problem.nodes
 
 
 def with_nodes():
     table, default = Table("Growth with the nodes, medians", "Nodes", *_COLUMNS), Settings()
-    per_node = {}
+    flights = {}
     for nodes in _NODES:
         # More nodes are finer ones, so that the horizon stays of a sensible length.
         last = default.horizon.last_interval * min(1, default.horizon.nodes / nodes)
         settings = replace(
             default, horizon=replace(default.horizon, nodes=nodes, last_interval=last)
         )
-        workload = workloads.record(
+        flights[nodes] = workloads.record(
             f"{nodes} nodes", workloads.CASE, "adaptive", settings, _DURATION
         )
-        per_node[nodes] = _measure(table, nodes, workload)
-    growth = per_node[100] / per_node[20]
+        _measure(table, nodes, flights[nodes])
+    # The machine's pace changes between rows, so these two take turns.
+    growth = statistics.median(
+        _cost_of_a_node(flights[100]) / _cost_of_a_node(flights[20]) for _ in range(9)
+    )
+    table.add("100 against 20", "", f"× {growth:.2f}", "", "", "")
     table.require(
         growth <= _LINEAR_ALLOWANCE, f"a node costs {growth:.2f} times as much at 100 as at 20"
     )

@@ -82,7 +82,7 @@ def paced(workload, solvers, period=0.01):
 
 def fastest_acados(workload):
     """As a list, which is empty where acados is absent."""
-    trials = tight(workload, workload.acados_solvers(), steps=3 * TURN)
+    trials = tight(workload, workload.acados_solvers(), steps=3 * TURN, repeats=5)
     return [watch.solver for watch in sorted(trials, key=lambda watch: watch.median)[:1]]
 
 

@@ -145,6 +145,14 @@ def test_the_interior_point_method_agrees_with_the_active_set(problem, seed, mon
     np.testing.assert_allclose(central.inputs, guessing.inputs, atol=1e-6)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_pivoting_finds_any_set_of_bounds_at_once(problem, seed):
+    solver, _ = random_instance(problem, seed, distance=5.0)
+    assert solver.iterate()
+    assert solver._routine["active"].sum() >= 6
+    assert solver._routine["solves"] <= qp._GUESSES_BEFORE_PIVOTING + 2
+
+
 def test_a_failed_iteration_says_so_and_keeps_the_guess(problem):
     solver, _ = random_instance(problem, 2, distance=2.0, budget=1)
     guess = solver.states.copy()

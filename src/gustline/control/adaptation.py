@@ -16,6 +16,7 @@ _OFFSET_MEMORY = 0.8  # s; what lasts longer passes to the wind, the mass or a r
 _GUST_MEMORY = 0.15  # s more for each e-fold of the force's noise, so that gusts stay forces
 # The share of the force's process noise that each term of drag gets too, at first.
 _DRAG_DOUBTS = {"translational_lift": 0.3, "rotor_drag": 0.1, "linear_drag": 0.02}
+_NOTABLE_WIND = 2.5e-3  # of the speed scale; smaller corrections are transported together
 _LEAST_DRAG_SLOPE = 0.25  # 1/s, below which the wind is not moved to keep the drag the same
 _SHOCK, _SHIELDED, _EXPOSED = 5.0, 0.3, 0.4  # standard deviations, and seconds
 _LASTING, _PAYLOAD = 4.0, 0.1  # standard deviations, and the lightness' doubt after them
@@ -61,6 +62,7 @@ class Adaptation:
         self._last_surprise = program.array("last_surprise", VELOCITY.stop)
         self._since_settling = program.array("since_settling")
         self._transport = program.array("transport", 3, len(kalman.mean))
+        self._untransported = program.array("untransported", size)
         self._hyperparameters = Hyperparameters(program, kalman, form.harmonics)
         self._hold = Hold(program, kalman, self._places["wind"][2], self._places["flapping"][0])
 
@@ -116,8 +118,7 @@ class Adaptation:
         force, levels = places["force"].start, self._recalled("level")
         level = (levels[force] + levels[force + 1]) / 2
         fading = 1 / (1 + elapsed / (_OFFSET_MEMORY + _GUST_MEMORY * level))
-        for i in jit.loop(places["torque"].stop - force):
-            self._kalman.decay(self._first + force + i, fading)
+        self._kalman.decay(slice(self._first + force, self._places["torque"].stop), fading)
         for i in jit.loop(self._form.changing):
             held = self._hold.on & i.equals(places["wind"].stop - 1)
             doubt(i, jit.select(held, 0.0, rates[i]))
@@ -143,7 +144,10 @@ class Adaptation:
         jit.copy(self._memory, self._next_memory)
 
         with jit.when(~self._hold.on):
-            self._transport_wind()
+            jit.add(self._untransported, kalman.change[0, first:])
+            x, y, z = (self._untransported[i] for i in range(3))
+            with jit.when(jit.sqrt(x * x + y * y + z * z) > _NOTABLE_WIND * self._scale[()]):
+                self._transport_wind()
             # Gusts would pass for detail in the drag. At first, though, it is the other way round.
             lasting = self._recalled("gustiness")[0] * (1 - self._felt("inexperience"))
             with jit.when(lasting < _TOO_GUSTY):
@@ -157,8 +161,9 @@ class Adaptation:
 
     def _transport_wind(self) -> None:
         kalman, first, M = self._kalman, self._first, self._transport
-        point = kalman.mean[:RIGID_STATES], kalman.mean[first:], kalman.change[0, first:]
+        point = kalman.mean[:RIGID_STATES], kalman.mean[first:], self._untransported
         jit.call(_transport(self._form), *point, self._scale, M[:, first:])
+        jit.scale(self._untransported, 0.0)
         kalman.shear(self._places["wind"].start, M)
         # That can stretch the wind's doubt past its prior, which is then applied again.
         for i in jit.loop(3):

@@ -1,5 +1,6 @@
 """Checks on the arguments of `step`. A wrong shape or type raises; a wrong value does not."""
 
+import struct
 from math import hypot
 
 import numpy as np
@@ -7,9 +8,10 @@ from numpy.typing import ArrayLike
 
 from gustline import jit
 from gustline.vehicle import Array, State
-from gustline.vehicle.dynamics import BODY_RATES, POSITION, QUATERNION, VELOCITY
+from gustline.vehicle.dynamics import RIGID_STATES
 
-_FIELDS = ("position", "quaternion_wxyz", "velocity", "body_rates")
+_FIELDS = {"position": 3, "quaternion_wxyz": 4, "velocity": 3, "body_rates": 3}
+_pack = struct.Struct(f"{RIGID_STATES}d").pack_into
 _FARTHEST, _FASTEST, _FASTEST_TURN = 2e7, 200.0, 100.0  # m, m/s, rad/s
 
 
@@ -28,20 +30,19 @@ class StateReader:
 
     def __init__(self, vector: Array) -> None:
         self._cells = jit.cells(vector)
-        self._fields = [self._cells[part] for part in (POSITION, QUATERNION, VELOCITY, BODY_RATES)]
 
     def read(self, state: State) -> bool:
         """Copy it, and say whether any vehicle could be in that state."""
         if not isinstance(state, State):
             raise TypeError(f"state must be a gustline.State, not {type(state).__name__}")
-        position, attitude, velocity, rates = self._fields
-        try:  # the quick way, which only arrays of the right type and shape pass
-            position[:], attitude[:] = state.position, state.quaternion_wxyz
-            velocity[:], rates[:] = state.velocity, state.body_rates
-        except (TypeError, ValueError):
-            for cells, name in zip(self._fields, _FIELDS, strict=True):
-                cells[:] = numbers(getattr(state, name), len(cells), name)
-        x, y, z, qw, qx, qy, qz, vx, vy, vz, wx, wy, wz = self._cells.tolist()
+        try:  # the quick way, which only arrays of the right shape pass
+            x, y, z = state.position.tolist()
+            qw, qx, qy, qz = state.quaternion_wxyz.tolist()
+            vx, vy, vz = state.velocity.tolist()
+            wx, wy, wz = state.body_rates.tolist()
+            _pack(self._cells, 0, x, y, z, qw, qx, qy, qz, vx, vy, vz, wx, wy, wz)
+        except (AttributeError, TypeError, ValueError, struct.error):
+            return self.read(State(*(numbers(getattr(state, n), c, n) for n, c in _FIELDS.items())))
         return (
             hypot(x, y, z) < _FARTHEST
             and 0.1 < hypot(qw, qx, qy, qz) < 10

@@ -29,6 +29,7 @@ from gustline.vehicle.dynamics import POSITION
 
 # Cosines of the tilt at which the fallback takes over, and hands back.
 _UPSET, _RIGHTED = math.cos(math.radians(100)), math.cos(math.radians(45))
+_STATE_LOST, _STATE_RESET = Status.STATE_LOST, Status.STATE_RESET  # an enum's look-up is slow
 _JUMP = 0.1  # m; a reset that leaves a larger error is flown off smoothly
 
 
@@ -130,21 +131,21 @@ class Controller:
         struck = self._note_sensors(state, known)
         if not known:
             estimator.hold_thrusts()
-        stamp = clock.tick(t)
-        status = self._tracker.update(stamp, clock.elapsed, valid, engaged, known, struck)
+        usable = clock.tick(t) and valid
+        status = self._tracker.update(clock, usable, engaged, known, struck)
 
         self._upset = estimator.upright < (_RIGHTED if self._upset else _UPSET)
-        if not engaged or self._upset or status is Status.STATE_LOST:
+        if not engaged or self._upset or status is _STATE_LOST:
             self._level_off()
         else:
-            moved = status is Status.STATE_RESET and self._has_moved()
+            moved = status is _STATE_RESET and self._has_moved()
             if self._new_goal or moved or not self._tracking:
                 self._redirect(rejoin=moved or not self._tracking)
             self._reference.update(clock.now + estimator.delay[0])
-            self._optimise(restart=status is Status.STATE_RESET or not self._solved)
+            self._optimise(restart=status is _STATE_RESET or not self._solved)
         if not engaged:
             status = Status.DISENGAGED
-        elif status is Status.OK and not self._solved:
+        elif not self._solved and status is Status.OK:
             status = Status.FALLBACK
         self._was_engaged = engaged
         return self._output.command(status)

@@ -1,17 +1,19 @@
 """One extended Kalman filter over the state, the rotors' thrusts and what `adaptive` learns."""
 
 import math
+import struct
 
 import numpy as np
 
 from gustline import jit
 from gustline.control.filter_program import record_filter
-from gustline.control.filter_steps import FIRST_NOISE, GROUP_SIZES, MOST_NOISE, TUNING
+from gustline.control.filter_steps import FIRST_NOISE, GROUP_SIZES, MOST_NOISE, STEP, TUNING
 from gustline.control.model import Model, angular_authority
 from gustline.vehicle import GRAVITY, Array, Vehicle
 from gustline.vehicle.dynamics import BODY_RATES, QUATERNION, RIGID_STATES
 
 _LONGEST_STEP = 0.0201  # s
+_pack_step = struct.Struct(f"{STEP.size}d").pack_into
 
 
 class Estimator:
@@ -37,7 +39,7 @@ class Estimator:
         self._step, self._report = jit.cells(routine["step"]), jit.cells(routine["report"])
         self._run, self._look_ahead = routine.procedure("main"), routine.procedure("look_ahead")
         self._hover = model.hover_input(vehicle)
-        self._longest_step = min(_LONGEST_STEP, rate_lag) if model.by_rates else _LONGEST_STEP
+        longest_step = min(_LONGEST_STEP, rate_lag) if model.by_rates else _LONGEST_STEP
 
         authority = angular_authority(vehicle)
         turning = authority[[0, 1, 0]]
@@ -49,7 +51,7 @@ class Estimator:
             drift=close if is_learner else loose,
             blind_drift=loose,
             surprise=(1.0, 1.0, 1.5 * GRAVITY, authority.max()),
-            longest_step=self._longest_step,
+            longest_step=longest_step,
         )
         self.noise[:] = FIRST_NOISE**2
         self.restart()
@@ -72,9 +74,7 @@ class Estimator:
 
     def update(self, elapsed: float, measured: bool, learning: bool, inputs_known: bool) -> bool:
         """Predict over `elapsed`, then use the measurement if it is plausible. Says if it was."""
-        step = self._step
-        step[0], step[1] = elapsed, math.ceil(elapsed / self._longest_step)
-        step[2], step[3], step[4] = measured, learning, inputs_known
+        _pack_step(self._step, 0, elapsed, measured, learning, inputs_known)
         self._run()
         return self._read_report()
 

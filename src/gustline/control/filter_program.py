@@ -53,6 +53,10 @@ class _Filter:
     def told(self, name: str) -> jit.Value:
         return self.step[STEP.places[name].start]
 
+    @property
+    def longest_step(self) -> jit.Value:
+        return self.tuning[TUNING.places["longest_step"].start]
+
     def predict(self) -> None:
         kalman, history, h, x = self.kalman, self.history, self.h, self.x
         linearise = steps.linearise(self.model, self.filtered)
@@ -61,9 +65,10 @@ class _Filter:
         point = x, self.learned, self.u, self.constants, h
 
         history.push(self.sent, elapsed)
-        h[()] = elapsed / self.told("substeps")
+        substeps = jit.ceil(elapsed / self.longest_step)
+        h[()] = elapsed / substeps
         age = jit.Variable(self.delay[()] + elapsed)
-        for _ in jit.loop(self.told("substeps")):
+        for _ in jit.loop(substeps):
             history.mean(self.u, age.value - h[()], age.value)
             history.mean(earlier, age.value - h[()] + DELAY_PROBE, age.value + DELAY_PROBE)
             age.value -= h[()]
@@ -124,7 +129,7 @@ class _Filter:
         jit.copy(forecast, self.x)
         jit.copy(situation[len(self.x) :], learned)
         jit.call(steps.total_delay(model), learned, constants, self.delay)
-        delay, longest = self.delay[()], self.tuning[TUNING.places["longest_step"].start]
+        delay, longest = self.delay[()], self.longest_step
         count = jit.select(delay > 1e-5, jit.ceil(delay / longest), 0.0)  # none for NaN, too
         h[()] = delay / count
         age, coming = jit.Variable(delay), self.array("coming", len(self.u))

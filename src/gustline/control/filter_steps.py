@@ -21,7 +21,7 @@ _NOISE_MEMORY = 150  # samples
 _GATE = 5.0  # standard deviations
 DELAY_PROBE = 0.005  # s
 
-STEP = Record(elapsed=1, substeps=1, measured=1, learning=1, inputs_known=1)
+STEP = Record(elapsed=1, measured=1, learning=1, inputs_known=1)
 TUNING = Record(
     drift=RIGID_STATES,  # how far each state wanders from the model in a second
     blind_drift=RIGID_STATES,  # the same, while learning pauses
@@ -64,12 +64,13 @@ def linearise(model: Model, filtered: ca.SX) -> ca.Function:
     mean_thrusts = (model.thrusts + 4 * _thrusts_after(model, h / 2) + final) / 6
     A = jit.jacobian(h * model.derivative(model.rigid, mean_thrusts), everything)
     rigid = ca.SX.eye(everything.numel())[:RIGID_STATES, :] + A
-    # Through the velocity, only the position gains a second-order term. What θ would add to it is
-    # microns, and half of the covariance's work.
-    moving = slice(model.moving.numel())
-    rigid[POSITION, moving] += h / 2 * A[VELOCITY, moving]
+    # Second-order terms in θ are far below any sensor's noise, and would double the filter's work.
+    first = ca.SX(A)
+    first[:, model.moving.numel() : -inputs] = ca.SX(RIGID_STATES, filtered.numel())
+    # Of the others, those through the velocity matter only to the position.
+    rigid[POSITION, :] += h / 2 * first[VELOCITY, :]
     for turning in (QUATERNION, BODY_RATES):
-        rigid += A[:, turning] / 2 @ A[turning, :]
+        rigid += A[:, turning] / 2 @ first[turning, :]
     F = ca.vertcat(rigid, jit.jacobian(final, everything))
     # A longer delay acts through the inputs, by putting earlier ones in their place.
     earlier = ca.SX.sym("earlier", inputs)

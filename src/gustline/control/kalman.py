@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from gustline import jit
 
-_BAND = 24  # rows
+_BAND = 12  # rows
 
 
 class Kalman:
@@ -50,8 +50,7 @@ class Kalman:
         jit.matvec(self._whitened[0], self._root, innovation)
         jit.matmul(self.change, self._whitened, W)
         self._downdate()
-        for i in jit.loop(len(P)):
-            self.mean[i] += self.change[0, i]
+        jit.add(self.mean, self.change[0])
 
     def _downdate(self) -> None:
         """P −= Wᵀ W. What lies below the diagonal is only mirrored."""
@@ -82,18 +81,17 @@ class Kalman:
             for j in range(i + 1):
                 MP[i, first + j] += MP[j, first + i] + MPM[i, j]
                 MP[j, first + i] = MP[i, first + j]
-        for column in jit.loop(len(P)):
-            for i in range(count):
-                rows[i, column] += MP[i, column]
+        for i in range(count):
+            jit.add(rows[i], MP[i])
         jit.copy(P[:, first : first + count], rows.T)
 
-    def decay(self, index: jit.Value, factor: jit.Value) -> None:
-        """Multiply one entry by `factor`."""
-        P = self.covariance
-        self.mean[index] *= factor
-        jit.scale(P[index], factor)
-        for j in jit.loop(len(P)):
-            P[j, index] *= factor
+    def decay(self, entries: slice, factor: jit.Value) -> None:
+        """Multiply these entries by `factor`."""
+        rows, columns = self.covariance[entries], self.covariance[:, entries]
+        jit.scale(self.mean[entries], factor)
+        for part in (rows, columns):
+            for i in jit.loop(len(part)):
+                jit.scale(part[i], factor)
 
     def add_precision(
         self, index: jit.Value | int, precision: jit.Value, about: jit.Value | float = 0.0

@@ -8,7 +8,15 @@ from gustline.vehicle import Array, Vehicle
 # What cannot be seen, such as the wind in a long hover, is doubted up to these deviations.
 _CEILINGS = {"wind": (4, 4, 0.4), "lightness": 0.3, "health": 0.3, "force": 2, "torque": 0.1}
 _CEILINGS |= {"rotor_drag": (0.15, 0.25), "linear_drag": 0.1, "translational_lift": 0.2}
-_STARTED_AFRESH = ("forgetting", "motion", "turn", "holding", "steady_for", "since_settling")
+_STARTED_AFRESH = (
+    "forgetting",
+    "motion",
+    "turn",
+    "holding",
+    "steady_for",
+    "since_settling",
+    "untransported",
+)
 
 
 class KnowledgeStore:

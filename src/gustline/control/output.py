@@ -116,12 +116,12 @@ class Output:
         self._input = routine["input"]
         self.input = jit.cells(self._input)
         self._hover = model.hover_input(vehicle)
-        self._convert, self._values = routine.procedure("main"), routine["command"]
+        self._convert = routine.procedure("main")
         self._stabilise = routine.procedure("stabilise")
         self._describe_motion = routine.procedure("describe_motion")
-        edges = np.cumsum([len(self._input), *[vehicle.rotor_count] * 3, 3]).tolist()
-        self._parts = tuple(map(slice, edges, edges[1:]))
-        self._collective = jit.cells(self._values[-2:])
+        edges = np.cumsum([len(self._input), *[vehicle.rotor_count] * 3, 3])
+        _, *self._parts, collective = np.split(routine["command"], edges)
+        self._collective = jit.cells(collective)
 
     def note_voltage(self, voltage: float) -> None:
         """An implausible reading leaves the last one standing."""
@@ -143,13 +143,13 @@ class Output:
 
     def command(self, status: Status) -> Command:
         self._convert()
-        values, (fractions, speeds, throttles, rates) = self._values.copy(), self._parts
+        fractions, speeds, throttles, rates = self._parts
         return Command(
-            values[fractions],
-            values[speeds] if self._motor.max_speed else None,
-            values[throttles],
+            fractions.copy(),
+            speeds.copy() if self._motor.max_speed else None,
+            throttles.copy(),
             self._collective[0],
             self._collective[1],
-            values[rates],
+            rates.copy(),
             status,
         )

@@ -109,6 +109,24 @@ def _problem(model: Model, nodes: int, motor_lag: bool, limited: bool) -> Proble
     )
 
 
+def _record_loading(
+    program: jit.Program, known: int, parameters: int, states: int, stride: int
+) -> None:
+    """Give the solver the situation, and the strain: how far its last plan ends from the target."""
+    names = "situation", "parameters", "initial_state", "last_state", "last_target"
+    lent = {name: program.array(name) for name in names}
+
+    @program.procedure
+    def main() -> None:
+        situation, p = lent["situation"].borrowed(known), lent["parameters"].borrowed(parameters)
+        jit.copy(p[:known], situation)
+        jit.copy(lent["initial_state"].borrowed(states), situation[:states])
+        end, target = lent["last_state"].borrowed(3, stride)[:, 0], lent["last_target"].borrowed(3)
+        x, y, z = (end[i] - target[i] for i in range(3))
+        error = jit.sqrt(x * x + y * y + z * z) - _EASY_ERROR
+        p[-1] = jit.select(error > 0, jit.minimum(error, 1.0), 0.0)
+
+
 class Planner:
     """A solver, set up for one vehicle. It plans from the estimator's `situation`."""
 
@@ -141,19 +159,20 @@ class Planner:
         self.targets = solver.reference[:, :-2]
         """(nodes + 1, 13 + inputs): each node's state and input reference."""
         self._start = situation[: len(solver.initial_state)]
-        self._copies = [
-            (jit.cells(solver.parameters[: len(situation)]), jit.cells(situation)),
-            (jit.cells(solver.initial_state), jit.cells(self._start)),
-        ]
-        last = solver.states[-1]
-        self._strain, self._last_target = (
-            jit.cells(solver.parameters[-1:]),
-            jit.cells(self.targets[-1, POSITION]),
+        sizes = (
+            len(situation),
+            len(solver.parameters),
+            len(self._start),
+            solver.states.strides[1] // 8,
         )
-        self._last_position, self._last_attitude = (
-            jit.cells(last[POSITION]),
-            jit.cells(last[QUATERNION]),
-        )
+        routine = self._loading = jit.Routine(jit.compiled(_record_loading, *sizes))
+        routine.lend("situation", situation)
+        routine.lend("parameters", solver.parameters)
+        routine.lend("initial_state", solver.initial_state)
+        routine.lend("last_state", solver.states[-1])
+        routine.lend("last_target", self.targets[-1])
+        self._load = routine.procedure("main")
+        self._last_attitude = jit.cells(solver.states[-1, QUATERNION])
         room = min(limits.tilt or 1.0, 0.2 * (limits.body_rate or 5.0), 1.0)
         h, lag = self.intervals, settings.rate_time_constant
         solver.reference[:-1, -2] = (1 - np.exp(-h / lag)) / h
@@ -168,12 +187,9 @@ class Planner:
 
     def iterate(self) -> bool:
         """One real-time iteration. Says if the plan may be used."""
-        for target, source in self._copies:
-            target[:] = source
-        error = math.dist(self._last_position, self._last_target) - _EASY_ERROR
-        self._strain[0] = min(error, 1.0) if error > 0 else 0.0
+        self._load()
         # A plan whose last quaternion is far from unit length has left the model's validity.
-        return self.solver.iterate() and 0.5 < math.hypot(*self._last_attitude) < 1.7
+        return self.solver.iterate() and 0.5 < math.hypot(*self._last_attitude.tolist()) < 1.7
 
     def restart(self) -> None:
         """Guess that the vehicle keeps its attitude and velocity, with the reference's inputs."""

@@ -21,6 +21,7 @@ from gustline.vehicle.dynamics import RIGID_STATES, unpack
 
 _USABLE_THRUST = 0.95
 _MOST_REFERENCE_RATE = 10.0  # rad/s
+_LONGEST_COAST = 2  # first intervals, for which the governor's last acceleration holds
 _GOVERNED = 0.5  # an offset in any SI unit, past which the governor has left the path
 _CLOSE = np.array([[0.05, 0.3], [0.05, 0.3], [0.05, 0.3], [0.1, 0.5]])
 """Errors of position and yaw, and of their rates, that a first step leaves to the optimiser."""
@@ -129,6 +130,7 @@ def _record(program: jit.Program, model: Model, nodes: int, flatness: bool, stri
         jit.copy(envelope[ENVELOPE.places["disturbance"]], lent["disturbance"].borrowed(3))
         sample()
         jit.copy(previous, offsets[0])
+        clock[4] = jit.minimum(clock[4], _LONGEST_COAST * intervals[0])
         before = previous[:, :2], previous[:, 2], clock.at(4)
         jit.call(catch_up, *before, flat[0, :3, :2], rigid, envelope, offsets[0, :, :2])
         for k in jit.loop(nodes):
@@ -164,7 +166,7 @@ class Reference:
         self._flat, self._offsets = routine["flat"], routine["offsets"]
         routine["constants"][:], routine["intervals"][:] = constants, intervals
         routine["ahead"][1:] = np.cumsum(intervals)
-        self._longest_coast = 2 * intervals.item(0)
+        self._longest_coast = _LONGEST_COAST * intervals.item(0)
 
         limits, authority = settings.limits or Limits(), angular_authority(vehicle)
         most = GRAVITY / vehicle.hover_fractions.max()
@@ -214,7 +216,7 @@ class Reference:
                 flat[:, 2:] = 0  # those of an infeasible path, which would fling the vehicle
             self._depart(flat)
         self._set_clock()
-        self._clock[4] = min(elapsed, self._longest_coast)
+        self._clock[4] = elapsed
         self._run()
 
     def join(self, now: float, flat: Array, *, unless_close: bool) -> None:

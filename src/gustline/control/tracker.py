@@ -2,7 +2,7 @@
 
 import math
 
-from gustline.control.clock import Stamp
+from gustline.control.clock import Clock
 from gustline.control.contact import Contact
 from gustline.control.estimator import Estimator
 from gustline.control.learning import Learning
@@ -10,6 +10,7 @@ from gustline.vehicle import Status
 
 _REJECTIONS_BEFORE_RESET = 3
 _LOST_AFTER = 0.5  # s without a usable state
+_OK = Status.OK  # an enum's look-up is slow
 _PAUSE = 0.2  # s without learning, after a jump or a blow
 
 
@@ -23,15 +24,15 @@ class Tracker:
         self._rejections, self._blind_for, self._paused_for = 0, math.inf, 0.0
 
     def update(
-        self, stamp: Stamp, elapsed: float, valid: bool, engaged: bool, known: bool, struck: bool
+        self, clock: Clock, usable: bool, engaged: bool, known: bool, struck: bool
     ) -> Status:
-        """`valid`: the measurement is a state at all. `known`: so are the inputs that led to it."""
-        estimator, usable = self._estimator, valid and stamp is not Stamp.BAD
+        """`usable`: the measurement is a state, with a good stamp. `known`: its inputs are."""
+        estimator, elapsed = self._estimator, clock.elapsed
         if struck:
             self._pause()
         self._paused_for -= elapsed
         learning = engaged and known and self._paused_for <= 0 and not self.contact.grounded
-        anew = usable and (stamp is Stamp.REBASED or self._blind_for > _LOST_AFTER)
+        anew = usable and (clock.rebased or self._blind_for > _LOST_AFTER)
         accepted = estimator.update(elapsed, usable and not anew, learning, known)
         self._learning.observe(elapsed, accepted and learning)
         if not estimator.healthy:
@@ -42,7 +43,7 @@ class Tracker:
         if accepted:
             self._rejections, self._blind_for = 0, 0.0
             self.contact.update(elapsed)
-            return Status.CONTACT if struck or self.contact.grounded else Status.OK
+            return Status.CONTACT if struck or self.contact.grounded else _OK
         if usable and not anew:
             self._rejections += 1
             if anew := self._rejections > _REJECTIONS_BEFORE_RESET:

@@ -4,7 +4,7 @@ An algorithm is ordinary Python that runs once, while a `Program` records it as 
 are known by then, so every product is unrolled into vector instructions for its own size.
 """
 
-from gustline.jit.algebra import copy, inverse_cholesky, matmul, matvec, scale
+from gustline.jit.algebra import add, copy, inverse_cholesky, matmul, matvec, scale
 from gustline.jit.arrays import View
 from gustline.jit.derivatives import jacobian
 from gustline.jit.flow import Variable, leave_if, loop, when
@@ -19,6 +19,7 @@ __all__ = [
     "Value",
     "Variable",
     "View",
+    "add",
     "call",
     "call_each",
     "ceil",

@@ -1,8 +1,8 @@
 """Dense linear algebra, unrolled for the shapes at hand."""
 
+import operator
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, reduce
-from operator import add
 from typing import Any
 
 import casadi as ca
@@ -42,6 +42,12 @@ def copy(target: View, source: View) -> None:
     else:
         for row in loop(len(target)):
             copy(target[row], source[row])
+
+
+def add(vector: View, other: View) -> None:
+    """vector += other."""
+    for chunk in _chunks(len(vector)):
+        vector[chunk].store(vector[chunk].load() + other[chunk].load())
 
 
 def scale(vector: View, factor: Operand) -> None:
@@ -121,8 +127,10 @@ def matvec(target: View, matrix: View, vector: View, *, sign: int = 1) -> None:
     for row in loop(len(target)):
         terms = [matrix[row, c].load() * factor for c, factor in zip(chunks, factors, strict=True)]
         full = [term for term in terms if term.lanes == LANES]
-        parts = ([reduce(add, full)] if full else []) + terms[len(full) :]
-        total = reduce(add, (part.lane(lane) for part in parts for lane in range(part.lanes)))
+        parts = ([reduce(operator.add, full)] if full else []) + terms[len(full) :]
+        total = reduce(
+            operator.add, (part.lane(lane) for part in parts for lane in range(part.lanes))
+        )
         target[row] = total if sign > 0 else -total
 
 

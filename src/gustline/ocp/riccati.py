@@ -38,6 +38,7 @@ class Riccati:
             jit.matmul(M, G[k].T, PG, plus=H[k], nonzero=self._nonzero.T)
             jit.inverse_cholesky(self._roots[k], M[u, u])  # L Lᵀ = Muu
             jit.matmul(W[k], self._roots[k], M[u, s])  # W = L⁻¹ Mus
+            jit.leave_if(k.equals(0))
             jit.matmul(P, W[k].T, W[k], plus=M[s, s], sign=-1)  # P = Mss − Wᵀ W
 
         for k in jit.loop(len(G)):
