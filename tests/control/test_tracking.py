@@ -95,7 +95,8 @@ def test_minutes_on_a_slow_circle_do_not_move_the_mass():
 @pytest.mark.parametrize("change", [{"pick_up": 8}, {"drop": 8}])
 def test_a_payload_is_weighed_in_hover(change):
     scenario = Scenario(noise=Noise(), payload=Payload(mass=0.2, **change))
-    flight, _ = trials.fly(Trajectory.hover(duration=12), scenario)
+    flight, _ = trials.fly(Trajectory.hover(duration=15), scenario)
+    assert set(flight.status) == {"ok"}
     assert flight.mass[-1] == pytest.approx(flight.true_mass[-1], rel=0.03)
     assert flight.max_error < 0.03
 

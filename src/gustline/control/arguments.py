@@ -2,6 +2,7 @@
 
 import struct
 from math import hypot
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -42,7 +43,8 @@ class StateReader:
             wx, wy, wz = state.body_rates.tolist()
             _pack(self._cells, 0, x, y, z, qw, qx, qy, qz, vx, vy, vz, wx, wy, wz)
         except (AttributeError, TypeError, ValueError, struct.error):
-            return self.read(State(*(numbers(getattr(state, n), c, n) for n, c in _FIELDS.items())))
+            arrays: Any = {n: numbers(getattr(state, n), count, n) for n, count in _FIELDS.items()}
+            return self.read(State(**arrays))
         return (
             hypot(x, y, z) < _FARTHEST
             and 0.1 < hypot(qw, qx, qy, qz) < 10

@@ -46,6 +46,11 @@ class KnowledgeStore:
         routine["first_hyperparameters"][:] = prior.hyperparameters
         routine["tunes_hyperparameters"][:] = adapt_hyperparameters
 
+    @property
+    def shaken(self) -> bool:
+        """Whether a shock is still being explained, so that the values may overshoot."""
+        return bool(self._routine["shielded_for"][0] > 0)
+
     def read(self) -> Knowledge:
         mean, covariance, *rest = self._arrays
         if self._routine["holding"][0]:

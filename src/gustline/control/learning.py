@@ -139,6 +139,8 @@ class _Filtering:
         pass
 
     def remember(self) -> None:
+        if self._store.shaken:
+            return
         self._trusted, self._noted = self._noted, self._store.read()
         self._estimator.trusted[:] = self._trusted.mean
 

@@ -71,7 +71,6 @@ def command(
 ) -> None:
     """Fly a trajectory in a simulator, and record the flight. A crash exits with 1."""
     from gustline.files import refuse_overwrite
-    from gustline.report import summary
     from gustline.sim import SimulatorError
     from gustline.sim.recipe import Recipe, parse_change
 
@@ -115,6 +114,8 @@ def command(
             error.flight.save(recording)
             print(f"The flight so far is in {recording}.", file=sys.stderr)
         raise typer.Exit(3) from None
+
+    from gustline.report import summary  # slow to load, so not before the flight
 
     belief = prepared.controller.belief
     flight.save(recording)
