@@ -12,10 +12,12 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.cases import HUMMINGBIRD
-from gustline import Belief, Controller, Settings
+from gustline import Controller, Settings
+from gustline.control.offline import model_from_curves
 from gustline.identify.train import train
 from gustline.logs import read_logs
-from gustline.sim import SIMULATORS, Scenario, fly
+from gustline.sim import Scenario, fly
+from gustline.sim.simulation import SIMULATORS
 from gustline.trajectory.standard import thesis_circle, thesis_random
 
 PATHS = {"Random": thesis_random, "Circle": thesis_circle}
@@ -49,7 +51,7 @@ def trained_model(sim):
     with tempfile.TemporaryDirectory() as folder:
         recording = Path(folder, "flight.parquet")
         flown(thesis_random(12), "none", "thesis", sim).save(recording)
-        return Belief.from_curves(HUMMINGBIRD, train(read_logs(recording), HUMMINGBIRD).curves)
+        return model_from_curves(HUMMINGBIRD, train(read_logs(recording), HUMMINGBIRD).curves)
 
 
 def misses(errors, published):

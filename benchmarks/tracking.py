@@ -6,7 +6,7 @@ from pathlib import Path
 from benchmarks import classical
 from benchmarks.cases import CASES
 from benchmarks.table import Table, run
-from gustline import Belief
+from gustline.control.offline import model_from_curves
 from gustline.control.settings import Settings, Weights
 from gustline.identify.train import train
 from gustline.logs import read_logs
@@ -37,7 +37,7 @@ def _trained_model(case):
     case = case.changed(seed=99)
     with tempfile.TemporaryDirectory() as folder:
         case.fly(case.controller("none")).save(path := Path(folder, "flight.parquet"))
-        return Belief.from_curves(case.vehicle, train(read_logs(path), case.vehicle).curves)
+        return model_from_curves(case.vehicle, train(read_logs(path), case.vehicle).curves)
 
 
 def _smoothed(case, learner, limit):

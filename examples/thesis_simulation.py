@@ -2,10 +2,10 @@
 
 from gustline import Controller, Settings, Vehicle
 from gustline.sim import Scenario, fly
-from gustline.trajectory.standard import thesis_circle
+from gustline.trajectory.names import resolve
 
 vehicle = Vehicle.load("hummingbird")
-trajectory = thesis_circle(v_max=9.0)
+trajectory = resolve("thesis-circle:speed=9")
 scenario = Scenario.load("thesis")  # the rigid body, motors with no lag, and quadratic drag
 
 for learner in ("none", "rgp"):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[1]
+RUNNABLE_PAGES = ("getting-started", "control", "api", "trajectories", "simulators")
 CHECKS = {
     "custom_residual": lambda n: n["hybrid"].rmse < n["physics"].rmse / 5,
     "own_loop": lambda n: np.allclose(n["position"], (1, 2, 3), atol=0.005),
@@ -29,7 +30,7 @@ def test_example(path, capsys):
         assert CHECKS[path.stem](names)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/getting-started.md", "docs/control.md"])
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in RUNNABLE_PAGES)])
 def test_the_python_in_the_manual_runs(page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     assert blocks

@@ -18,6 +18,8 @@ def _run(folder, *arguments):
     """The process' whole life [s], and what it said on standard error."""
     command = [Path(sysconfig.get_path("scripts"), "gustline"), *arguments]
     environment = os.environ | {"GUSTLINE_CACHE": str(Path(folder, "cache"))}
+    # An installed package has its bytecode, which a checkout may have been told not to write.
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
     began = perf_counter()
     process = subprocess.run(
         command, cwd=folder, env=environment, capture_output=True, text=True, check=True

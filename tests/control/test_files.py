@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks.cases import HUMMINGBIRD
 from gustline import Belief, Controller, InputError, Limits, Settings, Vehicle
+from gustline.control.offline import model_from_drag_samples
 
 HOME = (0, 0, 2)
 
@@ -86,5 +87,5 @@ def test_bad_options_are_named(samples, monkeypatch, vehicle, options, message):
 
 def test_drag_samples_give_their_curve():
     airspeeds = np.random.default_rng(0).uniform(-8, 8, (3000, 3))
-    belief = Belief.from_drag_samples(HUMMINGBIRD, airspeeds, -0.3 * airspeeds, 0.05)
+    belief = model_from_drag_samples(HUMMINGBIRD, airspeeds, -0.3 * airspeeds, 0.05)
     np.testing.assert_allclose(belief.drag(1, [-6, 3])[0], [1.8, -0.9], atol=0.03)

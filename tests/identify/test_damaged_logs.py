@@ -120,7 +120,7 @@ def test_rpm_given_as_radians_a_second_is_pointed_out():
         (scaled("accel", 1 / 9.81), "in g"),
         (scaled("gyro", 57.3), "degrees"),
         (flight(HEXAROTOR, duration=5), "has 6 rotor speeds"),
-        (replace(LOG, gyro=Signal(LOG.gyro.time * 1e6, LOG.gyro.values)), "limit of a day"),
+        (replace(LOG, gyro=Signal(LOG.gyro.time * 1e6, LOG.gyro.values)), "limit of 6 hours"),
     ],
 )
 def test_a_log_that_cannot_be_used_is_refused_with_the_reason(log, reason):

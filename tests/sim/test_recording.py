@@ -10,9 +10,10 @@ from benchmarks.cases import HUMMINGBIRD
 from gustline import InputError, State, Trajectory
 from gustline.files.tables import read_table, write_parquet
 from gustline.logs import read_logs
-from gustline.sim import Battery, Flight, Noise, Recorder, Scenario, Setup, SimulatorError, fly
+from gustline.sim import Battery, Flight, Noise, Scenario, SimulatorError, fly
 from gustline.sim.builtin import BuiltinPlant
-from gustline.sim.flight import ARRAYS
+from gustline.sim.flight import ARRAYS, Setup
+from gustline.sim.recorder import Recorder
 
 HOVER = Trajectory.hover((0, 0, 5), duration=30.0)
 

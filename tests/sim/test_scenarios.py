@@ -6,8 +6,9 @@ from sim.pilots import Script
 
 from benchmarks.cases import HUMMINGBIRD
 from gustline import InputError, Trajectory
-from gustline.sim import SCENARIOS, Noise, RotorFault, Scenario, Turbulence, fly
+from gustline.sim import Noise, RotorFault, Scenario, Turbulence, fly
 from gustline.sim.conditions import Conditions
+from gustline.sim.scenario import SCENARIOS
 
 HOVER = Trajectory.hover((0, 0, 5), duration=20.0, yaw=1.0)
 

@@ -3,7 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from gustline import Belief, Settings, Vehicle
+from gustline import Settings, Vehicle
+from gustline.control.offline import model_from_curves
 from gustline.gp import Curve, Kernel
 from gustline.study import Results, Study, sweep
 from gustline.study.schedule import Schedule
@@ -51,7 +52,7 @@ def test_settings_are_told_apart_by_their_files(gustline, tmp_path):
 
 def test_a_model_goes_to_the_learner_that_it_names(tmp_path):
     curve = Curve.prior(np.linspace(-5, 5, 5), Kernel(2.0, 1.0, 0.1))
-    Belief.from_curves(Vehicle.load("hummingbird"), [curve] * 3).save(tmp_path / "gp.json")
+    model_from_curves(Vehicle.load("hummingbird"), [curve] * 3).save(tmp_path / "gp.json")
     study = Study(
         flight={"trajectory": "hover", "model": str(tmp_path / "gp.json")},
         grid={"learner": ["none", "gp", "rgp"]},

@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose
 
 from benchmarks.cases import HEXAROTOR
 from gustline import InputError, Vehicle
-from gustline.vehicle import GRAVITY, PRESETS, Frame, Motor
+from gustline.vehicle import GRAVITY, Frame, Motor
+from gustline.vehicle.airframe import PRESETS
 
 GOOD = (Path(__file__).parents[1] / "samples" / "vehicle.toml").read_text()
 INERTIA = "[0.012, 0.013, 0.022]"

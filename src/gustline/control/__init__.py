@@ -2,7 +2,25 @@
 
 from gustline.control.belief import Belief
 from gustline.control.controller import Controller
-from gustline.control.learners import LEARNERS, Learner, Observation
-from gustline.control.settings import Limits, Settings
+from gustline.control.learners import Learner, Observation
+from gustline.control.settings import (
+    AdaptiveSettings,
+    Horizon,
+    Limits,
+    RecursiveSettings,
+    Settings,
+    Weights,
+)
 
-__all__ = ["LEARNERS", "Belief", "Controller", "Learner", "Limits", "Observation", "Settings"]
+__all__ = [
+    "AdaptiveSettings",
+    "Belief",
+    "Controller",
+    "Horizon",
+    "Learner",
+    "Limits",
+    "Observation",
+    "RecursiveSettings",
+    "Settings",
+    "Weights",
+]

@@ -2,25 +2,20 @@
 
 import math
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import median
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gustline.control import adaptive
 from gustline.control.adaptive import CURVES, AdaptiveForm, Knowledge, adaptive_form
 from gustline.control.model import Actuation, speed_scale
 from gustline.control.model_file import StoredCurve, StoredKnowledge, StoredModel
-from gustline.control.settings import AdaptiveSettings
-from gustline.files.documents import require
 from gustline.gp import Curve
 from gustline.vehicle import GRAVITY, Array, Vehicle
 
 _WEAK = 0.9  # of the other rotors' thrust
-_SAMPLES_AT_ONCE = 2000
 
 
 @dataclass(frozen=True)
@@ -158,37 +153,6 @@ class Belief:
             stored.adaptive.knowledge() if stored.adaptive else None,
             tuple(curve.curve() for curve in stored.curves),
             stored.parameters,
-        )
-
-    @classmethod
-    def from_curves(cls, vehicle: Vehicle, curves: Sequence[Curve]) -> "Belief":
-        """A model for `gp` or `rgp`: per body axis, from velocity to unexplained acceleration."""
-        require(len(curves) == 3, f"give a curve for each of the 3 axes, not {len(curves)}")
-        return cls("gp", Subject.of(vehicle), _curves=tuple(curves))
-
-    @classmethod
-    def from_drag_samples(
-        cls, vehicle: Vehicle, airspeeds: ArrayLike, forces: ArrayLike, noise_std: ArrayLike
-    ) -> "Belief":
-        """A model for `adaptive`, from (k, 3) airspeeds [m/s] and forces [N] in the body frame."""
-        settings = AdaptiveSettings()
-        form = adaptive_form(vehicle.rotor_count, settings.harmonics)
-        prior = adaptive.prior(form, vehicle, settings)
-        airspeeds, noise = np.asarray(airspeeds, float), np.broadcast_to(noise_std, 3)
-        root = np.sqrt(prior.covariance.diagonal())
-        information, evidence = np.eye(len(root)), np.zeros(len(root))
-        for start in range(0, len(airspeeds), _SAMPLES_AT_ONCE):
-            rows = slice(start, start + _SAMPLES_AT_ONCE)
-            features = vehicle.mass * form.drag_features(airspeeds[rows], speed_scale(vehicle.arm))
-            surprise = (np.asarray(forces)[rows] - features @ prior.mean) / noise
-            whitened = (features * root / noise[:, None]).reshape(-1, len(root))
-            information += whitened.T @ whitened
-            evidence += whitened.T @ surprise.ravel()
-        posterior = np.linalg.inv(information)
-        mean = np.clip(prior.mean + root * (posterior @ evidence), *adaptive.bounds(form, vehicle))
-        covariance = np.outer(root, root) * (posterior + posterior.T) / 2
-        return cls(
-            "adaptive", Subject.of(vehicle), replace(prior, mean=mean, covariance=covariance)
         )
 
     @cached_property

@@ -14,10 +14,7 @@ NO_SPEEDS = Doubt(
 )
 NO_COMMANDS = Doubt("Motor commands are not logged", "Log each motor's command too")
 NO_AIRSPEED = Doubt("Attitude and velocity are not both logged", _TRACK)
-NO_REFERENCE = Doubt(
-    "Nothing in the log tells a sensor's bias from real motion",
-    _TRACK,
-)
+NO_REFERENCE = Doubt("Nothing in the log tells a sensor's bias from real motion", _TRACK)
 LITTLE_SPEED = Doubt(
     "The airspeed varies too little, or the wind too much, to tell drag, wind and bias apart",
     "Fly fast passes in several directions, in steady air",

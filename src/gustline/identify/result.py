@@ -105,10 +105,11 @@ class Identification(Document, frozen=True, kw_only=True):
         write_text(result, msgspec.json.encode({"format": 1} | msgspec.to_builtins(self)).decode())
         if self.drag_samples is None:
             return [vehicle, result]
-        from gustline.control import Belief  # loads the compiler, which nothing else here needs
+        # This loads the compiler, which nothing else here needs.
+        from gustline.control.offline import model_from_drag_samples
 
         samples = map(np.array, msgspec.structs.astuple(self.drag_samples))
-        Belief.from_drag_samples(self.vehicle, *samples).save(model)
+        model_from_drag_samples(self.vehicle, *samples).save(model)
         return [vehicle, result, model]
 
 

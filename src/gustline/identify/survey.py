@@ -12,10 +12,10 @@ from gustline.files import InputError
 from gustline.identify import signals
 from gustline.identify.result import Span
 from gustline.logs.flight_log import FlightLog, Signal
+from gustline.logs.tidy import MAX_DURATION
 from gustline.vehicle import GRAVITY, Array
 
 MIN_RATE = 18.0  # Hz, of gyro and rotors, below which only steady values are found
-MAX_DURATION = 86_400.0  # s
 _CELL = 0.05  # s
 _SECOND = round(1 / _CELL)
 _MARGIN = 0.25  # s, kept clear of the ground and of impacts
@@ -84,8 +84,8 @@ def survey(log: FlightLog) -> Survey:
     start, end = float(log.gyro.time[0]), float(log.gyro.time[-1])
     if end - start > MAX_DURATION:
         raise InputError(
-            f"{log.source}: its clock spans {end - start:.3g} s, past the limit of a day. Check "
-            "that time is in seconds, or split the log."
+            f"{log.source}: its clock spans {end - start:.3g} s, past the limit of "
+            f"{MAX_DURATION / 3600:g} hours. Check that time is in seconds, or split the log."
         )
 
     def no_flight(reason: str) -> Survey:

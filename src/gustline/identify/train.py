@@ -16,10 +16,10 @@ from gustline.gp import Curve, ExactGP, inducing_points
 from gustline.identify import signals
 from gustline.identify.pooling import matched_to_frame
 from gustline.logs import FlightLog, Signal
+from gustline.logs.tidy import MAX_DURATION
 from gustline.vehicle import GRAVITY, Array, Vehicle
 
 INDUCING_POINTS = 20
-MAX_SPAN = 6 * 3600.0  # s, of one log
 
 _log = logging.getLogger(__name__)
 
@@ -78,8 +78,8 @@ def unexplained(log: FlightLog, vehicle: Vehicle) -> Array:
     needed = (log.velocity, log.quaternion_wxyz, drive)
     start, end = max(s.time[0] for s in needed), min(s.time[-1] for s in needed)
     require(
-        end - start <= MAX_SPAN,
-        f"{log.source}: lasts {end - start:.0f} s, past the limit of {MAX_SPAN:.0f} s. Split it.",
+        end - start <= MAX_DURATION,
+        f"{log.source}: lasts {end - start:.0f} s, past the limit of {MAX_DURATION:g} s. Split it.",
     )
     count = int((end - start) / _STEP / _WINDOW)
     if count < 1:

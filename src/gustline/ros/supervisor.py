@@ -12,7 +12,8 @@ from gustline.ros.bus import SECOND
 from gustline.ros.commands import command_of
 from gustline.ros.options import Options
 from gustline.ros.timeline import LONGEST_GAP, Step, Timeline
-from gustline.sim import Flight, Recorder, Setup
+from gustline.sim.flight import Flight, Setup
+from gustline.sim.recorder import Recorder
 from gustline.trajectory import Trajectory
 from gustline.vehicle import Array, Command, State, Status, Vehicle
 

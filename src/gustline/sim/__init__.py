@@ -1,11 +1,9 @@
 """The closed loop, its scenarios and recordings, and the plants behind one protocol."""
 
-from gustline.sim.flight import Crash, Flight, Setup
+from gustline.sim.flight import Crash, Flight
 from gustline.sim.loop import fly
-from gustline.sim.plant import Plant, SimulatorError
-from gustline.sim.recorder import Recorder
+from gustline.sim.plant import SimulatorError
 from gustline.sim.scenario import (
-    SCENARIOS,
     Aerodynamics,
     Battery,
     Bump,
@@ -15,11 +13,9 @@ from gustline.sim.scenario import (
     Scenario,
     Turbulence,
 )
-from gustline.sim.simulation import SIMULATORS, Simulation
+from gustline.sim.simulation import Simulation
 
 __all__ = [
-    "SCENARIOS",
-    "SIMULATORS",
     "Aerodynamics",
     "Battery",
     "Bump",
@@ -27,11 +23,8 @@ __all__ = [
     "Flight",
     "Noise",
     "Payload",
-    "Plant",
-    "Recorder",
     "RotorFault",
     "Scenario",
-    "Setup",
     "Simulation",
     "SimulatorError",
     "Turbulence",

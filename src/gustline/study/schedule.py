@@ -10,7 +10,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
 
-from gustline.control import LEARNERS, Belief
+from gustline.control import Belief
+from gustline.control.learners import LEARNERS
 from gustline.files import require_file
 from gustline.files.documents import convert, require
 from gustline.report.results import Case, Plan

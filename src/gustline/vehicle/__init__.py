@@ -1,12 +1,11 @@
 """Multirotors, their states and commands, and their equations of motion."""
 
-from gustline.vehicle.airframe import PRESETS, Drag, Frame, Rotor, Vehicle
+from gustline.vehicle.airframe import Drag, Frame, Rotor, Vehicle
 from gustline.vehicle.motor import Motor
 from gustline.vehicle.signals import GRAVITY, Array, Command, State, Status
 
 __all__ = [
     "GRAVITY",
-    "PRESETS",
     "Array",
     "Command",
     "Drag",

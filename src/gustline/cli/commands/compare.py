@@ -50,7 +50,8 @@ def command(
 ) -> None:
     """Fly several learners or settings on the same paths, speeds and seeds."""
     from gustline.sim.recipe import parse_change
-    from gustline.study import Study, compare
+    from gustline.study import Study
+    from gustline.study.running import compare
 
     grid: dict[str, list[Any]] = {
         "trajectory": trajectories,

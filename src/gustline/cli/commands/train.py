@@ -30,7 +30,7 @@ def command(
     out: Annotated[Path, typer.Option(help="The model file to write.")] = Path("model.json"),
 ) -> None:
     """Fit the offline GP to flights, for `fly --learner gp --model FILE`."""
-    from gustline.control import Belief
+    from gustline.control.offline import model_from_curves
     from gustline.identify.train import train
     from gustline.vehicle import Vehicle
 
@@ -39,7 +39,7 @@ def command(
     airframe = _recorded_vehicle(flights) if vehicle is None else Vehicle.load(vehicle)
     with progress_bar("Fitting"):
         training = train(logs, airframe)
-    Belief.from_curves(airframe, training.curves).save(out)
+    model_from_curves(airframe, training.curves).save(out)
 
     print(f"Trained on {training.airtime:.1f} s of flight.")
     print("Axis  Velocity [m/s]  Length scale [m/s]  Unexplained RMS [m/s²]")
