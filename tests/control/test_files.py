@@ -39,6 +39,11 @@ def test_bad_settings_are_named(tmp_path, text, message):
         Settings.load(path)
 
 
+def test_a_table_given_as_a_dict_names_its_class():
+    with pytest.raises(InputError, match=r"`weights` as Weights\("):
+        Settings(weights={"input_rate": 0.05})
+
+
 def test_the_stored_adaptive_model_opens(samples):
     belief = Belief.load(samples / "model-1-adaptive.json")
     np.testing.assert_allclose(belief.wind, (5, -3, 0), atol=0.2)

@@ -2,7 +2,7 @@
 
 import math
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from statistics import median
 
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from gustline.control.adaptive import CURVES, AdaptiveForm, Knowledge, adaptive_form
 from gustline.control.model import Actuation, speed_scale
 from gustline.control.model_file import StoredCurve, StoredKnowledge, StoredModel
+from gustline.files.documents import require
 from gustline.gp import Curve
 from gustline.vehicle import GRAVITY, Array, Vehicle
 
@@ -32,7 +33,7 @@ class Subject:
         return cls(vehicle.mass, vehicle.arm, vehicle.rotor_count, actuation)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Belief:
     """What the learner does not hold is None. Each `_std` is a standard deviation.
 
@@ -43,9 +44,15 @@ class Belief:
     learner: str
     """Its name, or "custom"."""
     _subject: Subject
-    _knowledge: Knowledge | None = field(default=None, repr=False)
-    _curves: tuple[Curve, ...] = field(default=(), repr=False)
-    _parameters: tuple[float, ...] = field(default=(), repr=False)
+    _knowledge: Knowledge | None = None
+    _curves: tuple[Curve, ...] = ()
+    _parameters: tuple[float, ...] = ()
+
+    def __repr__(self) -> str:
+        if self.wind is None:
+            return f"<Belief of {self.learner}>"
+        held = f"wind {self.wind.round(2)} m/s, mass {self.mass:.4g} kg"
+        return f"<Belief of {self.learner}: {held}, weak rotors {list(self.weak_rotors)}>"
 
     @property
     def wind(self) -> Array | None:
@@ -120,6 +127,7 @@ class Belief:
 
     def drag(self, axis: int, airspeeds: ArrayLike) -> tuple[Array, Array] | None:
         """The force's mean and std [N] along a body axis, at airspeeds [m/s] along that axis."""
+        require(axis in (0, 1, 2), f"`axis` is {axis!r}; give 0, 1 or 2 for the body's x, y or z")
         speeds, mass = np.asarray(airspeeds, dtype=float), self._subject.mass
         if self._curves:
             mean, std = self._curves[axis].predict(speeds)

@@ -63,6 +63,8 @@ class Controller:
     ) -> None:
         if not isinstance(vehicle, Vehicle):
             raise TypeError(f"vehicle must be a Vehicle, such as Vehicle.load({vehicle!r})")
+        if not isinstance(settings, Settings | str | os.PathLike | None):
+            raise TypeError("settings must be a gustline.Settings, a preset's name or a path")
         if not isinstance(limits, Limits | None):
             raise TypeError("limits must be a gustline.Limits")
         require(0.0005 <= dt <= 0.1, f"dt is {dt}; give 0.0005 to 0.1 seconds.")
@@ -175,6 +177,8 @@ class Controller:
     def _as_goal(self, goal: Trajectory | ArrayLike) -> Trajectory | tuple[float, ...]:
         if isinstance(goal, Trajectory):
             return goal
+        if isinstance(goal, str | os.PathLike):
+            raise TypeError(f"give a Trajectory, such as Trajectory.load({goal!r}), or a position")
         position = numbers(goal, 3, "a set-point")
         require(
             np.abs(position).max() < 1e7, f"the set-point {position} must be finite, in metres."

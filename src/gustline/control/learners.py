@@ -80,7 +80,6 @@ class CurveLearner:
     """A GP for each body axis, from velocity to acceleration: none, fixed, or recursive."""
 
     def __init__(self, curves: Sequence[Curve], *, recursive: bool) -> None:
-        self.form = _curve_form(tuple(len(curve.points) for curve in curves))
         self._curves = tuple(curves)
         self._processes = [RecursiveGP.from_curve(curve) for curve in curves if recursive]
         parts = [
@@ -104,7 +103,9 @@ class CurveLearner:
 
 
 @cache
-def _curve_form(sizes: tuple[int, ...]) -> ResidualForm:
+def curve_form(sizes: tuple[int, ...]) -> ResidualForm:
+    """For a `CurveLearner` whose curves have these counts of points."""
+
     def residual(state: State, thrust_fractions: ca.SX, parameters: ca.SX) -> ca.SX:
         velocity = rotation_matrix(state.quaternion_wxyz).T @ state.velocity
         acceleration, start = ca.SX(3, 1), 0

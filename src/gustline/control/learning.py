@@ -9,9 +9,17 @@ import numpy as np
 
 from gustline.control import adaptive
 from gustline.control.belief import Belief, Subject
+from gustline.control.custom import custom_form
 from gustline.control.estimator import Estimator
 from gustline.control.knowledge_store import KnowledgeStore
-from gustline.control.learners import LEARNERS, CurveLearner, Learner, Observer, ResidualForm
+from gustline.control.learners import (
+    LEARNERS,
+    CurveLearner,
+    Learner,
+    Observer,
+    ResidualForm,
+    curve_form,
+)
 from gustline.control.model import Discrepancy, Model, speed_scale
 from gustline.control.settings import RecursiveSettings, Settings
 from gustline.files.documents import require
@@ -55,7 +63,7 @@ def learning_for(
                 "a learner is a name, or an object with parameters, residual and update"
             )
         require(start is None, "a learner of your own holds its own values; leave `model` out")
-        return _Observing("custom", subject, learner)
+        return _Observing("custom", subject, learner, custom_form(learner, vehicle.hover_fractions))
     require(learner in LEARNERS, f"no learner {learner!r}; choose from {', '.join(LEARNERS)}.")
     if start is not None:
         _check_start(learner, subject, start)
@@ -68,7 +76,7 @@ def learning_for(
     curves = start._curves if start else ()
     if learner == "rgp" and not curves:
         curves = (_prior_curve(settings.rgp, vehicle, trajectory),) * 3
-    return _Observing(learner, subject, curves)
+    return _Observing(learner, subject, curves, curve_form(tuple(len(c.points) for c in curves)))
 
 
 def _check_start(learner: str, subject: Subject, start: Belief) -> None:
@@ -156,13 +164,10 @@ class _Filtering:
 class _Observing:
     """Any other learner, which is told what the physics did not explain (Algorithm 5)."""
 
-    def __init__(self, name: str, subject: Subject, source: Learner | tuple[Curve, ...]) -> None:
-        self._name, self._subject, self._source = name, subject, source
-        self._learner = self._fresh_learner()
-        if isinstance(self._learner, CurveLearner):
-            self.form = self._learner.form
-        else:
-            self.form = ResidualForm(self._learner.residual, np.size(self._learner.parameters))
+    def __init__(
+        self, name: str, subject: Subject, source: Learner | tuple[Curve, ...], form: ResidualForm
+    ) -> None:
+        self._name, self._subject, self._source, self.form = name, subject, source, form
 
     def _fresh_learner(self) -> Learner | CurveLearner:
         if isinstance(self._source, tuple):

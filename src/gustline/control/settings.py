@@ -11,6 +11,7 @@ from gustline.files.documents import (
     Vector,
     read_preset,
     require,
+    require_classes,
     require_positive,
     write_toml,
 )
@@ -121,6 +122,8 @@ class Settings(Document, frozen=True, kw_only=True):
     solver_budget: int = 50  # Riccati solves a step
 
     def __post_init__(self) -> None:
+        require_classes(self, horizon=Horizon, weights=Weights, limits=Limits)
+        require_classes(self, rgp=RecursiveSettings, adaptive=AdaptiveSettings)
         require_positive(self, "max_error", "solver_budget")
         require(self.solver_budget <= 1000, "`solver_budget` is past the limit of 1000")
         require(

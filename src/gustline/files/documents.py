@@ -49,11 +49,23 @@ def require_positive(document: object, *names: str, or_zero: bool = False) -> No
         value = getattr(document, name)
         if value is None:
             continue
+        kind = "number, not text," if isinstance(value, str) else "value"
         for number in value if isinstance(value, tuple | list) else (value,):
             require(
-                math.isfinite(number) and (number > 0 or (or_zero and number == 0)),
-                f"`{name}` is {value}; give a value {'of 0 or more' if or_zero else 'above 0'}",
+                not isinstance(number, str)
+                and math.isfinite(number)
+                and (number > 0 or (or_zero and number == 0)),
+                f"`{name}` is {value}; give a {kind} {'of 0 or more' if or_zero else 'above 0'}",
             )
+
+
+def require_classes(document: object, **classes: type) -> None:
+    """Require that each named table which is set was built as its class, and not as a dict."""
+    for name, kind in classes.items():
+        require(
+            isinstance(getattr(document, name), kind | None),
+            f"give `{name}` as {kind.__name__}(key=value, ...)",
+        )
 
 
 def parse_toml(path: str | os.PathLike[str]) -> dict[str, Any]:

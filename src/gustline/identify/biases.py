@@ -27,6 +27,8 @@ class Bias(NamedTuple):
 class Biases(NamedTuple):
     gyro: Bias  # rad/s
     accel: Bias  # m/s²
+    tracked: bool
+    """Whether the logs have attitude and velocity to compare the sensors with."""
 
 
 def steady_value(samples: Array) -> tuple[Array, Array]:
@@ -60,4 +62,4 @@ def find_biases(windows: Windows, surveys: Sequence[Survey]) -> Biases:
         gyro = gyro.updated(np.mean([rest.gyro for rest in rests], axis=0), np.full(3, 0.003))
         excess = np.mean([np.linalg.norm(rest.accel) for rest in rests]) - GRAVITY
         accel = accel.updated(np.array([0, 0, excess]), np.array([1e3, 1e3, 0.05]))
-    return Biases(gyro, accel)
+    return Biases(gyro, accel, bool(tracked.any()))

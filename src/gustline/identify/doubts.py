@@ -15,6 +15,10 @@ NO_SPEEDS = Doubt(
 NO_COMMANDS = Doubt("Motor commands are not logged", "Log each motor's command too")
 NO_AIRSPEED = Doubt("Attitude and velocity are not both logged", _TRACK)
 NO_REFERENCE = Doubt("Nothing in the log tells a sensor's bias from real motion", _TRACK)
+ROUGH_REFERENCE = Doubt(
+    "Attitude and velocity are too brief or too rough to tell a sensor's bias from real motion",
+    "Fly 20 s of calm hover too",
+)
 LITTLE_SPEED = Doubt(
     "The airspeed varies too little, or the wind too much, to tell drag, wind and bias apart",
     "Fly fast passes in several directions, in steady air",

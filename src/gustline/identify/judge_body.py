@@ -149,7 +149,8 @@ class BodyJudge:
             self._findings.signed(name, "m", found, 0.05 * frame.arm, doubts.UNSTEADY)
 
     def _biases(self) -> None:
-        gyro, doubt = self._model.biases.gyro, doubts.NO_REFERENCE
+        gyro, _, tracked = self._model.biases
+        doubt = doubts.ROUGH_REFERENCE if tracked else doubts.NO_REFERENCE
         for i, axis in enumerate("xyz"):
             found = Interval.around(gyro.mean[i], gyro.spread[i])
             self._findings.signed(f"gyro_bias_{axis}", "rad/s", found, 0.02, doubt)

@@ -44,6 +44,8 @@ def as_lines(flight: Flight, belief: Belief) -> Iterator[tuple[str, str]]:
         f"{setup.vehicle.name}, {flight.time[-1]:.1f} s, learner {setup.learner}, "
         f"simulator {setup.simulator}",
     )
+    if stand_ins := setup.vehicle.stand_ins:
+        yield "Guessed", f"{', '.join(stand_ins)}: the plant shares these, so they go untested"
     yield "RMSE", length(flight.rmse)
     worst = np.linalg.norm(flight.errors, axis=1).argmax()
     yield "Largest error", f"{length(flight.max_error)} at {flight.time[worst]:.2f} s"
@@ -55,10 +57,10 @@ def as_lines(flight: Flight, belief: Belief) -> Iterator[tuple[str, str]]:
 
 def _learned(flight: Flight, belief: Belief) -> Iterator[tuple[str, str]]:
     if belief.wind is not None and belief.wind_std is not None:
-        wind, band = (", ".join(f"{x:z.1f}" for x in v) for v in (belief.wind, 2 * belief.wind_std))
+        wind, band = (", ".join(f"{x:z.2f}" for x in v) for v in (belief.wind, 2 * belief.wind_std))
         yield "Wind", f"({wind}) ± ({band}) m/s"
     if belief.mass is not None and belief.mass_std is not None:
-        digits = max(2 - math.floor(math.log10(flight.setup.vehicle.mass)), 0)
+        digits = max(3 - math.floor(math.log10(flight.setup.vehicle.mass)), 0)
         yield "Mass", f"{belief.mass:.{digits}f} ± {2 * belief.mass_std:.{digits}f} kg"
     if (health := belief.rotor_health) is not None:
         weak = [f"rotor {i} is weak, at {health[i]:.0%}" for i in belief.weak_rotors]

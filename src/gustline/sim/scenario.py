@@ -8,6 +8,7 @@ from gustline.files.documents import (
     Vector,
     read_preset,
     require,
+    require_classes,
     require_positive,
     write_toml,
 )
@@ -145,6 +146,8 @@ class Scenario(Document, frozen=True, kw_only=True):
     crash_distance: float = 50.0  # m from the reference, beyond the distance at the start
 
     def __post_init__(self) -> None:
+        require_classes(self, turbulence=Turbulence, drag=Aerodynamics, payload=Payload)
+        require_classes(self, rotor_fault=RotorFault, battery=Battery, noise=Noise)
         require(0 <= self.seed < 2**63, f"`seed` is {self.seed}; give a whole number of 0 or more")
         require(len(self.wind) == 3, f"`wind` is {self.wind}; give x, y and z")
         _require_within(self, "wind", -100, 100, "m/s")

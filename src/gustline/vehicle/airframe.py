@@ -15,6 +15,7 @@ from gustline.files.documents import (
     parse_toml,
     preset_name,
     require,
+    require_classes,
     require_positive,
     write_toml,
 )
@@ -74,6 +75,10 @@ class Frame(Document, frozen=True, kw_only=True):
     def load(cls, source: str | os.PathLike[str]) -> Self:
         """Read a preset by its name, or a TOML file. A vehicle file is also a frame file."""
         preset = preset_name(source, PRESETS)
+        require(
+            preset or not Path(source).is_dir(),
+            f"{source}: is a folder. Give a TOML file, such as {Path(source, 'vehicle.toml')}.",
+        )
         values = parse_toml(_PRESET_FOLDER / f"{preset}.toml" if preset else source)
         is_vehicle = any(key.lower() in ("motor", "inertia") for key in values)
         if cls is Vehicle and not is_vehicle:
@@ -117,6 +122,7 @@ class Vehicle(Frame, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        require_classes(self, motor=Motor, drag=Drag)
         self._check_hover()
         self._check_inertia()
         moments = np.array(self.inertia, dtype=float).tolist()
