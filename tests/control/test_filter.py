@@ -60,29 +60,33 @@ def test_predict(filter_):
     np.testing.assert_allclose(routine["covariance"], F @ P @ F.T + np.diag(Q), atol=1e-12)
 
 
+def josephs_correction(routine, mean, P, gain_from):
+    """The mean and covariance after a correction with the gain of the covariance `gain_from`."""
+    H, R = np.eye(MEASURED, SIZE), np.diag(routine["noise"][:MEASURED])
+    K = gain_from @ H.T @ np.linalg.inv(H @ gain_from @ H.T + R)
+    rest = np.eye(SIZE) - K @ H
+    return mean + K @ routine["innovation"], rest @ P @ rest.T + K @ R @ K.T
+
+
 def test_a_correction_has_josephs_covariance(filter_):
     routine, mean, P = filter_
-    H, R = np.eye(MEASURED, SIZE), np.diag(routine["noise"][:MEASURED])
-    K = P @ H.T @ np.linalg.inv(H @ P @ H.T + R)
+    new_mean, new_covariance = josephs_correction(routine, mean, P, gain_from=P)
     routine.procedure("correct")()
-    rest = np.eye(SIZE) - K @ H
-    np.testing.assert_allclose(routine["mean"], mean + K @ routine["innovation"], atol=1e-12)
-    np.testing.assert_allclose(routine["covariance"], rest @ P @ rest.T + K @ R @ K.T, atol=1e-12)
+    np.testing.assert_allclose(routine["mean"], new_mean, atol=1e-12)
+    np.testing.assert_allclose(routine["covariance"], new_covariance, atol=1e-12)
 
 
 def test_a_held_correction_takes_the_held_entries_as_known_and_keeps_their_doubt(filter_):
     routine, mean, P = filter_
-    H, R = np.eye(MEASURED, SIZE), np.diag(routine["noise"][:MEASURED])
     given_held = P - P[:, HELD] @ np.linalg.solve(P[np.ix_(HELD, HELD)], P[HELD])
-    K = given_held @ H.T @ np.linalg.inv(H @ given_held @ H.T + R)
+    new_mean, new_covariance = josephs_correction(routine, mean, P, gain_from=given_held)
     routine["number"][:] = -1
     routine.procedure("stir")()
     routine.procedure("correct")()
     routine["number"][:] = 100
     routine.procedure("stir")()
-    rest = np.eye(SIZE) - K @ H
-    np.testing.assert_allclose(routine["mean"], mean + K @ routine["innovation"], atol=1e-5)
-    np.testing.assert_allclose(routine["covariance"], rest @ P @ rest.T + K @ R @ K.T, atol=1e-5)
+    np.testing.assert_allclose(routine["mean"], new_mean, atol=1e-5)
+    np.testing.assert_allclose(routine["covariance"], new_covariance, atol=1e-5)
 
 
 def test_shear(filter_):
