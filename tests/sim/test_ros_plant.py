@@ -3,15 +3,15 @@
 from functools import partial
 
 import pytest
-from ros.loopback import Loopback
+from link.ros.loopback import Loopback
 from sim.pilots import command
 
 from benchmarks.cases import HUMMINGBIRD
 from gustline import InputError, State
-from gustline.ros import topics
-from gustline.ros.bus import SECOND
-from gustline.ros.options import Options
-from gustline.ros.plant import PlantNode
+from gustline.link.clock import SECOND
+from gustline.link.ros import topics
+from gustline.link.ros.options import Options
+from gustline.link.ros.plant import PlantNode
 from gustline.sim import Link, Scenario, Simulation
 
 

@@ -59,8 +59,8 @@ def ros_command(bus_module: str, summary: str) -> Callable[..., None]:
             str | None, Option(help="The plant's scenario file, or calm, windy, gusty or thesis.")
         ] = None,
     ) -> None:
-        from gustline.ros.options import Options
-        from gustline.ros.run import run
+        from gustline.link.ros.options import Options
+        from gustline.link.ros.run import run
         from gustline.sim import SimulatorError
 
         options = Options(

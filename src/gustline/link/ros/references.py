@@ -10,10 +10,11 @@ import numpy as np
 
 from gustline.control import Controller, Setpoint
 from gustline.files.documents import require
-from gustline.ros import topics
-from gustline.ros.bus import SECOND, Bus, Encoded, Message
-from gustline.ros.geometry import heading, xyz
-from gustline.ros.goals import Goal
+from gustline.link.clock import SECOND
+from gustline.link.goals import Goal
+from gustline.link.ros import topics
+from gustline.link.ros.bus import Bus, Encoded, Message
+from gustline.link.ros.geometry import heading, xyz
 from gustline.trajectory import Trajectory
 from gustline.trajectory.piecewise import peak
 from gustline.vehicle import Array

@@ -5,12 +5,13 @@ from threading import Event
 
 import numpy as np
 import pytest
-from ros.loopback import new
-from ros.test_node import CIRCLE, Pair, setpoint, trajectory
+from link.ros.loopback import new
+from link.ros.test_node import CIRCLE, Pair, setpoint, trajectory
 
 from gustline import Limits
-from gustline.ros.bus import SECOND, Encoded
-from gustline.ros.geometry import set_xyz
+from gustline.link.clock import SECOND
+from gustline.link.ros.bus import Encoded
+from gustline.link.ros.geometry import set_xyz
 from gustline.sim import Deck, Noise, Scenario
 
 LATE = 0.05  # s

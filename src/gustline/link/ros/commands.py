@@ -4,14 +4,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from gustline.files.documents import require
-from gustline.ros import topics
-from gustline.ros.bus import Message
-from gustline.ros.geometry import set_xyz, xyz
-from gustline.sim.power import throttles
-from gustline.vehicle import Array, Command, Status, Vehicle
+from gustline.link.controllers import command_of
+from gustline.link.ros import topics
+from gustline.link.ros.bus import Message
+from gustline.link.ros.geometry import set_xyz, xyz
+from gustline.vehicle import Command, Vehicle
 
 
 class Format(NamedTuple):
@@ -63,22 +62,3 @@ def read_rates(stamped: Message, vehicle: Vehicle, voltage: float | None) -> Com
     require((np.abs([thrust, *rates]) < 1e9).all(), "a value is not finite")
     share = thrust / (vehicle.rotor_count * vehicle.motor.full_thrust)
     return command_of(vehicle, np.full(vehicle.rotor_count, share), voltage, rates)
-
-
-def command_of(
-    vehicle: Vehicle, fractions: Array, voltage: float | None, body_rates: ArrayLike = (0, 0, 0)
-) -> Command:
-    """The command that asks for these thrust fractions, within the motors' range."""
-    motor = vehicle.motor
-    fractions = fractions.clip(motor.idle_fraction, 1)
-    drives = throttles(motor, np.append(fractions, fractions.mean())) / motor.supply(voltage)
-    drives = drives.clip(0, 1)
-    return Command(
-        thrust_fractions=fractions,
-        rotor_speeds=motor.max_speed * np.sqrt(fractions) if motor.max_speed else None,
-        throttles=drives[:-1],
-        collective_thrust=float(fractions.sum() * motor.full_thrust),
-        collective_throttle=float(drives[-1]),
-        body_rates=np.array(body_rates, dtype=float),
-        status=Status.DISENGAGED,
-    )

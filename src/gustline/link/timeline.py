@@ -2,7 +2,7 @@
 
 from enum import Enum, auto
 
-from gustline.ros.bus import SECOND
+from gustline.link.clock import SECOND
 
 LONGEST_GAP = 3 * SECOND // 2
 _LATE = SECOND // 4  # as far back as a message that was merely overtaken

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from gustline.ros.bus import Message
+from gustline.link.ros.bus import Message
 from gustline.vehicle import Array, State
 
 

@@ -7,15 +7,17 @@ from functools import partial
 
 import numpy as np
 import pytest
-from ros.loopback import Loopback, new
+from link.ros.loopback import Loopback, new
 
 from gustline import InputError, State, Trajectory, Vehicle
-from gustline.ros.bus import SECOND, Encoded
-from gustline.ros.geometry import set_xyz
-from gustline.ros.node import ControlNode
-from gustline.ros.options import Options
-from gustline.ros.plant import PlantNode
-from gustline.ros.run import run, warm_controller
+from gustline.link.clock import SECOND
+from gustline.link.controllers import warm_controller
+from gustline.link.ros.bus import Encoded
+from gustline.link.ros.geometry import set_xyz
+from gustline.link.ros.node import ControlNode
+from gustline.link.ros.options import Options
+from gustline.link.ros.plant import PlantNode
+from gustline.link.ros.run import run
 from gustline.sim import Battery, Flaw, Flight, Noise, Payload, Scenario, Signals, Simulation, Wall
 
 VEHICLE = Vehicle.load("hummingbird")

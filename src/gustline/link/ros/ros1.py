@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from gustline.files.documents import require
-from gustline.ros.bus import Bus, Encoded, Message, Publisher, import_ros, interface
-from gustline.ros.topics import Topic
+from gustline.link.ros.bus import Bus, Encoded, Message, Publisher, import_ros, interface
+from gustline.link.ros.topics import Topic
 
 rospy, rosgraph = import_ros("rospy"), import_ros("rosgraph")
 

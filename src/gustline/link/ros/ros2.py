@@ -6,8 +6,9 @@ from typing import Any
 
 from gustline.files import InputError
 from gustline.files.documents import require
-from gustline.ros.bus import SECOND, Bus, Encoded, Message, Publisher, import_ros, interface
-from gustline.ros.topics import Topic
+from gustline.link.clock import SECOND
+from gustline.link.ros.bus import Bus, Encoded, Message, Publisher, import_ros, interface
+from gustline.link.ros.topics import Topic
 
 rclpy, events, executors, qos, serialization, signals = (
     import_ros(f"rclpy{part}")

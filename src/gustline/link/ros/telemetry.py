@@ -6,12 +6,13 @@ from itertools import pairwise
 from time import monotonic
 from typing import NamedTuple
 
-from gustline.ros import topics
-from gustline.ros.bus import SECOND, Bus, Message
-from gustline.ros.complaints import Complaints
-from gustline.ros.geometry import set_xyz
-from gustline.ros.options import Options
-from gustline.ros.supervisor import Supervisor
+from gustline.link.clock import SECOND
+from gustline.link.complaints import Complaints
+from gustline.link.ros import topics
+from gustline.link.ros.bus import Bus, Message
+from gustline.link.ros.geometry import set_xyz
+from gustline.link.ros.options import Options
+from gustline.link.supervisor import Supervisor
 from gustline.sim.diagnoses import TAKE_OVER, is_grave
 from gustline.vehicle import Array, Status
 

@@ -4,7 +4,7 @@ import tomllib
 
 from gustline.control import Controller, Limits, Weights
 from gustline.files.documents import Document, convert, require
-from gustline.ros.bus import Encoded
+from gustline.link.ros.bus import Encoded
 
 _MAX_BYTES = 2000
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from gustline.control import Controller
 from gustline.control.monitor.diagnosis import Cause
-from gustline.ros.bus import SECOND
-from gustline.ros.commands import command_of
-from gustline.ros.goals import Goal
-from gustline.ros.options import Options
-from gustline.ros.timeline import LONGEST_GAP, Step, Timeline
+from gustline.link.clock import SECOND
+from gustline.link.controllers import command_of
+from gustline.link.goals import Goal
+from gustline.link.options import LinkOptions
+from gustline.link.timeline import LONGEST_GAP, Step, Timeline
 from gustline.sim.diagnoses import TAKE_OVER
 from gustline.sim.flight import Flight, Setup
 from gustline.sim.recorder import Recorder
@@ -36,14 +36,14 @@ class Supervisor:
         controller: Controller,
         vehicle: Vehicle,
         target: Trajectory | None,
-        options: Options,
+        options: LinkOptions,
         send: Callable[[Command, int], None],
     ) -> None:
         self.controller, self.vehicle, self._send = controller, vehicle, send
         self._goal = None if target is None else Goal(target)
         self._period, self._timeout = SECOND / options.rate, options.stale_after * SECOND
         setup = Setup(vehicle=vehicle, actuation=controller.actuation, dt=1 / options.rate)
-        self._recorder = Recorder(setup, controller, history=RECORDED_STEPS)
+        self.recorder = Recorder(setup, controller, history=RECORDED_STEPS)
         self._timeline = Timeline()
         self._heard = self._stepped = self._overdue = 0
         self._first_recorded: int | None = None
@@ -51,7 +51,7 @@ class Supervisor:
         self._redirect = False
         self._last_in_control = 0
 
-        self.enabled = options.enable
+        self.enabled = False
         self.engaged = False
         """Enabled, and the commands act on the vehicle."""
         self.interrupted = False
@@ -63,6 +63,8 @@ class Supervisor:
         self.status = Status.DISENGAGED
         self.step_time = 0.0  # s
         self.references = 0
+        self.on_record: list[Callable[[Recorder], None]] = []
+        """Each is called after a step was recorded, and may add to it."""
 
     def enable(self, on: bool) -> None:
         if not on:
@@ -131,7 +133,7 @@ class Supervisor:
 
     def flight(self) -> Flight | None:
         """The steps in which the controller was in charge, if there were any."""
-        return None if self._first_recorded is None else self._recorder.flight()
+        return None if self._first_recorded is None else self.recorder.flight()
 
     @property
     def stamp(self) -> int:
@@ -173,7 +175,7 @@ class Supervisor:
         time, lost = self._timeline.time, self.engaged and self.status.value in TAKE_OVER
         if not (lost and was_engaged):
             self._last_in_control = time
-        at_once = self.status is Status.OUT_OF_CONTROL and self.controller.actuation == "rates"
+        at_once = self.status is Status.OUT_OF_CONTROL and self.controller.actuation != "rotors"
         patience = 0 if at_once else LONGEST_GAP
         if lost and time - self._last_in_control >= patience:
             self.given_up = self.controller.diagnosis or "The cause is not known."
@@ -195,4 +197,6 @@ class Supervisor:
                 self._first_recorded = time
             self._last_recorded, elapsed = time, (time - self._first_recorded) / SECOND
             aim = math.nan if self.status is Status.STATE_LOST else self.controller.reference
-            self._recorder.add(elapsed, state, command, aim, self.step_time)
+            self.recorder.add(elapsed, state, command, aim, self.step_time)
+            for add in self.on_record:
+                add(self.recorder)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from gustline.control import Controller, Setpoint
 from gustline.files.documents import require
-from gustline.ros.bus import SECOND
+from gustline.link.clock import SECOND
 from gustline.trajectory import Trajectory
 
 _LARGEST_SKEW = 2.0  # s, between a set-point's stamp and the odometry's

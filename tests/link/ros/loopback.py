@@ -7,7 +7,8 @@ from functools import cache
 from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, get_typestore
 
-from gustline.ros.bus import SECOND, Bus, Encoded, Publisher
+from gustline.link.clock import SECOND
+from gustline.link.ros.bus import Bus, Encoded, Publisher
 
 _DEFINITIONS = get_typestore(Stores.ROS2_JAZZY).fielddefs
 

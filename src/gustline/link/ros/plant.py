@@ -7,11 +7,12 @@ from time import monotonic
 
 from gustline.files import InputError
 from gustline.files.documents import require
-from gustline.ros import commands, topics
-from gustline.ros.bus import SECOND, Bus, Message
-from gustline.ros.complaints import Complaints
-from gustline.ros.geometry import set_xyz, write_odometry
-from gustline.ros.options import Options
+from gustline.link.clock import SECOND
+from gustline.link.complaints import Complaints
+from gustline.link.ros import commands, topics
+from gustline.link.ros.bus import Bus, Message
+from gustline.link.ros.geometry import set_xyz, write_odometry
+from gustline.link.ros.options import Options
 from gustline.sim import Simulation
 from gustline.vehicle import Command, State, Vehicle
 

@@ -6,14 +6,14 @@ from types import SimpleNamespace
 import msgspec
 import numpy as np
 import pytest
-from ros.loopback import new
+from link.ros.loopback import new
 from scipy.spatial.transform import Rotation
 
 from gustline import State, Vehicle
 from gustline.files import InputError
-from gustline.ros import commands
-from gustline.ros.geometry import heading, read_odometry, write_odometry
-from gustline.ros.timeline import Step, Timeline
+from gustline.link.ros import commands
+from gustline.link.ros.geometry import heading, read_odometry, write_odometry
+from gustline.link.timeline import Step, Timeline
 from gustline.vehicle import Command, Motor, Status
 
 HALF = math.sqrt(0.5)

@@ -8,9 +8,7 @@ from types import ModuleType
 from typing import Any, NamedTuple, TypeAlias
 
 from gustline.files import InputError
-from gustline.ros.topics import Topic
-
-SECOND = 1_000_000_000  # ns
+from gustline.link.ros.topics import Topic
 
 Message: TypeAlias = Any
 

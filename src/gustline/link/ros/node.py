@@ -6,15 +6,16 @@ from time import monotonic
 from gustline.control import Controller
 from gustline.control.arguments import is_plausible
 from gustline.files.documents import require
-from gustline.ros import commands, topics
-from gustline.ros.bus import SECOND, Bus, Encoded, Message
-from gustline.ros.complaints import Complaints
-from gustline.ros.geometry import read_odometry, read_pose, xyz
-from gustline.ros.options import Options
-from gustline.ros.references import Inbox
-from gustline.ros.supervisor import Supervisor
-from gustline.ros.telemetry import Telemetry
-from gustline.ros.tuning import retune
+from gustline.link.clock import SECOND
+from gustline.link.complaints import Complaints
+from gustline.link.ros import commands, topics
+from gustline.link.ros.bus import Bus, Encoded, Message
+from gustline.link.ros.geometry import read_odometry, read_pose, xyz
+from gustline.link.ros.options import Options
+from gustline.link.ros.references import Inbox
+from gustline.link.ros.telemetry import Telemetry
+from gustline.link.ros.tuning import retune
+from gustline.link.supervisor import Supervisor
 from gustline.trajectory import Trajectory
 from gustline.vehicle import Array, Command, State, Vehicle
 
@@ -34,6 +35,7 @@ class ControlNode:
     ) -> None:
         self._bus, self._period = bus, 1 / options.rate
         self.supervisor = Supervisor(controller, vehicle, trajectory, options, self._send)
+        self.supervisor.enabled = options.enable
         self._complaints, self._inbox = Complaints(), Inbox(bus)
         self._telemetry = Telemetry(bus, self.supervisor, self._complaints, options)
         self._frame = self._body_frame = ""

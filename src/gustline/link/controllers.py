@@ -1,0 +1,59 @@
+"""Controllers and commands, as a link needs them."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gustline.control import Controller, Settings
+from gustline.control.model.dynamics import Actuation
+from gustline.link.options import LinkOptions
+from gustline.sim.power import throttles
+from gustline.trajectory import Trajectory
+from gustline.vehicle import Array, Command, State, Status, Vehicle
+
+
+def warm_controller(
+    vehicle: Vehicle,
+    options: LinkOptions,
+    actuation: Actuation,
+    settings: Settings | None = None,
+    delay: float = 0.0,
+) -> Controller:
+    """A new controller that has nothing left to compile or import.
+
+    `settings` replace those of the options. The measured `delay` [s] yields to a stated one.
+    """
+    times = np.linspace(0, 1, 20)
+    rehearsal = Trajectory.from_samples(times, np.outer(np.sin(times), [1, 1, 1]))
+    controller = Controller(
+        vehicle,
+        rehearsal,
+        options.learner,
+        1 / options.rate,
+        delay if options.delay is None else options.delay,
+        settings=settings or options.settings,
+        model=options.model,
+        actuation=actuation,
+    )
+    controller.step(0.0, State.at_rest((0, 0, 0)))
+    controller.reset()
+    command_of(vehicle, vehicle.hover_fractions, None)
+    return controller
+
+
+def command_of(
+    vehicle: Vehicle, fractions: Array, voltage: float | None, body_rates: ArrayLike = (0, 0, 0)
+) -> Command:
+    """The command that asks for these thrust fractions, within the motors' range."""
+    motor = vehicle.motor
+    fractions = fractions.clip(motor.idle_fraction, 1)
+    drives = throttles(motor, np.append(fractions, fractions.mean())) / motor.supply(voltage)
+    drives = drives.clip(0, 1)
+    return Command(
+        thrust_fractions=fractions,
+        rotor_speeds=motor.max_speed * np.sqrt(fractions) if motor.max_speed else None,
+        throttles=drives[:-1],
+        collective_thrust=float(fractions.sum() * motor.full_thrust),
+        collective_throttle=float(drives[-1]),
+        body_rates=np.array(body_rates, dtype=float),
+        status=Status.DISENGAGED,
+    )
