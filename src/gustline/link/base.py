@@ -4,20 +4,45 @@ import math
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
-from functools import partial
-from typing import Self
+from contextlib import ExitStack
+from functools import partial, wraps
+from typing import Any, Self, TypeVar, cast
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from gustline.control import Controller, Setpoint
+from gustline.control.arguments import is_plausible
+from gustline.files.documents import require
+from gustline.link.baton import Baton
 from gustline.link.clock import SECOND, Clock
 from gustline.link.complaints import Complaints
 from gustline.link.goals import Goal
+from gustline.link.jumps import Jumps
 from gustline.link.options import LinkOptions
 from gustline.link.supervisor import Supervisor
 from gustline.sim.flight import Flight
+from gustline.sim.recorder import Recorder
 from gustline.trajectory import Trajectory
-from gustline.vehicle import Command, State, Vehicle
+from gustline.vehicle import Array, Command, State, Vehicle
+
+_BLIND_FOR = 3 * SECOND // 10  # An autopilot sees better than a model does, so it is soon asked.
+_NEAR = 0.3  # m, from which a path is simply joined
+_STILL = 0.02  # m, that a reference at rest moves over the horizon
+_MOST_GOALS = 64
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def exclusive(method: _Method) -> _Method:
+    """For a method of a `Link` that must not run beside the thread of `keep_alive`."""
+
+    @wraps(method)
+    def guarded(link: "Link", *arguments: Any, **keywords: Any) -> Any:
+        with link._baton.held():
+            return method(link, *arguments, **keywords)
+
+    return cast(_Method, guarded)
 
 
 class Link(ABC):
@@ -27,14 +52,19 @@ class Link(ABC):
         self, clock: Clock, controller: Controller, vehicle: Vehicle, options: LinkOptions
     ) -> None:
         self.clock, self.options = clock, options
-        self.supervisor = Supervisor(controller, vehicle, None, options, self._send)
+        self.supervisor = Supervisor(controller, vehicle, None, options, self._send, _BLIND_FOR)
+        self.supervisor.on_record.append(self._record_throttles)
         self.complaints = Complaints()
         self.delay = math.nan
         """From a state's stamp until its command arrives, as last measured [s]."""
+        self.ending: str | None = None
+        """Why Gustline lost or gave up the vehicle, unless it was told to."""
         self.each_period: list[Callable[[], None]] = []
-        self._goals: deque[Goal] = deque()
+        self.after_close = ExitStack()
+        self._goals: deque[Goal] = deque(maxlen=_MOST_GOALS)
+        self._baton, self._jumps = Baton(), Jumps()
         self._tick_due = 0
-        self._was_engaged = False
+        self._was_engaged = self._closed = False
 
     @property
     @abstractmethod
@@ -56,16 +86,15 @@ class Link(ABC):
     def _disconnect(self) -> None:
         """See the hand-back through, by `wait` if need be, and close the transport."""
 
-    def _observe(self, stamp: int, state: State, obeyed: bool) -> None:
-        """Answer a state. `stamp` is on the vehicle's clock [ns]."""
-        if not self.supervisor.observe(self.clock.now(), stamp, state, obeyed, simulated=False):
-            self.complaints.add("a state", "its stamp does not follow the last one")
-        self._mind_release()
+    def _sent_throttles(self) -> Array | None:
+        """What the autopilot last sent to its ESCs, for `identify`."""
+        return None
 
     def set_reference(self, target: Trajectory | Setpoint | ArrayLike) -> None:
         """Fly this from now on, or from when Gustline takes charge."""
-        is_position = not isinstance(target, Trajectory | Setpoint)
-        self._goals.append(Goal(Setpoint(position=target) if is_position else target))  # type: ignore[arg-type]
+        if not isinstance(target, Trajectory | Setpoint):
+            target = Setpoint(position=target)
+        self._goals.append(Goal(target))
 
     def stop(self) -> None:
         """Brake, and hold the place where that ends."""
@@ -73,6 +102,7 @@ class Link(ABC):
 
     def climb(self, height: float) -> None:
         """By `height` [m], under Gustline's control."""
+        require(0 < height <= 1e4, f"the height is {height}; give metres above the vehicle.")
         self._goals.append(Goal(partial(Controller.take_off, height=height), once=True))
 
     def descend(self) -> None:
@@ -88,10 +118,20 @@ class Link(ABC):
     def state(self) -> State | None:
         return self.supervisor.state
 
+    @property
+    def finished(self) -> bool:
+        """Whether the reference has come to the end of what it was given, and to rest."""
+        supervisor = self.supervisor
+        if self._goals or not supervisor.engaged or not supervisor.past_goal:
+            return False
+        return bool(np.ptp(supervisor.controller.reference_path, axis=0).max() < _STILL)
+
+    @exclusive
     def flight(self) -> Flight | None:
         """The steps in which Gustline was in charge, if there were any."""
         return self.supervisor.flight()
 
+    @exclusive
     def wait(self, seconds: float = math.inf, until: Callable[[], object] = bool) -> bool:
         """Fly on for `seconds`, or `until` that holds. Says whether it does."""
         end = self.clock.now() + seconds * SECOND
@@ -101,22 +141,65 @@ class Link(ABC):
             self._turn()
         return True
 
-    def hand_back(self) -> None:
-        """Let go, and have the autopilot hold the vehicle."""
-        self.supervisor.enable(False)
-        self._mind_release()
+    @exclusive
+    def fly(self, trajectory: Trajectory) -> bool:
+        """Go to its start, and fly it. False if Gustline was not in charge to its end."""
+        *start, yaw = trajectory.evaluate(0.0)
+        is_far = self.state is not None and math.dist(self.state.position, start) > _NEAR
+        for target in [Setpoint(position=start, yaw=yaw)] * is_far + [trajectory]:
+            if self.engaged:
+                self.set_reference(target)
+                self.wait(until=lambda: self.finished or not self.engaged)
+        return self.engaged
 
+    @exclusive
+    def hand_back(self, reason: str | None = None) -> None:
+        """Let go, and have the autopilot hold the vehicle."""
+        if self.engaged:
+            self.ending = reason
+        self.supervisor.let_go()
+        self.supervisor.enabled = False
+        self._mind_release(asked=True)
+
+    def keep_alive(self) -> None:
+        """From now on, fly on in a thread of its own between calls."""
+        self._baton.keep(self._turn_or_hand_back)
+
+    @exclusive
     def close(self) -> None:
-        try:
-            self.hand_back()
-        finally:
-            self._disconnect()
+        """Hand back, and disconnect."""
+        if self._closed:
+            return
+        self._closed = True
+        self._baton.retire()
+        with self.after_close:
+            try:
+                self.hand_back()
+            finally:
+                self._disconnect()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _observe(self, stamp: int, state: State, obeyed: bool, reset: bool = False) -> None:
+        """Answer a state. `stamp` is on the vehicle's clock [ns]; `reset` is as it says."""
+        if not is_plausible(state):
+            self.complaints.add("a state", "it is not finite, or no vehicle could move so")
+            return
+        if (jump := self._jumps.judge(stamp, state, reset)) and self.engaged:
+            self.hand_back(jump)
+        if not self.supervisor.observe(self.clock.now(), stamp, state, obeyed, simulated=False):
+            self.complaints.add("a state", "its stamp does not follow the last one")
+        self._mind_release()
+
+    def _yield(self, reason: str) -> None:
+        """Someone else has the vehicle: fall silent, with no parting command and no request."""
+        self.ending = reason
+        self.supervisor.enabled = self.supervisor.engaged = self._was_engaged = False
+        self._forget_goals()
 
     def _turn(self) -> None:
         while self._goals:
@@ -126,11 +209,34 @@ class Link(ABC):
             self._tick_due = now + round(SECOND / self.options.rate)
             self.supervisor.watch(now)
             self._mind_release()
-            for task in self.each_period:
+            for task in tuple(self.each_period):
                 task()
 
-    def _mind_release(self) -> None:
+    def _turn_or_hand_back(self) -> None:
+        try:
+            self._turn()
+        except Exception as error:
+            self.hand_back(f"Gustline failed: {error!r}.")
+            raise
+
+    def _mind_release(self, asked: bool = False) -> None:
+        supervisor = self.supervisor
         was_engaged, self._was_engaged = self._was_engaged, self.engaged
-        if was_engaged and not self.engaged:
-            self.supervisor.enabled = False
-            self._release()
+        if not was_engaged or self.engaged:
+            return
+        if supervisor.given_up and not asked:
+            self.ending = f"Control was lost. {supervisor.given_up}"
+        elif not asked:
+            self.ending = "No state arrived." if supervisor.stale else "It stopped obeying."
+        supervisor.enabled = False
+        self._forget_goals()
+        self._release()
+
+    def _forget_goals(self) -> None:
+        """When Gustline next takes charge it holds, and resumes nothing unasked."""
+        self._goals.clear()
+        self.supervisor.forget_goal()
+
+    def _record_throttles(self, recorder: Recorder) -> None:
+        if (throttles := self._sent_throttles()) is not None:
+            recorder.add_throttles(throttles)

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections import Counter
 from time import monotonic
 from typing import NamedTuple
 
@@ -19,12 +20,23 @@ class _Complaint(NamedTuple):
 
 class Complaints:
     def __init__(self) -> None:
-        self.count = 0
+        self.counts: Counter[str] = Counter()
         self._latest: dict[str, _Complaint] = {}
+
+    @property
+    def count(self) -> int:
+        return self.counts.total()
+
+    def summary(self) -> str:
+        return ", ".join(f"{subject} ({count:,}×)" for subject, count in self.counts.items())
+
+    def tally(self, subject: str) -> None:
+        """Count it, and say nothing."""
+        self.counts[subject] += 1
 
     def add(self, subject: str, reason: object) -> None:
         """Log it, unless the same was just said."""
-        self.count += 1
+        self.tally(subject)
         now, text = monotonic(), f"Ignored {subject}: {str(reason).rstrip('.')}."
         last = self._latest.get(subject, _Complaint("", 0.0, -math.inf))
         is_news = now > last.logged + (_STANDS_FOR if text == last.text else _LEAST_PAUSE)

@@ -21,6 +21,10 @@ class Finding:
         return f"{self.problem} {self.cure}"
 
 
+class LinkError(RuntimeError):
+    """The vehicle did not do what was asked, or may not be asked."""
+
+
 class NotReady(InputError):
     """The vehicle is not fit to be flown by Gustline."""
 

@@ -17,6 +17,7 @@ from gustline.link.options import LinkOptions
 from gustline.link.timeline import LONGEST_GAP, Step, Timeline
 from gustline.sim.diagnoses import TAKE_OVER
 from gustline.sim.flight import Flight, Setup
+from gustline.sim.journal import Journal
 from gustline.sim.recorder import Recorder
 from gustline.trajectory import Trajectory
 from gustline.vehicle import Command, State, Status, Vehicle
@@ -29,7 +30,10 @@ _NO_STATE = State(np.full(3, np.nan), np.full(4, np.nan), np.full(3, np.nan), np
 
 
 class Supervisor:
-    """Times are in nanoseconds. `send` gets each command, with the stamp of its state."""
+    """Times are in nanoseconds. `send` gets each command, with the stamp of its state.
+
+    It flies without a state for `patience`, or until the state is stale if that is later.
+    """
 
     def __init__(
         self,
@@ -38,7 +42,9 @@ class Supervisor:
         target: Trajectory | None,
         options: LinkOptions,
         send: Callable[[Command, int], None],
+        patience: int = LONGEST_GAP,
     ) -> None:
+        self._patience = patience
         self.controller, self.vehicle, self._send = controller, vehicle, send
         self._goal = None if target is None else Goal(target)
         self._period, self._timeout = SECOND / options.rate, options.stale_after * SECOND
@@ -49,7 +55,8 @@ class Supervisor:
         self._first_recorded: int | None = None
         self._last_recorded = -1
         self._redirect = False
-        self._last_in_control = 0
+        self._last_in_control = self._steps = 0
+        self._goal_ends: float = 0
 
         self.enabled = False
         self.engaged = False
@@ -63,6 +70,9 @@ class Supervisor:
         self.status = Status.DISENGAGED
         self.step_time = 0.0  # s
         self.references = 0
+        self.journal: Journal | None = None
+        self.path_began = math.nan
+        """When the last trajectory began, on the recording's clock [s]."""
         self.on_record: list[Callable[[Recorder], None]] = []
         """Each is called after a step was recorded, and may add to it."""
 
@@ -77,6 +87,9 @@ class Supervisor:
     def follow(self, goal: Goal) -> None:
         self._goal, self._redirect, self.interrupted = goal, True, False
         self.references += 1
+
+    def forget_goal(self) -> None:
+        self._goal = None
 
     def observe(self, now: int, stamp: int, state: State, obeyed: bool, simulated: bool) -> bool:
         """Answer a state that arrived at `now`, and say whether its stamp was accepted."""
@@ -114,7 +127,7 @@ class Supervisor:
         self.stale = True
         if not self.engaged:
             return
-        if age > LONGEST_GAP or self._on_ground:
+        if age > self._patience or self._on_ground:
             self.let_go()
             self.interrupted = True
         elif age - self._stepped >= self._period / 2:
@@ -134,6 +147,16 @@ class Supervisor:
     def flight(self) -> Flight | None:
         """The steps in which the controller was in charge, if there were any."""
         return None if self._first_recorded is None else self.recorder.flight()
+
+    @property
+    def past_goal(self) -> bool:
+        """Whether the controller has the last goal, and a trajectory's time has run out."""
+        return not self._redirect and self._timeline.time > self._goal_ends
+
+    @property
+    def has_forgotten(self) -> bool:
+        """Whether `flight` lacks the first steps."""
+        return self._steps > RECORDED_STEPS
 
     @property
     def stamp(self) -> int:
@@ -156,6 +179,7 @@ class Supervisor:
     def _hand_over(self, state: State, takes_charge: bool) -> None:
         """On taking charge, nothing is joined halfway: a stamp counts only if it is yet to come."""
         goal, self._redirect = self._goal, False
+        self._goal_ends = now = self._timeline.time
         if goal is None or self.interrupted or (takes_charge and goal.moves):
             self.controller.set_reference(state.position)
             return
@@ -163,6 +187,11 @@ class Supervisor:
         if goal.stamp is not None and (goal.stamp > self.stamp or not takes_charge):
             time = (self._timeline.time + goal.stamp - self.stamp) / SECOND
         goal.hand_to(self.controller, time)
+        if isinstance(goal.target, Trajectory):
+            began = now if time is None else round(time * SECOND)
+            first = now if self._first_recorded is None else self._first_recorded
+            self._goal_ends = began + goal.target.duration * SECOND
+            self.path_began = (began - first) / SECOND
         if goal.once or goal.moves:
             self._goal = None
 
@@ -176,7 +205,7 @@ class Supervisor:
         if not (lost and was_engaged):
             self._last_in_control = time
         at_once = self.status is Status.OUT_OF_CONTROL and self.controller.actuation != "rotors"
-        patience = 0 if at_once else LONGEST_GAP
+        patience = 0 if at_once else self._patience
         if lost and time - self._last_in_control >= patience:
             self.given_up = self.controller.diagnosis or "The cause is not known."
             self.let_go()
@@ -200,3 +229,6 @@ class Supervisor:
             self.recorder.add(elapsed, state, command, aim, self.step_time)
             for add in self.on_record:
                 add(self.recorder)
+            self._steps += 1
+            if self.journal:
+                self.journal.add()

@@ -18,6 +18,7 @@ from gustline.report.results import METADATA_KEY, RESULTS_FILE, Results
 from gustline.report.study import study_page
 from gustline.sim import Flight
 from gustline.sim.flight import MAX_RECORDING_BYTES
+from gustline.sim.journal import JOURNAL_START, JOURNALS
 
 if TYPE_CHECKING:
     from gustline.identify.result import Identification
@@ -91,8 +92,10 @@ def load_result(path: str | os.PathLike[str]) -> Result:
     """Read what `fly`, `identify`, `validate`, `compare` or `sweep` saved, or its folder."""
     file = require_file(saved_file(Path(path)), MAX_RECORDING_BYTES)
     with file.open("rb") as stream:
-        start = stream.read(4)
-    if start == PARQUET_MAGIC:
+        start = stream.read(len(JOURNAL_START))
+    if start == JOURNAL_START:
+        return Flight.load(file)
+    if start.startswith(PARQUET_MAGIC):
         is_study = METADATA_KEY in read_table(file, max_bytes=MAX_RECORDING_BYTES).metadata
         return Results.load(file) if is_study else Flight.load(file)
     keys = _keys(file) if start.startswith(b"{") else set()
@@ -118,7 +121,8 @@ def _keys(file: Path) -> set[str] | None:
 
 def saved_files(folder: Path) -> list[Path]:
     """The results in a folder."""
-    return list(filter(os.path.isfile, (folder / name for name in _SAVED_FILES)))
+    saved = list(filter(os.path.isfile, (folder / name for name in _SAVED_FILES)))
+    return saved + sorted(folder.glob(JOURNALS))
 
 
 def saved_file(path: Path) -> Path:

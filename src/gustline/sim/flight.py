@@ -18,7 +18,7 @@ from gustline.vehicle import Array, Status, Vehicle
 
 MAX_STEPS = 2_000_000
 MAX_RECORDING_BYTES = 1_500_000_000
-_METADATA_KEY = "gustline.flight"
+METADATA_KEY = "gustline.flight"
 
 Curves = tuple[tuple[float, ...], tuple[float, ...], tuple[float, ...]]
 
@@ -175,16 +175,20 @@ class Flight:
         table["status"] = self.status
         if self.diagnosis is not None:
             table["diagnosis"] = self.diagnosis
-        write_parquet(path, table, {_METADATA_KEY: text})
+        write_parquet(path, table, {METADATA_KEY: text})
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Flight":
-        """Read what `save` wrote."""
+        """Read what `save` wrote, or the journal of a flight that was cut short."""
         from gustline.files.tables import read_table
+        from gustline.files.tables.delimited import TextTable
+        from gustline.sim.journal import read_journal
 
         table = read_table(path, max_bytes=MAX_RECORDING_BYTES)
+        if isinstance(table, TextTable) and METADATA_KEY in table.metadata:
+            return read_journal(table)
         try:
-            values = msgspec.json.decode(table.metadata[_METADATA_KEY])
+            values = msgspec.json.decode(table.metadata[METADATA_KEY])
         except (KeyError, msgspec.DecodeError):
             raise InputError(
                 f"{path}: is not a recorded flight. Give a flight.parquet that Gustline wrote."

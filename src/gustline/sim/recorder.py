@@ -25,7 +25,7 @@ _BELIEVED = (
     *("rotor_health", "rotor_health_std", "force", "torque"),
 )
 
-_Said = tuple[Status, str | None]  # a step's status and diagnosis
+Said = tuple[Status, str | None]  # a step's status and diagnosis
 
 
 class Recorder:
@@ -43,7 +43,7 @@ class Recorder:
             start = self._width
             self._width += len(columns.names(setup.vehicle.rotor_count))
             self._places[name] = start if columns.suffixes == "" else slice(start, self._width)
-        self._blocks: deque[tuple[Array, list[_Said]]] = deque(maxlen=history // _BLOCK + 1)
+        self._blocks: deque[tuple[Array, list[Said]]] = deque(maxlen=history // _BLOCK + 1)
         self._score = Scores(setup.dt)
         self._belief_due = -math.inf if hasattr(controller, "belief") else math.inf
         self._belief_row = np.full(self._width - self._span("wind").start, np.nan)
@@ -95,6 +95,24 @@ class Recorder:
         """Add to the last step what an inner rate loop sent to the rotors after it."""
         self._block.throttles[self._row] = throttles
 
+    @property
+    def rotor_count(self) -> int:
+        return self._setup.vehicle.rotor_count
+
+    @property
+    def setup(self) -> Setup:
+        """With the controller's present settings and its learner."""
+        setup = self._setup
+        if (settings := getattr(self._controller, "settings", None)) is not None:
+            setup = msgspec.structs.replace(setup, settings=plain(settings))
+        if (belief := getattr(self._controller, "belief", None)) is not None:
+            setup = msgspec.structs.replace(setup, learner=belief.learner)
+        return setup
+
+    def newest(self) -> tuple[Array, Said]:
+        """The last step, with its numbers in the order of `ARRAYS`."""
+        return self._rows[self._row].copy(), self._said[-1]
+
     def flight(self, crash: Crash | None = None) -> Flight:
         """The flight so far, which needs at least one step."""
         newest = self._rows[: self._row + 1]
@@ -104,15 +122,12 @@ class Recorder:
         arrays = self._arrays(np.concatenate([rows for rows, _ in blocks])[-self._history :])
         said = [pair for _, pairs in blocks for pair in pairs][-self._history :]
         texts = [text or "" for _, text in said]
-        setup, snapshots = self._setup, self._snapshots
-        if (settings := getattr(self._controller, "settings", None)) is not None:
-            setup = msgspec.structs.replace(setup, settings=plain(settings))
+        snapshots = self._snapshots
         if (belief := getattr(self._controller, "belief", None)) is not None:
-            setup = msgspec.structs.replace(setup, learner=belief.learner)
             end = float(arrays.time[-1])
             snapshots = [*(entry for entry in snapshots if entry[0] < end), (end, belief)]
         return Flight(
-            setup=setup,
+            setup=self.setup,
             **score.values(),
             crash=crash,
             drag=_DragHistory(list(snapshots)),
@@ -127,7 +142,7 @@ class Recorder:
 
     def _open_block(self) -> None:
         self._rows = np.full((_BLOCK, self._width), np.nan)
-        self._said: list[_Said] = []
+        self._said: list[Said] = []
         self._block: SimpleNamespace = self._arrays(self._rows)
         self._true_states = self._rows[:, self._span("true_position", "true_body_rates")]
         self._true_conditions = self._rows[:, self._span("true_wind", "true_rotor_health")]

@@ -24,7 +24,7 @@ class Table(ABC):
         """In lower case, with words joined by `_`; empty for a file without a header."""
         self.width = 0
         self.metadata: dict[str, str] = {}
-        """A Parquet file's keys and values."""
+        """A Parquet file's keys and values, or the one in a first line `# gustline.KEY VALUE`."""
         self.cut_off = False
         """Whether `matrix(gaps=True)` met an unfinished last line, and gave NaN for it."""
 

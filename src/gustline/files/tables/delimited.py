@@ -20,6 +20,8 @@ from gustline.files.tables.rows import Row, read_rows, sniff
 from gustline.files.text import open_text
 
 _BLOCK_ROWS = 200  # few enough to stay in the processor's cache
+_METADATA = re.compile(r"# (gustline\.\w+) (.*)")
+_LONGEST_METADATA = 100_000
 _GAPS = ("", "na", "n/a", "#n/a", "null", "none")
 # Swapped, not replaced: beside decimal commas, 1.234 may mean a thousand and must fail.
 _SWAP_MARKS = str.maketrans(",.", ".,")
@@ -30,6 +32,9 @@ class TextTable(Table):
         super().__init__(path)
         self._dialect = dialect = sniff(path)
         self.names, self.width = tuple(map(normalised, dialect.names)), dialect.width
+        with open_text(path) as file:
+            if keyed := _METADATA.fullmatch(file.readline(_LONGEST_METADATA).strip()):
+                self.metadata = {keyed[1]: keyed[2]}
 
     def __len__(self) -> int:
         return sum(1 for _ in self._rows())

@@ -1,1 +1,18 @@
 """ArduPilot and PX4, over MAVLink."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gustline.link.mavlink.link import MavlinkLink
+    from gustline.vehicle import Vehicle
+
+
+def connect(address: str, vehicle: "Vehicle", **options: Any) -> "MavlinkLink":
+    """A link that has passed its checks, and runs on between calls. Use it in a `with`.
+
+    The options are `rate`, `delay`, `timeout`, `learner`, `model`, `settings`, `system`,
+    `source_system` and `patience`, as for `gustline mavlink`. With `out`, it records there.
+    """
+    from gustline.link.mavlink.opening import open_link
+
+    return open_link(address, vehicle, options)

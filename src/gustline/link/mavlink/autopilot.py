@@ -64,6 +64,10 @@ class Autopilot(ABC):
     """Whether an integer parameter's bytes, not its value, are sent as the float."""
     ACTUATION: ClassVar[Actuation] = "rates"
     OBEDIENT_MODES: ClassVar[Sequence[str]]
+    TAKE_OFF_MODES: ClassVar[Sequence[str]] = ()
+    """Those that it enters unasked during `take_off`. Any other is taken as the pilot's choice."""
+    POLLED: ClassVar[Mapping[str, float]] = {}
+    """Messages that it will not stream faster, and so are asked for one by one [Hz]."""
     OUR_TYPE: ClassVar[int] = mavlink.MAV_TYPE_ONBOARD_CONTROLLER
     """What Gustline's heartbeat must call itself, for the failsafe to miss it."""
     LATENCY: ClassVar[float] = 0.0

@@ -1,15 +1,13 @@
 """A node's life: read the inputs, compile, connect, run until a signal, and save the flight."""
 
 import logging
-import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
-from pathlib import Path
 
-from gustline.files import REPORT_FILE, claim
 from gustline.link.controllers import warm_controller
 from gustline.link.process import make_punctual, stop_signals
+from gustline.link.recording import dated_folder, recorded, reserved
 from gustline.link.ros.bus import Bus
 from gustline.link.ros.node import ControlNode
 from gustline.link.ros.options import Options
@@ -21,7 +19,6 @@ from gustline.vehicle import State, Vehicle
 
 _log = logging.getLogger(__name__)
 
-_RECORDING, _BELIEF = "flight.parquet", "model.json"
 
 Connect = Callable[[str, Sequence[str]], Bus]
 
@@ -39,24 +36,14 @@ def run(connect: Connect, options: Options, ros_arguments: Sequence[str]) -> Non
 def _run_controller(
     connect: Callable[[str], Bus], vehicle: Vehicle, trajectory: Trajectory | None, options: Options
 ) -> None:
-    out = options.out or Path("out", "ros", time.strftime("%Y-%m-%d-%H%M%S"))
     inputs = (options.vehicle, options.trajectory, options.settings, options.model)
-    with claim(out, "flight", (_RECORDING, _BELIEF, REPORT_FILE), inputs) as draft:
+    with reserved(options.out or dated_folder("ros"), inputs) as draft:
         _log.info("Compiling the controller...")
         controller = warm_controller(vehicle, options, "rates" if options.by_rates else "rotors")
         with closing(connect("gustline")) as bus, stop_signals() as received:
             node = ControlNode(bus, controller, vehicle, trajectory, options)
-            try:
-                with closing(node):
-                    _spin(bus, node.poll, received)
-            finally:
-                if flight := node.supervisor.flight():
-                    flight.save(draft / _RECORDING)
-                    controller.belief.save(draft / _BELIEF)
-                    written = " and ".join(map(str, draft.commit()))
-                    print(f"RMSE {flight.rmse * 1000:.1f} mm. Wrote {written}")
-                else:
-                    _log.info("Nothing was flown, so nothing was recorded.")
+            with recorded(node.supervisor, draft), closing(node):
+                _spin(bus, node.poll, received)
 
 
 def _run_plant(

@@ -4,16 +4,16 @@ import logging
 import math
 from itertools import pairwise
 from time import monotonic
-from typing import NamedTuple
 
 from gustline.link.clock import SECOND
 from gustline.link.complaints import Complaints
+from gustline.link.modes import DISABLED, FAILING, FLYING, HOLDING, Mode, mode_of
 from gustline.link.ros import topics
 from gustline.link.ros.bus import Bus, Message
 from gustline.link.ros.geometry import set_xyz
 from gustline.link.ros.options import Options
 from gustline.link.supervisor import Supervisor
-from gustline.sim.diagnoses import TAKE_OVER, is_grave
+from gustline.sim.diagnoses import is_grave
 from gustline.vehicle import Array, Status
 
 _log = logging.getLogger(__name__)
@@ -21,41 +21,7 @@ _log = logging.getLogger(__name__)
 _PATH_PERIOD = SECOND // 10
 _DIAGNOSTICS_PERIOD = 1.0  # s of wall time, so that a paused simulation still has them
 _RATE_SAMPLES = 50
-
-
-class Mode(NamedTuple):
-    name: str
-    level: int
-    explanation: str
-
-
-WAITING = Mode("waiting", logging.WARNING, "No odometry yet")
-DISABLED = Mode("disabled", logging.INFO, f"Disabled: call {topics.ENABLE.name} to fly")
-STANDING_BY = Mode("standing_by", logging.WARNING, "Enabled, but nothing obeys the commands yet")
-FLYING = Mode("flying", logging.INFO, "Flying")
-HOLDING = Mode(
-    "holding", logging.WARNING, "Holding since odometry returned: enable again, or send a reference"
-)
-BLIND = Mode("blind", logging.ERROR, "Odometry is stale: flying on the model, then levelling off")
-SILENT = Mode("silent", logging.ERROR, "Odometry is stale: sending no commands")
-FAILING = Mode("out_of_control", logging.ERROR, "Out of control: take over")
-GIVEN_UP = Mode(
-    "given_up", logging.ERROR, "Control was lost: sending no commands until enabled again"
-)
-
-
-def mode_of(supervisor: Supervisor) -> Mode:
-    if supervisor.state is None:
-        return WAITING
-    if supervisor.given_up:
-        return GIVEN_UP
-    if supervisor.stale:
-        return BLIND if supervisor.engaged else SILENT
-    if not supervisor.engaged:
-        return STANDING_BY if supervisor.enabled else DISABLED
-    if supervisor.status.value in TAKE_OVER:
-        return FAILING
-    return HOLDING if supervisor.interrupted else FLYING
+_DISABLED = DISABLED._replace(explanation=f"Disabled: call {topics.ENABLE.name} to fly")
 
 
 class Telemetry:
@@ -105,7 +71,7 @@ class Telemetry:
     def report(self) -> None:
         """Publish the diagnostics, if they are due or the mode or the trouble has changed."""
         supervisor, mode = self._supervisor, mode_of(self._supervisor)
-        trouble = supervisor.diagnosis
+        mode, trouble = _DISABLED if mode is DISABLED else mode, supervisor.diagnosis
         if trouble and not (supervisor.given_up or is_grave(supervisor.status.value, trouble)):
             trouble = None
         if mode is not self._mode or trouble != self._trouble:
