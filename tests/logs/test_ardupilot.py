@@ -72,7 +72,7 @@ def test_a_log_from_4_0_with_dshot_and_no_position_source(path):
 
 
 def test_every_known_frame_can_hover_level():
-    for layout in ardupilot._LAYOUTS.values():
+    for layout in ardupilot.LAYOUTS.values():
         torques = Frame(mass=1, rotors=layout).levers[1:].sum(axis=1)
         np.testing.assert_allclose(torques, 0, atol=1e-6)
 

@@ -23,7 +23,7 @@ _PLUS, _X, _H, _PLUS_REVERSED, _Y6B = 0, 1, 3, 6, 10  # FRAME_TYPE
 _BETAFLIGHT, _DJI, _CLOCKWISE, _BETAFLIGHT_REVERSED = 12, 13, 14, 18
 _CLASS_NAMES = {"QUAD": _QUAD, "HEXA": _HEXA, "OCTA": _OCTA, "OCTA_QUAD": _OCTA_QUAD, "Y6": _Y6}
 _ROTOR_COUNTS = {_QUAD: 4, _HEXA: 6, _OCTA: 8, _OCTA_QUAD: 8, _Y6: 6, _DODECA: 12, _DECA: 10}
-_LAYOUTS = {
+LAYOUTS = {
     (_QUAD, _PLUS): layouts.QUAD_PLUS,
     (_QUAD, _X): layouts.QUAD_X,
     (_QUAD, _H): reversed_spins(layouts.QUAD_X),
@@ -106,7 +106,7 @@ class _Log:
             voltage=voltage,
             rate_setpoints=self._rate_setpoints(gyro),
             angle_gain=self.parameters.get("ATC_ANG_RLL_P", self.parameters.get("STB_RLL_P")),
-            layout=_LAYOUTS.get((frame_class, frame_type)),
+            layout=LAYOUTS.get((frame_class, frame_type)),
             untracked=_UNTRACKED if has_filter and not velocity else None,
             warnings=tuple(self.warnings),
         )

@@ -1,7 +1,9 @@
 """A flight described by names and paths, as `gustline fly` takes it."""
 
 import json
+import math
 import os
+import re
 import shlex
 import tomllib
 from collections.abc import Callable, Mapping
@@ -23,7 +25,8 @@ from gustline.trajectory.names import resolve
 from gustline.vehicle import Vehicle
 
 _FILE_OPTIONS = ("trajectory", "vehicle", "scenario", "settings", "model")
-_CHANGEABLE = ("scenario", "settings", "vehicle")
+_CHANGEABLE = ("scenario", "settings", "vehicle", "firmware")
+FIRMWARES = ("ardupilot", "px4")
 
 D = TypeVar("D", bound=Document)
 
@@ -41,7 +44,7 @@ class Recipe(Document, frozen=True, kw_only=True):
     seed: int | None = None
     actuation: str | None = None  # unset, rates if the scenario has an autopilot, and else rotors
     delay: float | None = None  # s, what the controller is told; unset, the scenario's link's
-    rate: float = 100.0  # Hz
+    rate: float | None = None  # Hz; unset, 100, or 50 on firmware
     duration: float | None = None  # s
     offset: Vector | None = None  # m
     speed: float | None = None  # m/s
@@ -52,13 +55,14 @@ class Recipe(Document, frozen=True, kw_only=True):
     """Values that replace those of the files, by keys such as `scenario.payload.mass`."""
 
     def __post_init__(self) -> None:
-        for name, choices in (("sim", SIMULATORS), ("actuation", ACTUATIONS)):
+        for name, choices in (("sim", SIMULATORS + FIRMWARES), ("actuation", ACTUATIONS)):
             value = getattr(self, name)
             require(
                 value in (*choices, None),
                 f"`{name}` is {value!r}; choose from {', '.join(choices)}",
             )
-        require(10 <= self.rate <= 1000, f"`rate` is {self.rate:g}; give 10 to 1000 Hz")
+        rate = self.control_rate
+        require(10 <= rate <= 1000, f"`rate` is {rate:g}; give 10 to 1000 Hz")
         require_positive(self, "duration")
         for key in self.changes:
             document, _, rest = key.lower().partition(".")
@@ -66,6 +70,23 @@ class Recipe(Document, frozen=True, kw_only=True):
                 document in _CHANGEABLE and rest,
                 f"cannot set `{key}`; start the key with one of {'., '.join(_CHANGEABLE)}.",
             )
+        for name, value in self.firmware_parameters.items():
+            require(self.sim in FIRMWARES, f"`firmware.{name}` needs --sim ardupilot or px4")
+            is_number = isinstance(value, int | float) and math.isfinite(value)
+            require(
+                is_number and re.fullmatch("[A-Z0-9_]{1,16}", name),
+                f"cannot set `firmware.{name}` to {value!r}; give a parameter's name and a number",
+            )
+
+    @property
+    def control_rate(self) -> float:
+        """[Hz]"""
+        return (50.0 if self.sim in FIRMWARES else 100.0) if self.rate is None else self.rate
+
+    @property
+    def firmware_parameters(self) -> dict[str, float]:
+        keys = ((*key.upper().split(".", 1), value) for key, value in self.changes.items())
+        return {name: value for document, name, value in keys if document == "FIRMWARE"}
 
     @property
     def inputs(self) -> list[str]:
@@ -107,17 +128,18 @@ class Recipe(Document, frozen=True, kw_only=True):
         )
         if self.offset:
             trajectory = trajectory.shifted(self.offset)
-        require_recordable(self.duration or trajectory.duration, 1 / self.rate)
+        require_recordable(self.duration or trajectory.duration, 1 / self.control_rate)
         return vehicle, trajectory, scenario, settings
 
     def prepare(self) -> "PreparedFlight":
         """Read and check every input, and build the controller."""
+        require(self.sim not in FIRMWARES, f"only `gustline fly` runs --sim {self.sim}.")
         vehicle, trajectory, scenario, settings = self.load()
         controller = Controller(
             vehicle,
             trajectory,
             self.learner,
-            1 / self.rate,
+            1 / self.control_rate,
             scenario.link_delay if self.delay is None else self.delay,
             settings=settings,
             model=self.model,
@@ -155,7 +177,7 @@ class PreparedFlight:
             self.controller,
             self.scenario,
             sim=recipe.sim,
-            dt=1 / recipe.rate,
+            dt=1 / recipe.control_rate,
             duration=recipe.duration,
             progress=progress,
         )

@@ -245,7 +245,7 @@ def _premises(recipe: Recipe, vehicle: Vehicle, path: Trajectory, scenario: Scen
     return Premises(
         avionics=Path(shareable_name(recipe.scenario)).name,
         actuation=recipe.actuation or ("rates" if scenario.autopilot else "rotors"),
-        rate=recipe.rate,
+        rate=recipe.control_rate,
         stated_delay=recipe.delay or 0.0,
         true_delay=round(_true_delay(scenario), 6),
         thrust=float(need.most),

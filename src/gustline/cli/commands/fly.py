@@ -11,6 +11,8 @@ from gustline.cli.arguments import AxesOption, vector
 from gustline.cli.pages import OpenOption, show_page
 from gustline.cli.progress import progress_bar
 
+_AUTOPILOT_LOGS = ("autopilot.bin", "autopilot.ulg")
+
 
 def command(
     trajectory: Annotated[
@@ -34,7 +36,9 @@ def command(
             "scenario has an autopilot, and else rotors."
         ),
     ] = None,
-    rate: Annotated[float, Option(help="The control rate [Hz].")] = 100.0,
+    rate: Annotated[
+        float | None, Option(help="The control rate [Hz]. By default 100, or 50 on firmware.")
+    ] = None,
     delay: Annotated[
         float | None,
         Option(
@@ -42,7 +46,13 @@ def command(
             "there and back. The true one is that plus scenario.delay."
         ),
     ] = None,
-    sim: Annotated[str, Option(help="builtin, rotorpy or gazebo.")] = "builtin",
+    sim: Annotated[
+        str,
+        Option(
+            help="builtin, rotorpy or gazebo; or ardupilot or px4, for the firmware that "
+            "GUSTLINE_ARDUCOPTER or GUSTLINE_PX4 names."
+        ),
+    ] = "builtin",
     scenario: Annotated[
         str,
         Option(
@@ -61,7 +71,7 @@ def command(
         Option(
             "--set",
             metavar="KEY=VALUE",
-            help="Change one value of the scenario, settings or vehicle, as in "
+            help="Change one value of the scenario, settings, vehicle or firmware, as in "
             "scenario.rotor_fault.health=0.7. May be repeated.",
         ),
     ] = None,
@@ -84,7 +94,7 @@ def command(
     """Fly a trajectory in a simulator, and record the flight. One that fails exits with 1."""
     from gustline.files import REPORT_FILE, claim
     from gustline.sim import SimulatorError
-    from gustline.sim.recipe import Recipe, parse_change
+    from gustline.sim.recipe import FIRMWARES, Recipe, parse_change
 
     shorthands: dict[str, object] = {
         "scenario.wind": vector(wind, "--wind"),
@@ -115,11 +125,19 @@ def command(
         | dict(map(parse_change, changes or ())),
     )
     recording, belief_file, page = names = ("flight.parquet", "model.json", REPORT_FILE)
-    with claim(out, "flight", names, recipe.inputs) as draft:
-        prepared = recipe.prepare()
+    account = None
+    with claim(out, "flight", (*names, *_AUTOPILOT_LOGS), recipe.inputs) as draft:
+        prepared = None if recipe.sim in FIRMWARES else recipe.prepare()
         try:
             with progress_bar("Flying") as progress:
-                flight = prepared.fly(progress)
+                if prepared:
+                    flight, belief = prepared.fly(progress), prepared.controller.belief
+                else:
+                    from gustline.firmware.recipe import fly_recipe
+
+                    flight, belief, account = fly_recipe(
+                        recipe, lambda name: draft / name, progress
+                    )
         except SimulatorError as error:
             print(f"error: {error}", file=sys.stderr)
             if error.flight:
@@ -131,7 +149,6 @@ def command(
         from gustline.report import summary, write_report  # slow to load, so after the flight
         from gustline.report.story import Story
 
-        belief = prepared.controller.belief
         flight.save(draft / recording)
         belief.save(draft / belief_file)
         write_report(flight, draft / page)
@@ -142,6 +159,8 @@ def command(
     else:
         for label, text in summary.as_lines(flight, belief):
             print(f"{label:<15}{text}")
+        if account:
+            print(f"{'Firmware':<15}{account}")
         print(f"Wrote {out / recording}, {out / belief_file} and {out / page}")
     if Story(flight).failed:
         raise typer.Exit(1)
