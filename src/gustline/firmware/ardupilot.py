@@ -11,11 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
-from gustline.files import InputError
+from gustline.files.documents import require
 from gustline.firmware.program import LOOPBACK, PATIENCE, Program
 from gustline.link.mavlink.ardupilot import SAFE_PARAMETERS
 from gustline.logs.ardupilot import LAYOUTS
 from gustline.logs.ardupilot_mixer import ThrustCurve
+from gustline.logs.layouts import ALIKE, match
 from gustline.sim.power import throttles
 from gustline.vehicle import Array, State, Vehicle
 
@@ -30,7 +31,6 @@ _ROOT_HALF = 0.5**0.5
 _UNUSED_PORTS = (1, 2, 5, 6, 7, 8)  # which would otherwise listen on TCP
 _RADIO_PORT = 5501
 _CURVE = ThrustCurve(expo=0.65, spin_min=0.15, spin_max=0.95)  # its defaults
-_WORST_BEARING = np.radians(25)
 
 # Its usual rate gains, and the angular acceleration [rad/s²] per unit of output that they suit.
 _RATE_GAINS = {
@@ -132,28 +132,11 @@ class ArduCopterBackend:
 
 def frame_of(vehicle: Vehicle) -> tuple[tuple[int, int], list[int]]:
     """The FRAME_CLASS and FRAME_TYPE that fit best, and the output that drives each rotor."""
-    fits = []
-    for frame, layout in LAYOUTS.items():
-        if len(layout) != vehicle.rotor_count:
-            continue
-        free, outputs, worst = dict(enumerate(layout)), [], 0.0
-        for rotor in vehicle.rotors:
-            place = complex(*rotor.position[:2])
-            miss, output = min(
-                (
-                    abs(np.angle(place / complex(*its.position[:2])))
-                    + 4 * (its.spin != rotor.spin),
-                    i,
-                )
-                for i, its in free.items()
-            )
-            del free[output]
-            outputs.append(output)
-            worst = max(worst, miss)
-        fits.append((round(worst, 3), frame, outputs))
-    if not fits or min(fits)[0] > _WORST_BEARING:
-        raise InputError(f"none of ArduCopter's frames has the rotors of {vehicle.name}.")
-    return min(fits)[1:]
+    fits = {frame: match(vehicle.rotors, layout) for frame, layout in LAYOUTS.items()}
+    frame = min(fits, key=lambda frame: round(fits[frame][0], 3))
+    miss, outputs = fits[frame]
+    require(miss <= ALIKE, f"none of ArduCopter's frames has the rotors of {vehicle.name}.")
+    return frame, outputs
 
 
 def _tuning(vehicle: Vehicle) -> dict[str, float]:

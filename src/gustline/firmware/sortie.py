@@ -33,7 +33,8 @@ _SLOWEST = 0.2  # m/s, on the way to the start
 class Sortie:
     """Once made, the firmware has passed the link's checks. Use it in `with`.
 
-    `parameters` are the firmware's own. `settings` replace those that the options name.
+    `parameters` are the firmware's own. Gustline is given the `believed` vehicle, by default the
+    true one, and `settings` in place of those that the options name.
     """
 
     def __init__(
@@ -43,6 +44,7 @@ class Sortie:
         scenario: Scenario,
         options: MavlinkOptions | None = None,
         *,
+        believed: Vehicle | None = None,
         settings: Settings | None = None,
         parameters: Mapping[str, float] | None = None,
     ) -> None:
@@ -53,7 +55,7 @@ class Sortie:
                 settings.save(path := self.lockstep.program.folder / "settings.toml")
                 options = replace(options, settings=str(path))
             self.lockstep.run(_BOOT)
-            self.link = link = MavlinkLink(self.lockstep, vehicle, options)
+            self.link = link = MavlinkLink(self.lockstep, believed or vehicle, options)
             link.connection.read_parameters(parameters or ())
             for name in (parameters or {}).keys() - link.autopilot.parameters.keys():
                 require(False, f"{link.autopilot.NAME} has no parameter {name}.")

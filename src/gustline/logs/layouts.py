@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from gustline.vehicle import Rotor
 
 Layout = tuple[Rotor, ...]
+ALIKE = math.radians(25)  # the most that two rotors' bearings differ in layouts of one kind
 
 
 def from_positions(positions: ArrayLike, clockwise: Sequence[bool]) -> Layout | None:
@@ -38,6 +39,30 @@ def reversed_spins(layout: Layout) -> Layout:
         Rotor(position=rotor.position, spin="ccw" if rotor.spin == "cw" else "cw")
         for rotor in layout
     )
+
+
+def match(rotors: Layout, layout: Layout) -> tuple[float, list[int]]:
+    """The worst difference in bearing [rad], and each rotor's place in the layout.
+
+    The difference is infinite if their numbers or spins differ.
+    """
+    if sorted(rotor.spin for rotor in rotors) != sorted(rotor.spin for rotor in layout):
+        return math.inf, []
+    free, places, worst = dict(enumerate(layout)), [], 0.0
+    for rotor in rotors:
+        miss, place = min(
+            (abs(math.remainder(_bearing(rotor) - _bearing(other), math.tau)), place)
+            for place, other in free.items()
+            if other.spin == rotor.spin
+        )
+        del free[place]
+        places.append(place)
+        worst = max(worst, miss)
+    return worst, places
+
+
+def _bearing(rotor: Rotor) -> float:
+    return math.atan2(rotor.position[1], rotor.position[0])
 
 
 CRAZYFLIE = ring("45ccw 135cw -135ccw -45cw")

@@ -2,23 +2,19 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
 from gustline.link.findings import Finding
 from gustline.link.mavlink.autopilot import Autopilot, Request, Stage
 from gustline.link.mavlink.dialect import mavlink
+from gustline.logs.ardupilot import LAYOUTS
 from gustline.logs.ardupilot_mixer import ThrustCurve
-from gustline.vehicle import Command, State
+from gustline.logs.layouts import ALIKE, match
+from gustline.vehicle import Array, Command, State
 
-_MODES = {
-    **{0: "STABILIZE", 1: "ACRO", 2: "ALT_HOLD", 3: "AUTO", 4: "GUIDED", 5: "LOITER", 6: "RTL"},
-    **{7: "CIRCLE", 9: "LAND", 11: "DRIFT", 13: "SPORT", 14: "FLIP", 15: "AUTOTUNE"},
-    **{16: "POSHOLD", 17: "BRAKE", 18: "THROW", 19: "AVOID_ADSB", 20: "GUIDED_NOGPS"},
-    **{21: "SMART_RTL", 22: "FLOWHOLD", 23: "FOLLOW", 24: "ZIGZAG", 25: "SYSTEMID"},
-    **{27: "AUTO_RTL", 28: "TURTLE"},
-}
-_GUIDED, _LAND, _BRAKE = 4, 9, 17
+_MODES = mavlink.enums["COPTER_MODE"]
 
 _THRUST_AS_THRUST = 1 << 3  # of GUID_OPTIONS
 _OLDEST = (4, 3, 0)
@@ -38,6 +34,8 @@ SAFE_PARAMETERS = {
 _STATION_NAMES = ("MAV_GCS_SYSID", "SYSID_MYGCS")
 _CURVE_NAMES = ("MOT_THST_EXPO", "MOT_SPIN_MIN", "MOT_SPIN_MAX")
 _NEEDED = (*SAFE_PARAMETERS, *_CURVE_NAMES)
+_CHANNELS = range(1, 17)
+_MOTOR_FUNCTIONS = (*range(33, 41), *range(82, 86))  # of SERVOn_FUNCTION
 _HAS_POSITION = mavlink.ESTIMATOR_POS_HORIZ_REL | mavlink.ESTIMATOR_POS_HORIZ_ABS
 
 
@@ -49,16 +47,20 @@ class ArduCopter(Autopilot):
         *_NEEDED,
         *_STATION_NAMES,
         *("MOT_THST_HOVER", "MOT_BAT_VOLT_MIN", "MOT_BAT_VOLT_MAX"),
-        *("ATC_ANGLE_BOOST", "ATC_RATE_FF_ENAB", "PILOT_THR_FILT", "FS_EKF_ACTION"),
+        *("ATC_ANGLE_BOOST", "ATC_RATE_FF_ENAB", "PILOT_THR_FILT"),
+        *("FRAME_CLASS", "FRAME_TYPE", "MOT_PWM_MIN", "MOT_PWM_MAX"),
+        *(f"SERVO{channel}_FUNCTION" for channel in _CHANNELS),
     )
     OBEDIENT_MODES = ("GUIDED", "GUIDED_NOGPS")
 
     def mode(self) -> str:
         number = self.latest["HEARTBEAT"].custom_mode
-        return _MODES.get(number, f"mode {number}")
+        known = _MODES.get(number)
+        return known.name.removeprefix("COPTER_MODE_") if known else f"mode {number}"
 
     def streams(self) -> dict[str, float]:
-        return super().streams() | {"EKF_STATUS_REPORT": 5.0, "GLOBAL_POSITION_INT": 1.0}
+        fast = dict.fromkeys(("SCALED_IMU", "SERVO_OUTPUT_RAW"), self.rate)
+        return super().streams() | fast | {"EKF_STATUS_REPORT": 5.0, "GLOBAL_POSITION_INT": 1.0}
 
     def checks(self) -> Iterator[Finding]:
         if self.version and self.version < _OLDEST:
@@ -96,12 +98,20 @@ class ArduCopter(Autopilot):
         learned = self.parameters.get("MOT_THST_HOVER")
         return None if learned is None else ("MOT_THST_HOVER", learned)
 
+    def throttles(self) -> Array | None:
+        if not (outputs := self.latest.get("SERVO_OUTPUT_RAW")) or not self._channels:
+            return None
+        low = self.parameters.get("MOT_PWM_MIN") or 1000
+        high = self.parameters.get("MOT_PWM_MAX") or 2000
+        pulses = [getattr(outputs, f"servo{channel}_raw") for channel in self._channels]
+        return np.interp(pulses, (low, high), (0.0, 1.0))
+
     def engage(self) -> Request:
-        return _into(_GUIDED)
+        return _into(mavlink.COPTER_MODE_GUIDED)
 
     def hand_back(self) -> Sequence[Request]:
         """LOITER would follow the throttle stick, wherever it was left. BRAKE needs a position."""
-        return _into(_BRAKE), _into(_LAND)
+        return _into(mavlink.COPTER_MODE_BRAKE), _into(mavlink.COPTER_MODE_LAND)
 
     def take_off(self, height: float) -> Iterator[Stage]:
         yield Stage("enter GUIDED", self.engage(), lambda: self.mode() == "GUIDED")
@@ -117,7 +127,7 @@ class ArduCopter(Autopilot):
         yield Stage(f"climb by {height:g} m", climb, hovers, patience=20.0 + 2 * height)
 
     def land(self) -> Request:
-        return _into(_LAND)
+        return _into(mavlink.COPTER_MODE_LAND)
 
     def _command_checks(self) -> Iterator[Finding]:
         values = self.parameters
@@ -166,6 +176,16 @@ class ArduCopter(Autopilot):
                     f"If you use one, give {name} and --source-system another number.",
                     refuses=False,
                 )
+
+    @cached_property
+    def _channels(self) -> list[int]:
+        """The output of each rotor in the vehicle file, if its frame has the same rotors."""
+        values = self.parameters
+        frame = int(values.get("FRAME_CLASS", 0)), int(values.get("FRAME_TYPE", 0))
+        miss, motors = match(self.vehicle.rotors, LAYOUTS.get(frame, ()))
+        drives = {values.get(f"SERVO{channel}_FUNCTION"): channel for channel in _CHANNELS}
+        channels = [drives.get(_MOTOR_FUNCTIONS[motor], 0) for motor in motors]
+        return channels if miss <= ALIKE and all(channels) else []
 
     @property
     def _has_position(self) -> bool:
