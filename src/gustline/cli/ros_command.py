@@ -29,7 +29,7 @@ def ros_command(bus_module: str, summary: str) -> Callable[..., None]:
         ] = None,
         offset: Annotated[str | None, Option(metavar="X,Y,Z", help="Move that path [m].")] = None,
         actuation: Annotated[
-            str | None, Option(help="rotors (the default), or rates for thrust and body rates.")
+            str | None, Option(help="rotors (the default), or with the thrust, rates or attitude.")
         ] = None,
         mavros: Annotated[
             bool, Option("--mavros", help="Send thrust and body rates as mavros' AttitudeTarget.")

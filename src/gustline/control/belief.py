@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gustline.control.model.adaptive import CURVES, AdaptiveForm, Knowledge
-from gustline.control.model.dynamics import Actuation, speed_scale
+from gustline.control.model.dynamics import Inputs, speed_scale
 from gustline.control.model_file import StoredCurve, StoredKnowledge, StoredModel
 from gustline.files.documents import require
 from gustline.gp import Curve
@@ -26,10 +26,10 @@ class Subject:
     mass: float
     arm: float
     rotor_count: int
-    actuation: Actuation = "rotors"
+    actuation: Inputs = "rotors"
 
     @classmethod
-    def of(cls, vehicle: Vehicle, actuation: Actuation = "rotors") -> "Subject":
+    def of(cls, vehicle: Vehicle, actuation: Inputs = "rotors") -> "Subject":
         return cls(vehicle.mass, vehicle.arm, vehicle.rotor_count, actuation)
 
 

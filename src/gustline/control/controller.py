@@ -15,7 +15,7 @@ from gustline.control.estimation import stage as estimation
 from gustline.control.estimation.history import LENGTH
 from gustline.control.learning.choice import learning_for
 from gustline.control.learning.learner import Learner
-from gustline.control.model.dynamics import Actuation, constant_values
+from gustline.control.model.dynamics import Actuation, Inputs, constant_values
 from gustline.control.monitor.diagnosis import CAUSES, Cause
 from gustline.control.mpc import stage as mpc
 from gustline.control.mpc.problem import Formulation
@@ -33,6 +33,7 @@ from gustline.vehicle import Array, Command, State, Status, Vehicle
 from gustline.vehicle.dynamics import POSITION
 
 _MOST_RATES = (10.0, 10.0, 4.0)  # rad/s, asked of an inner rate loop
+_MOST_TURN = 1.0  # rad, by which a plan may set an attitude loop's set-point off the vehicle
 
 
 class Controller:
@@ -48,7 +49,7 @@ class Controller:
         delay: From a state's time stamp until its command reaches the motors [s].
         settings: A `Settings`, a preset's name, or the path of a TOML file.
         model: A `Belief`, or the path of a saved one, to start from.
-        actuation: "rotors", or "rates" for an autopilot that takes thrust and body rates.
+        actuation: "rotors", or for an autopilot that takes thrust with them, "rates" or "attitude".
         limits: Soft limits on the state. They replace those of the settings.
     """
 
@@ -74,7 +75,8 @@ class Controller:
         longest = min(0.3, LENGTH * dt / 2)
         require(0 <= delay <= longest, f"the delay is {delay}; give 0 to {longest:g} seconds.")
         require(
-            actuation in ("rotors", "rates"), f"no actuation {actuation!r}; give rotors or rates."
+            actuation in ("rotors", "rates", "attitude"),
+            f"no actuation {actuation!r}; give rotors, rates or attitude.",
         )
         if not isinstance(settings, Settings):
             settings = Settings.load(settings or "default")
@@ -84,16 +86,17 @@ class Controller:
         self.actuation = actuation
         self.settings = msgspec.structs.replace(settings, limits=limits or settings.limits)
         self._vehicle, self._dt, self._delay = vehicle, dt, delay + vehicle.motor.delay
-        goal, subject = _as_goal(trajectory), Subject.of(vehicle, actuation)
+        inputs: Inputs = "rotors" if actuation == "rotors" else "rates"
+        goal, subject = _as_goal(trajectory), Subject.of(vehicle, inputs)
         first = goal.trajectory if isinstance(goal, Timed) else Trajectory.hover()
         learning = self._learning = learning_for(learner, vehicle, subject, first, settings, model)
         self._structure = Structure(
             vehicle.rotor_count,
-            actuation,
+            inputs,
             learning.form,
             learning.observes,
             settings.feedforward,
-            Formulation.of(self.settings, actuation == "rates"),
+            Formulation.of(self.settings, inputs == "rates"),
         )
         self._code = jit.compiled(record_step, self._structure)
         self._start(goal)
@@ -182,6 +185,7 @@ class Controller:
             result.collective_throttle,
             result.body_rates.copy(),
             STATUSES[int(result.status)],
+            result.quaternion_wxyz.copy(),
         )
 
     @property
@@ -216,7 +220,7 @@ class Controller:
         return self._plan.positions.copy()
 
     def _start(self, goal: Goal) -> None:
-        vehicle, settings, by_rates = self._vehicle, self.settings, self.actuation == "rates"
+        vehicle, settings, by_rates = self._vehicle, self.settings, self.actuation != "rotors"
         routine = self._routine = jit.Routine(self._code)
         self._write_setup(routine.record(Setup))
         estimation.set_up(routine, vehicle, settings, by_rates)
@@ -237,8 +241,11 @@ class Controller:
         first = max(horizon.first_interval, self._dt)
         setup.intervals[:] = growing_grid(horizon.nodes, first, max(horizon.last_interval, first))
         hover, idle = vehicle.hover_fractions, vehicle.motor.idle_fraction
-        if self.actuation == "rates":
+        if self.actuation != "rotors":
             rates = np.minimum(_MOST_RATES, (settings.limits or Limits()).body_rate or np.inf)
+            if self.actuation == "attitude":
+                setup.attitude_lags[:] = np.divide(1, settings.attitude_gain)
+                rates = np.minimum(rates, _MOST_TURN / setup.attitude_lags)
             setup.hover_input[0] = hover.mean()
             setup.least_input[:], setup.most_input[:] = (idle, *-rates), (1, *rates)
         else:

@@ -158,6 +158,7 @@ class Settings(Document, frozen=True, kw_only=True):
     feedforward: bool = True  # references from flatness; else level, still and at hover thrust
     max_error: float = 0.5  # m, the most position error that the optimiser is shown
     rate_time_constant: float = 0.03  # s, the lag of the autopilot's rate loop
+    attitude_gain: Vector = (6.5, 6.5, 2.8)  # 1/s: the rates that its attitude loop asks, per rad
     solver_budget: int = 50  # Riccati solves a step
 
     def __post_init__(self) -> None:
@@ -170,6 +171,10 @@ class Settings(Document, frozen=True, kw_only=True):
         require(
             0.005 <= self.rate_time_constant <= 0.5,
             f"`rate_time_constant` is {self.rate_time_constant}; give 0.005 to 0.5 seconds",
+        )
+        require(
+            len(self.attitude_gain) == 3 and all(1 <= gain <= 50 for gain in self.attitude_gain),
+            f"`attitude_gain` is {self.attitude_gain}; give roll, pitch and yaw, 1 to 50 a second",
         )
         require(
             self.weights.input > 0 or (self.weights.input_rate > 0 and self.horizon.motor_lag),

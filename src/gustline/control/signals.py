@@ -31,6 +31,7 @@ class Setup(Record):
     hover_input = field("input", "inputs")
     least_input = field("input", "inputs")
     most_input = field("input", "inputs")
+    attitude_lags = field("s", 3)  # the inverse of an attitude loop's gains; 0 without one
 
 
 class Sample(Record):
@@ -101,6 +102,7 @@ class Forecast(Record):
     learned = field("see the learner's form", "learned")
     wound_rates = field("rad/s", 3)  # what an autopilot's loop will add to the commanded ones
     heading_offset = field("rad")  # the reported yaw less that of `state`
+    reported_attitude = field("1", 4)  # what its sensor will read, halfway through the command
     disturbance = field("m/s², world frame", 3)  # what is learned adds this
 
 
@@ -153,6 +155,7 @@ class Output(Record):
     collective_thrust = field("N")
     collective_throttle = field("1")
     body_rates = field("rad/s", 3)
+    quaternion_wxyz = field("1", 4)
     status = field("place in STATUSES")
 
 

@@ -8,7 +8,7 @@ from gustline.control.estimation.stage import Estimation
 from gustline.control.learning.adaptation import Adaptation
 from gustline.control.learning.observation import observe
 from gustline.control.model.adaptive import AdaptiveForm
-from gustline.control.model.dynamics import Actuation, Discrepancy, Model
+from gustline.control.model.dynamics import Discrepancy, Inputs, Model
 from gustline.control.monitor.stage import Monitor
 from gustline.control.mpc.problem import Formulation
 from gustline.control.mpc.stage import Optimiser
@@ -21,7 +21,7 @@ class Structure:
     """All that decides the compiled code. Every other value is a number in its memory."""
 
     rotor_count: int
-    actuation: Actuation
+    actuation: Inputs
     form: Discrepancy
     observed: bool  # a learner outside the filter is told what the physics did not explain
     feedforward: bool

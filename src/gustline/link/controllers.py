@@ -57,3 +57,9 @@ def command_of(
         body_rates=np.array(body_rates, dtype=float),
         status=Status.DISENGAGED,
     )
+
+
+def levelled(quaternion_wxyz: Array) -> Array:
+    """The level attitude that is nearest to this one."""
+    half_yaw = np.arctan2(quaternion_wxyz[3], quaternion_wxyz[0])
+    return np.array([np.cos(half_yaw), 0.0, 0.0, np.sin(half_yaw)])

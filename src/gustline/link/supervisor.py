@@ -5,13 +5,14 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 
 from gustline.control import Controller
 from gustline.control.monitor.diagnosis import Cause
 from gustline.link.clock import SECOND
-from gustline.link.controllers import command_of
+from gustline.link.controllers import command_of, levelled
 from gustline.link.goals import Goal
 from gustline.link.options import LinkOptions
 from gustline.link.timeline import LONGEST_GAP, Step, Timeline
@@ -57,6 +58,7 @@ class Supervisor:
         self._redirect = False
         self._last_in_control = self._steps = 0
         self._goal_ends: float = 0
+        self._commanded_attitude: Any = None
 
         self.enabled = False
         self.engaged = False
@@ -141,7 +143,9 @@ class Supervisor:
         weight = (self.controller.belief.mass or vehicle.mass) / vehicle.mass
         lift = _PARTING_THRUST * weight if math.isfinite(weight) else _PARTING_THRUST
         fractions = vehicle.hover_fractions * (0 if self._on_ground else lift)
-        self._send(command_of(vehicle, fractions, self.state.voltage), self._stamp())
+        parting = command_of(vehicle, fractions, self.state.voltage)
+        parting.quaternion_wxyz = levelled(self._commanded_attitude)
+        self._send(parting, self._stamp())
         self.status = Status.DISENGAGED
 
     def flight(self) -> Flight | None:
@@ -219,6 +223,7 @@ class Supervisor:
         began = perf_counter()
         command = self.controller.step(time / SECOND, state, engaged=self.engaged)
         self.status, self.step_time = command.status, perf_counter() - began
+        self._commanded_attitude = command.quaternion_wxyz
         if self._commands:
             self._send(command, self._stamp())
         if self.engaged and time > self._last_recorded:

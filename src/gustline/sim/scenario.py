@@ -212,6 +212,7 @@ class Scenario(Document, frozen=True, kw_only=True):
     estimator: Estimator | None = None  # it runs on `imu`, or else on the default one
     autopilot: Autopilot | None = None  # follows commanded body rates; unset, an ideal loop does
     rate_time_constant: float = 0.03  # s, of that ideal loop
+    attitude_gain: Vector = (6.5, 6.5, 2.8)  # 1/s, from a commanded attitude's error to the rates
     link: Link | None = None
     replay: str | None = None  # a table of an estimate beside the truth, whose errors are added
     signals: Signals | None = None
@@ -248,6 +249,8 @@ class Scenario(Document, frozen=True, kw_only=True):
         require_within(self, "inertia_factor", 0.1, 10)
         require_within(self, "lag_factors", 0, 10)
         require_within(self, "rate_time_constant", 0.01, 0.5, "s")
+        require_within(self, "attitude_gain", 1, 50, "per second")
+        require(len(self.attitude_gain) == 3, "give `attitude_gain` as roll, pitch and yaw")
         require_within(self, "ground_effect", 0, 1)
         require(len(self.center_of_mass) == 3, "give `center_of_mass` as x, y and z")
         require_within(self, "center_of_mass", -0.5, 0.5, "arm lengths")

@@ -25,7 +25,7 @@ from gustline.vehicle.dynamics import BODY_RATES, POSITION, QUATERNION, RIGID_ST
 
 _PLANTS = {"builtin": "BuiltinPlant", "rotorpy": "RotorPyPlant", "gazebo": "GazeboPlant"}
 SIMULATORS = tuple(_PLANTS)
-ACTUATIONS = ("rotors", "rates")
+ACTUATIONS = ("rotors", "rates", "attitude")
 
 _BLOCK = 512  # samples planned at once
 _TOUCHING = 0.01  # m, the height below which the vehicle is on the ground
@@ -49,7 +49,11 @@ class Simulation:
         require(
             0.001 <= dt <= 0.1, f"the control period is {dt:g} s; give a rate of 10 to 1000 Hz."
         )
-        require(actuation in ACTUATIONS, f"the actuation is {actuation!r}; choose rotors or rates.")
+        require(
+            actuation in ACTUATIONS,
+            f"the actuation is {actuation!r}; choose rotors, rates or attitude.",
+        )
+        self._by_attitude = actuation == "attitude"
         weather, sensing, timing, onboard, linking = np.random.default_rng(scenario.seed).spawn(5)
         self._vehicle, self.scenario = vehicle, scenario
         self._conditions = Conditions(vehicle, scenario, weather)
@@ -63,7 +67,7 @@ class Simulation:
         self.reading = start
         """What every sensor read at the last `sense`."""
         self.sent_throttles: Array | None = None
-        """Under `rates` actuation, the inner loop's mean throttles over the last period."""
+        """Unless the rotors are commanded, the inner loop's mean throttles over the last period."""
 
         true_vehicle = off_center(vehicle, scenario)
         carried = scenario.slung_load.mass if scenario.slung_load else 0.0
@@ -82,10 +86,11 @@ class Simulation:
         self._onboard = None
         if scenario.imu or scenario.estimator:
             self._onboard = Onboard(scenario, Physics.of(vehicle, scenario), self.truth, onboard)
-        self._rate_loop = self._tuned_rate_loop() if actuation == "rates" else None
+        self._rate_loop = None if actuation == "rotors" else self._tuned_rate_loop()
         delay = scenario.delay + vehicle.motor.delay
         if self._rate_loop:
-            self._held = np.r_[self._inner.sum() * vehicle.motor.full_thrust, 0, 0, 0]
+            still = first[QUATERNION] if self._by_attitude else np.zeros(3)
+            self._held = np.r_[self._inner.sum() * vehicle.motor.full_thrust, still]
             delay -= self._rate_loop.delay_steps * STEP
 
         self._now = 0  # µs
@@ -160,7 +165,10 @@ class Simulation:
             if self.scenario.battery:
                 share = motor.thrust_fraction(command.collective_throttle)
                 thrust = share * motor.full_thrust * self._vehicle.rotor_count
-            return np.array([thrust, *command.body_rates])
+            turning = command.quaternion_wxyz if self._by_attitude else command.body_rates
+            if turning is None:
+                raise TypeError("under attitude actuation, a Command needs its `quaternion_wxyz`")
+            return np.array([thrust, *turning])
         if self.scenario.battery:
             return motor.thrust_fraction(np.asarray(command.throttles))
         return np.array(command.thrust_fractions, dtype=float)
@@ -169,9 +177,10 @@ class Simulation:
         vehicle, truth, onboard = self._vehicle, self.truth, self._onboard
         if not getattr(self._plant, "has_rotor_inertia", True):
             vehicle = replace(vehicle, motor=replace(vehicle.motor, rotor_inertia=0.0))
+        rates, attitude = truth[BODY_RATES], truth[QUATERNION]
         if onboard and self.scenario.autopilot:
-            return RateLoop(vehicle, self.scenario, self._inner, onboard.rates, onboard.attitude)
-        return RateLoop(vehicle, self.scenario, self._inner, truth[BODY_RATES], truth[QUATERNION])
+            rates, attitude = onboard.rates, onboard.attitude
+        return RateLoop(vehicle, self.scenario, self._inner, rates, attitude, self._by_attitude)
 
     def _hold_until(self, end: int) -> None:
         rate_loop, onboard = self._rate_loop, self._onboard

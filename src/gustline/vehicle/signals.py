@@ -84,3 +84,8 @@ class Command:
     body_rates: Array
     """The set-point for an inner rate loop [rad/s]."""
     status: Status
+    quaternion_wxyz: Array | None = None
+    """The set-point for an attitude loop, in the frames of `State.quaternion_wxyz`.
+
+    Under any actuation but "attitude", it is the attitude to expect while `body_rates` act.
+    """

@@ -33,6 +33,7 @@ COMMAND = Command(
     collective_throttle=0.55,
     body_rates=np.array([1.0, -2.0, 3.0]),
     status=Status.OK,
+    quaternion_wxyz=np.array([0.8, 0.0, 0.36, 0.48]),
 )
 
 
@@ -100,6 +101,17 @@ def test_an_attitude_target_has_unturned_rates_and_a_throttle():
     )
     commands.MAVROS.write(target, COMMAND)
     assert (target.type_mask, target.thrust, fields(target.body_rate)) == (128, 0.55, [1, -2, 3])
+
+
+def test_an_attitude_goes_out_in_the_order_of_ros():
+    stamped = new("geometry_msgs/PoseStamped")
+    masks = {"IGNORE_ROLL_RATE": 1, "IGNORE_PITCH_RATE": 2, "IGNORE_YAW_RATE": 4}
+    target = SimpleNamespace(**masks, orientation=SimpleNamespace())
+    commands.ATTITUDE.write(stamped, COMMAND)
+    commands.MAVROS_ATTITUDE.write(target, COMMAND)
+    for orientation in (stamped.pose.orientation, target.orientation):
+        assert fields(orientation, "xyzw") == [0, 0.36, 0.48, 0.8]
+    assert (stamped.pose.position.z, target.type_mask, target.thrust) == (7, 7, 0.55)
 
 
 def test_the_plant_reads_speeds_or_else_throttles():

@@ -31,14 +31,12 @@ class Pair:
     def __init__(self, trajectory=None, scenario=None, simulated=False, height=2, **options):
         self.bus, self.options = Loopback(simulated), Options(vehicle="hummingbird", **options)
         self.scenario = scenario or Scenario()
-        controller = warm_controller(
-            VEHICLE, self.options, "rates" if self.options.by_rates else "rotors"
-        )
+        controller = warm_controller(VEHICLE, self.options, self.options.commanded)
         self.node = ControlNode(self.bus, controller, VEHICLE, trajectory, self.options)
         self.start_plant((0, 0, height), trajectory.evaluate(0.0)[3] if trajectory else 0.0)
 
     def start_plant(self, position, yaw=0.0):
-        for topic in (ROTORS, "gustline/rate_command"):
+        for topic in (ROTORS, "gustline/rate_command", "gustline/attitude_command"):
             self.bus.callbacks[topic].clear()
         actuation = self.options.actuation or "rotors"
         start = partial(
@@ -311,7 +309,7 @@ def test_odometry_at_another_rate_or_on_another_clock_is_pointed_out():
         ([], "--system-site-packages"),
         (["--rate", 0], "10 to 1000 Hz"),
         (["--timeout", "nan"], "0.02 to 1 seconds"),
-        (["--actuation", "thrust"], "rotors or rates"),
+        (["--actuation", "thrust"], "rotors, rates or attitude"),
         (["--mavros", "--plant", "builtin"], "--actuation rates"),
         (["--scenario", "windy"], "--plant"),
     ],
@@ -345,3 +343,14 @@ def test_a_node_s_flight_is_saved_as_a_result_when_it_stops(tmp_path):
     run(lambda *_: bus, options, ())
     assert len(Flight.load(tmp_path / "flight.parquet").time) > 50
     assert (tmp_path / ".gustline" / "model.json").read_text().split()[1] == "flight"
+
+
+def test_attitude_commands_fly_the_plant_and_are_recorded_as_such():
+    pair = Pair(CIRCLE, enable=True, actuation="attitude")
+    pair.fly(4)
+    flight = pair.node.supervisor.flight()
+    assert flight.setup.actuation == "attitude" and flight.rmse < 0.02
+    pair.node.supervisor.enable(False)
+    flying, parting = (m.pose.orientation for m in pair.bus.sent["gustline/attitude_command"][-2:])
+    assert abs(flying.x) + abs(flying.y) > 0.05 and parting.x == parting.y == 0
+    assert abs(parting.w * flying.w + parting.z * flying.z) > 0.99

@@ -33,7 +33,7 @@ def command(
         str | None, Option(help="A saved belief or trained GP, for the learner that it names.")
     ] = None,
     actuation: Annotated[
-        str | None, Option(help="rotors or rates, by default as for `gustline fly`.")
+        str | None, Option(help="rotors, rates or attitude, by default as for `gustline fly`.")
     ] = None,
     sim: Annotated[str, Option(help="builtin, rotorpy or gazebo.")] = "builtin",
     scenario: Annotated[str, Option(help="A scenario file or preset.")] = "calm",

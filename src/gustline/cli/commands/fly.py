@@ -32,8 +32,8 @@ def command(
     actuation: Annotated[
         str | None,
         Option(
-            help="rotors, or rates for collective thrust and body rates. By default rates if the "
-            "scenario has an autopilot, and else rotors."
+            help="rotors, or with the collective thrust, rates or attitude. By default rates if "
+            "the scenario has an autopilot, and else rotors."
         ),
     ] = None,
     rate: Annotated[

@@ -34,7 +34,7 @@ def command(
     ] = None,
     rate: Annotated[float, Option(help="The control rate [Hz].")] = 100.0,
     actuation: Annotated[
-        str | None, Option(help="rotors or rates, by default as for `gustline fly`.")
+        str | None, Option(help="rotors, rates or attitude, by default as for `gustline fly`.")
     ] = None,
     learner: Annotated[str, Option(help="adaptive, rgp, gp or none.")] = "adaptive",
     model: Annotated[str | None, Option(help="A saved belief or a trained GP.")] = None,

@@ -66,8 +66,7 @@ def position(unknowns: Unknowns, reading: ca.SX, recent: ca.SX) -> Sensor:
 def attitude(unknowns: Unknowns, reading: ca.SX, recent: ca.SX) -> Sensor:
     state, faults = unknowns.model.state, unknowns.faults
     askew = ca.vertcat(faults.mounting, 0) - faults.attitude_lag * (state.body_rates - recent)
-    turned = from_rotation_vector(ca.vertcat(0, 0, faults.heading))
-    expected = multiply(multiply(turned, state.quaternion_wxyz), from_rotation_vector(askew))
+    expected = _turned(state.quaternion_wxyz, faults.heading, askew)
     up = rotation_matrix(state.quaternion_wxyz)[2, :].T
 
     def jump(innovation: ca.SX) -> Blame:
@@ -85,6 +84,18 @@ def attitude(unknowns: Unknowns, reading: ca.SX, recent: ca.SX) -> Sensor:
         trend=state.body_rates,
         lag=faults.attitude_lag,
     )
+
+
+def _turned(attitude: ca.SX, heading: ca.SX, askew: ca.SX) -> ca.SX:
+    about_vertical = from_rotation_vector(ca.vertcat(0, 0, heading))
+    return multiply(multiply(about_vertical, attitude), from_rotation_vector(askew))
+
+
+def reported_attitude(unknowns: Unknowns, after: ca.SX) -> ca.SX:
+    """What the sensor will read a short time [s] from now."""
+    state, faults = unknowns.model.state, unknowns.faults
+    askew = ca.vertcat(faults.mounting, 0) + (after - faults.attitude_lag) * state.body_rates
+    return _turned(state.quaternion_wxyz, faults.heading, askew)
 
 
 def true_attitude(reported: ca.SX, faults: Any) -> ca.SX:

@@ -185,6 +185,9 @@ class Estimation:
             coming = step.symbols.lead * unknowns.angular_acceleration
             forecast.update(wound_rates=state.at(wound + coming, self._ahead))
         forecast.heading_offset = state.kalman.mean[unknowns.places["heading"].start]
+        midway = self._setup.symbols.period / 2 - step.symbols.lead
+        reported = sensors.reported_attitude(unknowns, midway)
+        forecast.update(reported_attitude=state.at(reported, self._ahead))
         extra = model.accelerations[0] - model.accelerations_under(Correction())[0]
         disturbance = clip_norm(rotation_matrix(model.state.quaternion_wxyz) @ extra, GRAVITY)
         forecast.update(disturbance=jit.at(disturbance, *model.on(self._setup, forecast)))

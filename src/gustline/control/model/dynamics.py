@@ -12,7 +12,9 @@ from gustline.control.signals import Forecast, Setup
 from gustline.vehicle import GRAVITY, Array, Vehicle, dynamics
 from gustline.vehicle.dynamics import RIGID_STATES, Body
 
-Actuation = Literal["rotors", "rates"]
+Actuation = Literal["rotors", "rates", "attitude"]
+Inputs = Literal["rotors", "rates"]
+"""What the model takes. The output stage undoes an attitude loop, which leaves a rate loop."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class Model:
     With rate actuation, there is one mean fraction, and the inputs go on with three body rates.
     """
 
-    def __init__(self, rotor_count: int, actuation: Actuation, form: Discrepancy) -> None:
+    def __init__(self, rotor_count: int, actuation: Inputs, form: Discrepancy) -> None:
         self.rotor_count, self.form = rotor_count, form
         self.by_rates = actuation == "rates"
         self.body = Body.symbols(rotor_count)

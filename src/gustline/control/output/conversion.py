@@ -3,12 +3,14 @@
 import casadi as ca
 
 from gustline.control.model.dynamics import Model
-from gustline.control.model.symbols import clip
+from gustline.control.model.symbols import clip, clip_norm
 from gustline.control.output import fallback
-from gustline.control.signals import Setup
+from gustline.control.signals import Forecast, Setup
 from gustline.vehicle.dynamics import allocate
+from gustline.vehicle.rotations import from_rotation_vector, multiply
 
 _MOST_RATE = 35.0  # rad/s, a gyroscope's usual range
+_MOST_TURN = 1.5  # rad, from the vehicle to a commanded attitude; past π it would turn back
 
 
 def _throttles(fractions: ca.SX, curve: ca.SX, supply: ca.SX) -> ca.SX:
@@ -23,8 +25,21 @@ def _finite(values: ca.SX, otherwise: ca.SX | float) -> ca.SX:
     return ca.if_else(ca.fabs(values) < 1e30, values, otherwise)
 
 
+def _attitude_for(rates: ca.SX, lags: ca.SX, expected: ca.SX) -> ca.SX:
+    """The set-point at which an attitude loop asks for these rates.
+
+    Autopilots first tilt the thrust's axis the shortest way, and then turn about it.
+    """
+    turn = lags * rates
+    tilt = from_rotation_vector(ca.vertcat(clip_norm(turn[:2], _MOST_TURN), 0))
+    yaw = from_rotation_vector(ca.vertcat(0, 0, clip(turn[2], -_MOST_TURN, _MOST_TURN)))
+    attitude = multiply(expected, multiply(tilt, yaw))
+    length = ca.norm_2(attitude)
+    return ca.if_else(ca.fabs(length - 1) < 0.5, attitude / length, ca.DM([1, 0, 0, 0]))
+
+
 def convert(
-    model: Model, setup: Setup, curve: ca.SX, supply: ca.SX, wound_rates: ca.SX
+    model: Model, setup: Setup, forecast: Forecast, curve: ca.SX, supply: ca.SX
 ) -> dict[str, ca.SX]:
     """The fields of `Output`, from the model's input."""
     known, rates = model.known, model.state.body_rates
@@ -38,9 +53,8 @@ def convert(
         fractions = clip(fractions, known.idle, 1)
         unmet = model.body.inverse_inertia @ (torque - model.body.allocation[1:, :] @ fractions)
         share = ca.sum1(fractions) / model.rotor_count
-        set_point = clip(
-            _finite(u[1:] - model.rate_lags * unmet - wound_rates, 0), -_MOST_RATE, _MOST_RATE
-        )
+        wanted = u[1:] - model.rate_lags * unmet - forecast.wound_rates
+        set_point = clip(_finite(wanted, 0), -_MOST_RATE, _MOST_RATE)
         u = ca.vertcat(share, set_point)
     else:
         fractions, share = u, ca.sum1(u) / model.rotor_count
@@ -55,4 +69,7 @@ def convert(
         "collective_thrust": share * ca.sum2(full),
         "collective_throttle": _throttles(share, curve, supply),
         "body_rates": set_point,
+        "quaternion_wxyz": _attitude_for(
+            set_point, setup.attitude_lags, forecast.reported_attitude
+        ),
     }

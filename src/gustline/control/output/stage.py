@@ -73,9 +73,9 @@ class Actuator:
         fields = conversion.convert(
             model,
             self._setup.symbols,
+            forecast.symbols,
             self._curve.symbols.coefficients,
             battery.symbols.supply,
-            forecast.symbols.wound_rates,
         )
         output.update(**{name: jit.at(value, *here) for name, value in fields.items()})
 

@@ -45,10 +45,10 @@ class ControlNode:
         self._specific_force: Array | None = None
         self._specific_force_until = self._watch_due = 0.0
 
-        self._format = commands.RATES if options.by_rates else commands.ROTORS
+        self._format = commands.FORMATS[options.commanded]
         self._autopilot_obeys = not options.mavros
         if options.mavros:
-            self._format = commands.MAVROS
+            self._format = commands.MAVROS_FORMATS[options.commanded]
             bus.subscribe(topics.MAVROS_STATE, self._on_autopilot)
         self._commands = bus.publisher(self._format.topic)
         bus.subscribe(topics.IMU, self._on_imu)

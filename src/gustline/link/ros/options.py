@@ -1,5 +1,8 @@
 """What `gustline ros1` and `gustline ros2` are told."""
 
+from typing import cast
+
+from gustline.control.model.dynamics import Actuation
 from gustline.files.documents import require
 from gustline.link.options import LinkOptions
 from gustline.sim.simulation import ACTUATIONS
@@ -20,11 +23,11 @@ class Options(LinkOptions, frozen=True, kw_only=True):
         super().__post_init__()
         require(
             self.actuation in (None, *ACTUATIONS),
-            f"--actuation is {self.actuation!r}; choose rotors or rates.",
+            f"--actuation is {self.actuation!r}; choose rotors, rates or attitude.",
         )
         require(
             not (self.mavros and self.actuation == "rotors"),
-            "--mavros sends thrust and body rates. Leave out --actuation rotors.",
+            "--mavros sends thrust with rates or an attitude. Leave out --actuation rotors.",
         )
         require(
             not (self.mavros and self.plant),
@@ -34,5 +37,6 @@ class Options(LinkOptions, frozen=True, kw_only=True):
         require(self.trajectory or not self.offset, "--offset moves a path. Add --trajectory.")
 
     @property
-    def by_rates(self) -> bool:
-        return self.mavros or self.actuation == "rates"
+    def commanded(self) -> Actuation:
+        """The actuation, with its default."""
+        return cast(Actuation, self.actuation or ("rates" if self.mavros else "rotors"))

@@ -35,7 +35,7 @@ class PlantNode:
     ) -> None:
         self._bus, self._start, self._vehicle = bus, start, vehicle
         self._period = round(SECOND / options.rate)
-        self._read = commands.read_rates if options.by_rates else commands.read_rotors
+        self._read = commands.READERS[options.commanded]
         self.simulation = start()
         link, signals = self.simulation.scenario.link, self.simulation.scenario.signals
         for name in ("velocity", "body_rates"):
@@ -61,7 +61,7 @@ class PlantNode:
             bus.publisher(topic, best_effort=True)
             for topic in (topics.ODOMETRY, topics.IMU, topics.BATTERY)
         )
-        topic = topics.RATE_COMMAND if options.by_rates else topics.ROTOR_COMMAND
+        topic = commands.FORMATS[options.commanded].topic
         bus.subscribe(topic, self._on_command)
         _log.info("The plant is held at its start until a command comes on %s.", topic.name)
 

@@ -39,7 +39,7 @@ def _run_controller(
     inputs = (options.vehicle, options.trajectory, options.settings, options.model)
     with reserved(options.out or dated_folder("ros"), inputs) as draft:
         _log.info("Compiling the controller...")
-        controller = warm_controller(vehicle, options, "rates" if options.by_rates else "rotors")
+        controller = warm_controller(vehicle, options, options.commanded)
         with closing(connect("gustline")) as bus, stop_signals() as received:
             node = ControlNode(bus, controller, vehicle, trajectory, options)
             with recorded(node.supervisor, draft), closing(node):
@@ -57,7 +57,7 @@ def _run_plant(
         State.at_rest(position, yaw),
         sim=options.plant or "builtin",
         dt=1 / options.rate,
-        actuation="rates" if options.by_rates else "rotors",
+        actuation=options.commanded,
     )
     with (
         closing(connect("gustline_plant")) as bus,

@@ -23,6 +23,7 @@ ENABLE = Topic("gustline/enable", "std_srvs/SetBool")
 
 ROTOR_COMMAND = Topic("gustline/rotor_command", "sensor_msgs/JointState")
 RATE_COMMAND = Topic("gustline/rate_command", "geometry_msgs/TwistStamped")
+ATTITUDE_COMMAND = Topic("gustline/attitude_command", "geometry_msgs/PoseStamped")
 REFERENCE_PATH = Topic("gustline/reference_path", "nav_msgs/Path")
 PREDICTED_PATH = Topic("gustline/predicted_path", "nav_msgs/Path")
 WIND = Topic("gustline/wind", "geometry_msgs/Vector3Stamped")

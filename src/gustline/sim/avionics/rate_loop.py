@@ -1,4 +1,4 @@
-"""An autopilot's inner loop: from collective thrust and body rates to the rotors."""
+"""An autopilot's inner loop: from thrust, and body rates or an attitude, to the rotors."""
 
 import math
 from collections import deque
@@ -33,14 +33,22 @@ class RateLoop:
         fractions: The thrust fractions with which the flight starts.
         rates: The measured body rates [rad/s], which the caller updates in place.
         attitude: The measured quaternion, likewise.
+        by_attitude: Whether the set-point is an attitude, whose error gives the rates.
     """
 
     def __init__(
-        self, vehicle: Vehicle, scenario: Scenario, fractions: Array, rates: Array, attitude: Array
+        self,
+        vehicle: Vehicle,
+        scenario: Scenario,
+        fractions: Array,
+        rates: Array,
+        attitude: Array,
+        by_attitude: bool = False,
     ) -> None:
         motor, autopilot = vehicle.motor, scenario.autopilot
         angle_loop = autopilot.angle_loop if autopilot else None
-        self._law = law = compile_function(_law(vehicle.rotor_count, angle_loop is not None))
+        self._law = law = compile_function(_law(vehicle.rotor_count, bool(angle_loop), by_attitude))
+        law["attitude_gain"][:] = scenario.attitude_gain
         self.delay_steps = int(motor.delay / STEP) if autopilot else 0
         """Of the motors' delay, what lies inside the loop."""
         if autopilot:
@@ -68,12 +76,15 @@ class RateLoop:
         law["target"][:] = attitude
         law["yaw_demand"][:] = law["integral"][2]
         self._measured_rates, self._rates = rates, law["rates"]
-        self._measured_attitude = attitude if angle_loop else None
+        self._measured_attitude = attitude if angle_loop or by_attitude else None
         self._set_point, self._fractions = law["set_point"], law["fractions"]
         self._on_the_way = deque([fractions] * self.delay_steps)
 
     def update(self, set_point: Array) -> Array:
-        """The thrust fractions for the next period. `set_point` is thrust [N] and rates [rad/s]."""
+        """The thrust fractions for the next period.
+
+        `set_point` is the thrust [N], and then the rates [rad/s] or the quaternion.
+        """
         self._set_point[:] = set_point
         self._rates[:] = self._measured_rates
         if self._measured_attitude is not None:
@@ -106,9 +117,9 @@ def _yaw_lead(vehicle: Vehicle) -> float:
 
 
 @cache
-def _law(rotor_count: int, has_angle_loop: bool) -> ca.Function:
+def _law(rotor_count: int, has_angle_loop: bool, by_attitude: bool) -> ca.Function:
     s = Symbols(
-        set_point=4,
+        set_point=5 if by_attitude else 4,
         rates=3,
         smooth_rates=3,
         integral=3,
@@ -125,10 +136,15 @@ def _law(rotor_count: int, has_angle_loop: bool) -> ca.Function:
         attitude=4,
         target=4,
         shaped_rates=3,
+        attitude_gain=3,
         angle_gain=1,
         most_change=3,
     )
-    wanted, memory = _angle_loop(s) if has_angle_loop else (s.set_point[1:], {})
+    asked = s.set_point[1:]
+    if by_attitude:
+        # As in ArduCopter, an angle loop's own target closes in on the commanded attitude.
+        asked = s.attitude_gain * _tilt_and_yaw(s.target if has_angle_loop else s.attitude, asked)
+    wanted, memory = _angle_loop(s, asked) if has_angle_loop else (asked, {})
     proportional = s.gains[0] * (wanted - s.rates)
     change = s.smoothing * (s.rates - s.smooth_rates)
     demand = proportional + s.integral - s.gains[1] * change / STEP
@@ -146,9 +162,19 @@ def _law(rotor_count: int, has_angle_loop: bool) -> ca.Function:
     )
 
 
-def _angle_loop(s: Symbols) -> tuple[ca.SX, dict[str, ca.SX]]:
+def _tilt_and_yaw(start: ca.SX, end: ca.SX) -> ca.SX:
+    """The shortest tilt that takes one thrust axis to the other, and the remaining turn [rad]."""
+    offset = multiply(conjugate(start), unit(end))
+    x, y, z = ca.vertsplit(rotation_matrix(offset)[:, 2])
+    sine = ca.sqrt(x * x + y * y + 1e-18)
+    side = ca.if_else(offset[0] < 0, -1, 1)
+    yaw = 2 * ca.atan2(side * offset[3], side * offset[0])
+    return ca.vertcat(ca.atan2(sine, z) / sine * ca.vertcat(-y, x), yaw)
+
+
+def _angle_loop(s: Symbols, asked: ca.SX) -> tuple[ca.SX, dict[str, ca.SX]]:
     """The rates to follow, and what the loop remembers."""
-    shaped = s.shaped_rates + _within(s.set_point[1:] - s.shaped_rates, s.most_change)
+    shaped = s.shaped_rates + _within(asked - s.shaped_rates, s.most_change)
     target = unit(multiply(s.target, turn(shaped * STEP)))
     offset = multiply(conjugate(s.attitude), target)
     error = small_angles(offset)
