@@ -12,7 +12,7 @@ from gustline.control import Belief
 from gustline.files.documents import require
 from gustline.firmware.lockstep import Crashed
 from gustline.firmware.sortie import Sortie, require_above_ground
-from gustline.link.base import LinkError
+from gustline.link.findings import LinkError
 from gustline.link.mavlink.options import MavlinkOptions
 from gustline.sim.flight import Crash, Flight
 from gustline.sim.plant import SimulatorError

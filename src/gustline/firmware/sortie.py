@@ -12,9 +12,8 @@ from gustline.control import Setpoint, Settings
 from gustline.files.documents import require
 from gustline.firmware.lockstep import Crashed, Lockstep
 from gustline.firmware.scoring import ScoringRecorder
-from gustline.link.base import LinkError
 from gustline.link.clock import SECOND
-from gustline.link.findings import NotReady
+from gustline.link.findings import LinkError, NotReady
 from gustline.link.goals import Goal
 from gustline.link.mavlink.link import MavlinkLink
 from gustline.link.mavlink.options import MavlinkOptions
