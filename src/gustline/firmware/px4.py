@@ -33,6 +33,7 @@ _SIMULATED = {
     "CAL_ACC0_ID": 1310988,  # the simulator's devices, which count as calibrated once named
     "CAL_GYRO0_ID": 1310988,
     "CAL_MAG0_ID": 197388,
+    "CAL_MAG0_PRIO": 50,
     "CBRK_SUPPLY_CHK": 894281,  # no power module, and no measure of the processor's load
     "COM_CPU_MAX": -1,
     "COM_RAM_MAX": -1,
@@ -45,8 +46,9 @@ _SIMULATED = {
 # The outputs start last, so that its first answer means that all is running.
 _SCRIPT = """\
 . px4-alias.sh
+param select parameters.bson
 {parameters}
-set -e
+command set -e
 dataman start
 simulator_mavlink start -t {host} {physics}
 manual_control start
