@@ -68,6 +68,9 @@ class Ros1:
         self.rospy.wait_for_service(service)
         return self.rospy.ServiceProxy(service, kind)(value)
 
+    def hold_parameters(self, owner, values):
+        self.rospy.set_param(owner, values)
+
 
 class Ros2:
     def __init__(self):
@@ -96,6 +99,18 @@ class Ros2:
             pass
         return reply
 
+    def hold_parameters(self, owner, values):
+        """As mavros does: a name that it lacks gets a value of no type."""
+        parameter = import_module("rclpy.parameter").Parameter
+
+        def answer(request, response):
+            found = (parameter(name, value=values.get(name)) for name in request.names)
+            response.values = [each.get_parameter_value() for each in found]
+            return response
+
+        kind = kind_of("rcl_interfaces/GetParameters", "srv")
+        self.node.create_service(kind, f"{owner}/get_parameters", answer)
+
 
 def main(ros):
     publishers, printing = {}, threading.Lock()
@@ -121,7 +136,8 @@ def main(ros):
 
     for line in sys.stdin:
         order, *arguments = json.loads(line)
-        {"listen": listen, "publish": publish, "call": call}[order](*arguments)
+        orders = {"listen": listen, "publish": publish, "call": call, "hold": ros.hold_parameters}
+        orders[order](*arguments)
     os._exit(0)
 
 

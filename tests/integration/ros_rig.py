@@ -157,6 +157,9 @@ class Rig:
     def publish(self, topic, kind, fields, best_effort=False):
         self._order("publish", topic, kind, fields, best_effort)
 
+    def hold_parameters(self, owner, values):
+        self._order("hold", owner, values)
+
     def send_trajectory(self, fields):
         self.publish("gustline/trajectory", "trajectory_msgs/MultiDOFJointTrajectory", fields)
 

@@ -259,14 +259,16 @@ def test_attitude_targets_fly_the_lemniscate_once_the_autopilot_is_offboard(rig)
     node = rig.controller("--mavros", "--enable")
     rig.plant("--actuation", "rates", "--scenario", "windy")
     rig.wait_for(mode="standing_by")
+    assert "thrust curve is not known" in rig.diagnostics()["message"] and not targets
+    rig.hold_parameters("mavros/param", {"THR_MDL_FAC": 1.0, "MPC_THR_HOVER": 0.3})
     rig.send_lemniscate()
     rig.publish("mavros/state", "mavros_msgs/State", {"connected": True, "mode": "OFFBOARD"})
     rig.fly_for(targets, 1)
     assert rig.diagnostics()["mode"] == "standing_by"
 
     def autopilot(target):
-        """The Hummingbird's rotors turn at 838 rad/s times the throttle."""
-        newtons = 4 * 8.54858e-6 * (838 * target["thrust"]) ** 2
+        """With THR_MDL_FAC at 1, PX4 makes the Hummingbird's thrust linear."""
+        newtons = 4 * 8.54858e-6 * 838**2 * target["thrust"]
         twist = {"linear": {"z": newtons}, "angular": target["body_rate"]}
         fields = {"header": target["header"], "twist": twist}
         rig.publish("gustline/rate_command", "geometry_msgs/TwistStamped", fields)
@@ -282,6 +284,26 @@ def test_attitude_targets_fly_the_lemniscate_once_the_autopilot_is_offboard(rig)
     distance, turn = lemniscate_errors(rig.recording(), slice(None))
     print(f"RMSE {distance * 1000:.1f} mm and {turn:.4f} rad")
     assert distance < 0.03 and turn < 0.1
+
+
+@pytest.mark.parametrize("rig", ["ros2"], indirect=True)
+def test_mavros_parameters_are_read_over_ros2(rig):
+    """Without the node, since no `mavros_msgs` is at hand for ROS 2."""
+    rig.open(simulated=False)
+    rig.hold_parameters("mavros/param", {"THR_MDL_FAC": 0.25, "BAT1_N_CELLS": 4})
+    script = """if True:
+        from gustline.link.ros.ros2 import Connection
+        bus, answers = Connection("asker", ()), []
+        while not answers:
+            names = ["ABSENT", "THR_MDL_FAC", "BAT1_N_CELLS"]
+            bus.ask_parameters("mavros/param", names, answers.append)
+            bus.wait(0.5)
+        print(answers[0], flush=True)
+        while bus.wait(1):
+            pass
+    """
+    rig.start(rig.bin / "python", "-c", script)
+    rig.wait(lambda: "{'THR_MDL_FAC': 0.25, 'BAT1_N_CELLS': 4}" in rig.log.read_text())
 
 
 @pytest.mark.parametrize("rig", ["ros1"], indirect=True)

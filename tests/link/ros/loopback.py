@@ -39,6 +39,7 @@ class Loopback(Bus):
     def __init__(self, simulated=False):
         self.simulated, self.time = simulated, 1000 * SECOND
         self.callbacks, self.sent = defaultdict(list), defaultdict(list)
+        self.parameters = defaultdict(dict)
 
     def new(self, kind):
         return new(kind)
@@ -76,6 +77,10 @@ class Loopback(Bus):
         self.subscribe(topic, receive)
 
     serve_switch = subscribe
+
+    def ask_parameters(self, owner, names, callback):
+        known = self.parameters[owner]
+        callback({name: known[name] for name in names if name in known})
 
     def wait(self, seconds):
         return True

@@ -51,12 +51,15 @@ class ArduCopter(Autopilot):
         *("FRAME_CLASS", "FRAME_TYPE", "MOT_PWM_MIN", "MOT_PWM_MAX"),
         *(f"SERVO{channel}_FUNCTION" for channel in _CHANNELS),
     )
+    CURVE = _CURVE_NAMES
     OBEDIENT_MODES = ("GUIDED", "GUIDED_NOGPS")
 
     def mode(self) -> str:
-        number = self.latest["HEARTBEAT"].custom_mode
-        known = _MODES.get(number)
-        return known.name.removeprefix("COPTER_MODE_") if known else f"mode {number}"
+        return _mode_name(self.latest["HEARTBEAT"].custom_mode)
+
+    def mode_after(self, request: Request) -> str | None:
+        sets_mode = request.command == mavlink.MAV_CMD_DO_SET_MODE
+        return _mode_name(int(request.parameters[1])) if sets_mode else None
 
     def streams(self) -> dict[str, float]:
         fast = dict.fromkeys(("SCALED_IMU", "SERVO_OUTPUT_RAW"), self.rate)
@@ -205,6 +208,11 @@ class ArduCopter(Autopilot):
         place = self.latest.get("GLOBAL_POSITION_INT")
         altitude = min(max(place.alt / 1000, -2000), 6500) if place else 0.0
         return float((1 - 2.25577e-5 * altitude) ** 4.25588)
+
+
+def _mode_name(number: int) -> str:
+    known = _MODES.get(number)
+    return known.name.removeprefix("COPTER_MODE_") if known else f"mode {number}"
 
 
 def _into(mode: int) -> Request:

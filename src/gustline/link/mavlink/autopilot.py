@@ -59,7 +59,9 @@ class Autopilot(ABC):
     PARAMETERS: ClassVar[Sequence[str]]
     """Those to read, under every name that they have had. One that it lacks is left out."""
     SIGNATURE: ClassVar[str]
-    """A parameter that tells its parameter files from other autopilots'."""
+    """A parameter that tells its parameters from other autopilots'."""
+    CURVE: ClassVar[Sequence[str]]
+    """Those without which `thrust` is wrong."""
     BYTEWISE: ClassVar[bool] = False
     """Whether an integer parameter's bytes, not its value, are sent as the float."""
     ACTUATION: ClassVar[Actuation] = "rates"
@@ -90,6 +92,10 @@ class Autopilot(ABC):
     @abstractmethod
     def mode(self) -> str:
         """Its name, from the latest heartbeat."""
+
+    @abstractmethod
+    def mode_after(self, request: Request) -> str | None:
+        """The mode that this request asks for, if it asks for one."""
 
     @abstractmethod
     def checks(self) -> Iterable[Finding]:

@@ -14,7 +14,7 @@ class Framer:
 
     def __init__(self) -> None:
         self._codec, self._buffer = mavlink.MAVLink(None), bytearray()
-        self._in_step = True
+        self._in_step, self._version = True, mavlink.PROTOCOL_MARKER_V1
 
     def feed(self, data: bytes) -> Iterator[Message | None]:
         """Each message that is now whole, and one None for each stretch of damage."""
@@ -34,6 +34,7 @@ class Framer:
                 if self._in_step:
                     yield None
             else:
+                self._version = buffer[0]
                 del buffer[:size]
                 if message.get_msgId() >= 0:
                     yield message
@@ -49,5 +50,6 @@ class Framer:
             size = length + 12 + flags * _SIGNATURE
         else:
             return 0
-        # Another dialect's message has no checksum that we know, so only its place vouches for it.
-        return size if kind in mavlink.mavlink_map or self._in_step else 0
+        # Amid damage, waiting for the end of a false packet would hold up the true ones.
+        is_likely = kind in mavlink.mavlink_map and start in (self._version, mavlink.PROTOCOL_MARKER_V2)
+        return size if self._in_step or is_likely else 0

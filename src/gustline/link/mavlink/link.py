@@ -23,7 +23,6 @@ _log = logging.getLogger(__name__)
 _REPEAT = SECOND // 5
 _TRIES = 5  # of each way to hand back
 _MODE_KNOWN_FOR = 3 * SECOND
-_MODE_FOLLOWS = 3 * SECOND // 2  # after a request, even with a heartbeat a second
 _LEAD_IN = 1.2  # s of commands, without which PX4 does not enter its mode
 _AGREED = (mavlink.MAV_RESULT_ACCEPTED, mavlink.MAV_RESULT_IN_PROGRESS)
 
@@ -44,9 +43,11 @@ class MavlinkLink(Link):
         self.complaints, connection.beats = connection.complaints, True
         self.each_period += [self._press_hand_back, self._note_delay]
         self._hand_backs: deque[Request] = deque()
-        self._hand_back_due = self._own_change_until = 0
+        self._hand_back_due = 0
+        self._asked_modes: set[str | None] = set()
         self._mode, self._resets = self.mode, self.autopilot.resets()
         self._launching = self._needs_switch = False
+        self._involved = False  # Until then the pilot's switches oppose nothing.
         self.overruled = False
         """Whether a pilot or a failsafe chose the mode. Gustline then asks for no other."""
 
@@ -77,7 +78,7 @@ class MavlinkLink(Link):
         self._require_ready()
         if self.autopilot.armed:
             raise LinkError("the vehicle is armed already, so it is someone else's to fly.")
-        self.overruled, self._launching = False, True
+        self.overruled, self._launching, self._involved = False, True, True
         for stage in self.autopilot.take_off(height):
             self._go_through(stage)
 
@@ -141,10 +142,12 @@ class MavlinkLink(Link):
             self._yield(f"The mode was switched to {mode}." if changed else "It was disarmed.")
         elif changed and autopilot.obeys:
             self.overruled = False
-        elif changed and autopilot.armed and self.clock.now() > self._own_change_until:
-            self.overruled |= not (self._launching and mode in autopilot.TAKE_OFF_MODES)
-        elif changed and autopilot.armed and not self._launching:
-            self._own_change_until = 0  # One request makes one change.
+        elif changed and mode in self._asked_modes:
+            self._asked_modes.clear()
+        elif changed and self._launching:
+            self.overruled |= mode not in (*autopilot.TAKE_OFF_MODES, *autopilot.OBEDIENT_MODES)
+        elif changed and autopilot.armed:
+            self.overruled |= self._involved
 
     def _send(self, command: Command, stamp: int) -> None:
         # A command would take over from whoever else guides it, or lift it off the ground.
@@ -194,11 +197,11 @@ class MavlinkLink(Link):
             self.port.wire.close()
 
     def _enable(self) -> None:
-        self.ending, self.connection.beats = None, True
+        self.ending, self.connection.beats, self._involved = None, True, True
         self.supervisor.enable(True)
 
     def _request(self, request: Request) -> None:
-        self._own_change_until = self.clock.now() + _MODE_FOLLOWS
+        self._asked_modes.add(self.autopilot.mode_after(request))
         self.port.request(request)
 
     def _go_through(self, stage: Stage) -> None:

@@ -79,6 +79,7 @@ class PX4(Autopilot):
         *(name for axis in _RATE_GAINS for name in axis),
     )
     SIGNATURE = "MPC_THR_HOVER"
+    CURVE = ("THR_MDL_FAC",)
     BYTEWISE = True
     OBEDIENT_MODES = ("OFFBOARD",)
     TAKE_OFF_MODES = ("TAKEOFF", "HOLD")
@@ -87,6 +88,9 @@ class PX4(Autopilot):
     def mode(self) -> str:
         number = self.latest["HEARTBEAT"].custom_mode
         return _MODE_NAMES.get(number, f"MODE_{number >> 16 & 0xFF}_{number >> 24}")
+
+    def mode_after(self, request: Request) -> str | None:
+        return next((name for name in MODES if request == mode_request(name)), None)
 
     def streams(self) -> dict[str, float]:
         return {

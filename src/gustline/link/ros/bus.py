@@ -1,7 +1,7 @@
 """The little that the nodes need from ROS, and that differs between its two versions."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib import import_module
 from types import ModuleType
@@ -69,6 +69,12 @@ class Bus(ABC):
 
     @abstractmethod
     def serve_switch(self, service: Topic, callback: Callable[[bool], None]) -> None: ...
+
+    @abstractmethod
+    def ask_parameters(
+        self, owner: str, names: Sequence[str], callback: Callable[[dict[str, float]], None]
+    ) -> None:
+        """For those of another node's parameters that are numbers. There may be no answer."""
 
     @abstractmethod
     def wait(self, seconds: float) -> bool:

@@ -1,6 +1,7 @@
 """The controller's node, on either bus: messages in, the supervisor, messages out."""
 
 import math
+from dataclasses import replace
 from time import monotonic
 
 from gustline.control import Controller
@@ -11,6 +12,7 @@ from gustline.link.complaints import Complaints
 from gustline.link.ros import commands, topics
 from gustline.link.ros.bus import Bus, Encoded, Message
 from gustline.link.ros.geometry import read_odometry, read_pose, xyz
+from gustline.link.ros.mavros import Mavros
 from gustline.link.ros.options import Options
 from gustline.link.ros.references import Inbox
 from gustline.link.ros.telemetry import Telemetry
@@ -18,8 +20,6 @@ from gustline.link.ros.tuning import retune
 from gustline.link.supervisor import Supervisor
 from gustline.trajectory import Trajectory
 from gustline.vehicle import Array, Command, State, Vehicle
-
-_OBEDIENT_MODES = ("OFFBOARD", "GUIDED", "GUIDED_NOGPS")  # of PX4 and of ArduCopter
 
 
 class ControlNode:
@@ -37,6 +37,7 @@ class ControlNode:
         self.supervisor = Supervisor(controller, vehicle, trajectory, options, self._send)
         self.supervisor.enabled = options.enable
         self._complaints, self._inbox = Complaints(), Inbox(bus)
+        self._mavros = Mavros(bus, vehicle) if options.mavros else None
         self._telemetry = Telemetry(bus, self.supervisor, self._complaints, options)
         self._frame = self._body_frame = ""
         self._pose: tuple[object, ...] | None = None
@@ -45,11 +46,8 @@ class ControlNode:
         self._specific_force: Array | None = None
         self._specific_force_until = self._watch_due = 0.0
 
-        self._format = commands.FORMATS[options.commanded]
-        self._autopilot_obeys = not options.mavros
-        if options.mavros:
-            self._format = commands.MAVROS_FORMATS[options.commanded]
-            bus.subscribe(topics.MAVROS_STATE, self._on_autopilot)
+        formats = commands.MAVROS_FORMATS if options.mavros else commands.FORMATS
+        self._format = formats[options.commanded]
         self._commands = bus.publisher(self._format.topic)
         bus.subscribe(topics.IMU, self._on_imu)
         bus.subscribe(topics.BATTERY, self._on_battery)
@@ -71,7 +69,9 @@ class ControlNode:
         # Until there is odometry, there is no frame or clock to check a goal against.
         while self.supervisor.state is not None and self._inbox.ready:
             self._take_goal()
-        self._telemetry.report()
+        if self._mavros:
+            self._mavros.tick()
+        self._telemetry.report(self._mavros.findings if self._mavros else ())
 
     def close(self) -> None:
         self.supervisor.let_go()
@@ -100,7 +100,7 @@ class ControlNode:
         if now <= self._specific_force_until:
             state.specific_force = self._specific_force
         stamp = bus.nanoseconds(header.stamp) or now
-        obeyed = self._autopilot_obeys and self._commands.listeners() > 0
+        obeyed = (not self._mavros or self._mavros.obeys) and self._commands.listeners() > 0
         if self.supervisor.observe(now, stamp, state, obeyed, bus.simulated):
             self._telemetry.note_step(stamp, self._frame)
         else:
@@ -116,9 +116,6 @@ class ControlNode:
             self._voltage = voltage
         else:
             self._complaints.add("the battery", "its voltage is far from the vehicle file's")
-
-    def _on_autopilot(self, state: Message) -> None:
-        self._autopilot_obeys = state.connected and state.armed and state.mode in _OBEDIENT_MODES
 
     def _on_tuning(self, encoded: Encoded) -> None:
         try:
@@ -141,6 +138,10 @@ class ControlNode:
         self._pose = goal.pose
 
     def _send(self, command: Command, stamp: int) -> None:
+        if mavros := self._mavros:
+            if not mavros.ready or (state := self.supervisor.state) is None:
+                return
+            command = replace(command, collective_throttle=mavros.thrust(command, state))
         message = self._bus.stamped(self._format.topic.kind, stamp, self._body_frame)
         self._format.write(message, command)
         self._commands.publish(message)

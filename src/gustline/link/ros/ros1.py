@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -33,6 +34,7 @@ class Connection(Bus):
         rospy.init_node(name, argv=[name, *arguments], disable_signals=True)
         self.simulated = not rospy.rostime.is_wallclock()
         self._arrived = threading.Condition()
+        self._asker: threading.Thread | None = None
         self._calls: dict[object, Callable[[], None]] = {}
 
     def now(self) -> int:
@@ -67,6 +69,19 @@ class Connection(Bus):
             return True, ""
 
         rospy.Service(service.name, interface(service.kind, "srv"), answer)
+
+    def ask_parameters(
+        self, owner: str, names: Sequence[str], callback: Callable[[dict[str, float]], None]
+    ) -> None:
+        def ask() -> None:
+            with suppress(OSError, rospy.ROSException):
+                values = {name: rospy.get_param(f"{owner}/{name}", None) for name in names}
+                numbers = {name: v for name, v in values.items() if isinstance(v, int | float)}
+                self._leave(owner, callback, numbers)
+
+        if not (self._asker and self._asker.is_alive()):
+            self._asker = threading.Thread(target=ask, daemon=True)
+            self._asker.start()
 
     def wait(self, seconds: float) -> bool:
         with self._arrived:

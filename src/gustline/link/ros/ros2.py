@@ -15,6 +15,7 @@ rclpy, events, executors, qos, serialization, signals = (
     for part in ("", ".event_handler", ".executors", ".qos", ".serialization", ".signals")
 )
 
+_TYPES = "rcl_interfaces/ParameterType"
 _RELIABLE = qos.QoSProfile(depth=1)
 _BEST_EFFORT = qos.QoSProfile(depth=1, reliability=qos.ReliabilityPolicy.BEST_EFFORT)
 
@@ -37,6 +38,7 @@ class Connection(Bus):
         except RuntimeError as error:
             raise InputError(f"ROS did not start: {error}. Check its arguments.") from None
         self.simulated = self._node.get_parameter("use_sim_time").value
+        self._clients: dict[str, Any] = {}
         self._executor = executors.SingleThreadedExecutor()
         self._executor.add_node(self._node)
 
@@ -83,6 +85,21 @@ class Connection(Bus):
             return response
 
         self._node.create_service(interface(service.kind, "srv"), service.name, answer)
+
+    def ask_parameters(
+        self, owner: str, names: Sequence[str], callback: Callable[[dict[str, float]], None]
+    ) -> None:
+        service, types = interface("rcl_interfaces/GetParameters", "srv"), interface(_TYPES)
+        fields = {types.PARAMETER_INTEGER: "integer_value", types.PARAMETER_DOUBLE: "double_value"}
+        if owner not in self._clients:
+            self._clients[owner] = self._node.create_client(service, f"{owner}/get_parameters")
+
+        def answered(future: Any) -> None:
+            pairs = zip(names, future.result().values, strict=False)
+            callback({name: getattr(v, fields[v.type]) for name, v in pairs if v.type in fields})
+
+        if (client := self._clients[owner]).service_is_ready():
+            client.call_async(service.Request(names=list(names))).add_done_callback(answered)
 
     def wait(self, seconds: float) -> bool:
         self._executor.spin_once(seconds)

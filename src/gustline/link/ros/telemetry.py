@@ -2,11 +2,13 @@
 
 import logging
 import math
+from collections.abc import Sequence
 from itertools import pairwise
 from time import monotonic
 
 from gustline.link.clock import SECOND
 from gustline.link.complaints import Complaints
+from gustline.link.findings import Finding
 from gustline.link.modes import DISABLED, FAILING, FLYING, HOLDING, Mode, mode_of
 from gustline.link.ros import topics
 from gustline.link.ros.bus import Bus, Message
@@ -68,7 +70,7 @@ class Telemetry:
             set_xyz(message.vector, wind)
             self._wind.publish(message)
 
-    def report(self) -> None:
+    def report(self, findings: Sequence[Finding]) -> None:
         """Publish the diagnostics, if they are due or the mode or the trouble has changed."""
         supervisor, mode = self._supervisor, mode_of(self._supervisor)
         mode, trouble = _DISABLED if mode is DISABLED else mode, supervisor.diagnosis
@@ -81,7 +83,7 @@ class Telemetry:
             return
         self._mode, self._trouble = mode, trouble
         self._report_due = monotonic() + _DIAGNOSTICS_PERIOD
-        bus, warnings = self._bus, [*filter(None, [trouble]), *self._warnings()]
+        bus, warnings = self._bus, [*filter(None, [trouble]), *map(str, findings), *self._warnings()]
         status = bus.new("diagnostic_msgs/DiagnosticStatus")
         status.name, status.hardware_id = "gustline", self._supervisor.vehicle.name
         status.message = " ".join([f"{mode.explanation}.", *warnings])

@@ -30,6 +30,7 @@ WIND = Topic("gustline/wind", "geometry_msgs/Vector3Stamped")
 DIAGNOSTICS = Topic("/diagnostics", "diagnostic_msgs/DiagnosticArray")
 
 MAVROS_STATE = Topic("mavros/state", "mavros_msgs/State")
+MAVROS_PARAMETERS = "mavros/param"
 MAVROS_COMMAND = Topic("mavros/setpoint_raw/attitude", "mavros_msgs/AttitudeTarget")
 
 CLOCK = Topic("/clock", "rosgraph_msgs/Clock")
