@@ -26,7 +26,11 @@ TO_NED = np.array([[0.0, 1, 0], [1, 0, 0], [0, 0, -1]])
 TO_FRD = np.diag([1.0, -1, -1])
 AS_NED = np.array(  # The two half turns are linear in a quaternion.
     [
-        (Rotation.from_matrix(TO_NED) * Rotation.from_quat(unit, scalar_first=True) * Rotation.from_matrix(TO_FRD)).as_quat(scalar_first=True)
+        (
+            Rotation.from_matrix(TO_NED)
+            * Rotation.from_quat(unit, scalar_first=True)
+            * Rotation.from_matrix(TO_FRD)
+        ).as_quat(scalar_first=True)
         for unit in np.eye(4)
     ]
 ).T
@@ -37,9 +41,16 @@ class Copter:
     KIND, VERSION, BOOTED = mav.MAV_AUTOPILOT_ARDUPILOTMEGA, 0x040700FF, 321.0
     OBEDIENT, HOLD, LAND, PILOT = 4, 17, 9, 5
     STOCK = {  # noqa: RUF012
-        "GUID_OPTIONS": 0, "GUID_TIMEOUT": 3.0, "FS_GCS_ENABLE": 0, "FS_GCS_TIMEOUT": 5.0,
-        "MOT_THST_EXPO": 0.65, "MOT_SPIN_MIN": 0.15, "MOT_SPIN_MAX": 0.95,
-        "MOT_THST_HOVER": 0.66, "ATC_ANGLE_BOOST": 1, "MAV_GCS_SYSID": 255,
+        "GUID_OPTIONS": 0,
+        "GUID_TIMEOUT": 3.0,
+        "FS_GCS_ENABLE": 0,
+        "FS_GCS_TIMEOUT": 5.0,
+        "MOT_THST_EXPO": 0.65,
+        "MOT_SPIN_MIN": 0.15,
+        "MOT_SPIN_MAX": 0.95,
+        "MOT_THST_HOVER": 0.66,
+        "ATC_ANGLE_BOOST": 1,
+        "MAV_GCS_SYSID": 255,
     }
     SAFE = {"GUID_OPTIONS": 8, "GUID_TIMEOUT": 0.2, "FS_GCS_ENABLE": 7, "FS_GCS_TIMEOUT": 2.0}  # noqa: RUF012
 
@@ -52,7 +63,7 @@ class Copter:
         self.codec = mav.MAVLink(SimpleNamespace(write=self.outbox.append), system, 1)
         self.mode, self.armed, self.goal = self.PILOT, height > 0, start.position
         self.periods, self.fastest, self.steps = {"heartbeat": 100}, 100.0, 0
-        self.target, self.target_time = None, -math.inf
+        self.target, self.target_time, self.obeyed = None, -math.inf, 0
         self.jump, self.located, self.refused_modes = np.zeros(3), True, set()
 
     @property
@@ -77,6 +88,7 @@ class Copter:
         obeys = self.mode == self.OBEDIENT and self.time - self.target_time < 0.2 and self.target
         thrust, rates = self.obey() if obeys else self.steer()
         if obeys:
+            self.obeyed += 1
             self.goal = self.state.position.copy()
         self.world.advance(SimpleNamespace(collective_thrust=thrust * self.armed, body_rates=rates))
         assert not self.world.crash, self.world.crash
@@ -90,7 +102,9 @@ class Copter:
 
     def sense(self):
         self.state = self.world.sense()
-        self.attitude = Rotation.from_quat(self.state.quaternion_wxyz, scalar_first=True).as_matrix()
+        self.attitude = Rotation.from_quat(
+            self.state.quaternion_wxyz, scalar_first=True
+        ).as_matrix()
 
     def obey(self):
         target = self.target
@@ -199,8 +213,12 @@ class PX4(Copter):
     OBEDIENT, PILOT = 6 << 16, 3 << 16
     TAKE_OFF, HOLD, LAND = (4 << 16 | sub << 24 for sub in (2, 3, 6))
     STOCK = {  # noqa: RUF012
-        "THR_MDL_FAC": 0.3, "MPC_THR_HOVER": 0.7, "COM_OF_LOSS_T": 1.0,
-        "COM_OBL_RC_ACT": 0, "COM_RC_IN_MODE": 3, "BAT1_N_CELLS": -1,
+        "THR_MDL_FAC": 0.3,
+        "MPC_THR_HOVER": 0.7,
+        "COM_OF_LOSS_T": 1.0,
+        "COM_OBL_RC_ACT": 0,
+        "COM_RC_IN_MODE": 3,
+        "BAT1_N_CELLS": -1,
     }
     SAFE = {"COM_OF_LOSS_T": 0.2, "COM_OBL_RC_ACT": 5}  # noqa: RUF012
 

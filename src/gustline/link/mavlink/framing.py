@@ -51,5 +51,8 @@ class Framer:
         else:
             return 0
         # Amid damage, waiting for the end of a false packet would hold up the true ones.
-        is_likely = kind in mavlink.mavlink_map and start in (self._version, mavlink.PROTOCOL_MARKER_V2)
+        is_likely = kind in mavlink.mavlink_map and start in (
+            self._version,
+            mavlink.PROTOCOL_MARKER_V2,
+        )
         return size if self._in_step or is_likely else 0

@@ -83,7 +83,10 @@ class Telemetry:
             return
         self._mode, self._trouble = mode, trouble
         self._report_due = monotonic() + _DIAGNOSTICS_PERIOD
-        bus, warnings = self._bus, [*filter(None, [trouble]), *map(str, findings), *self._warnings()]
+        bus, warnings = (
+            self._bus,
+            [*filter(None, [trouble]), *map(str, findings), *self._warnings()],
+        )
         status = bus.new("diagnostic_msgs/DiagnosticStatus")
         status.name, status.hardware_id = "gustline", self._supervisor.vehicle.name
         status.message = " ".join([f"{mode.explanation}.", *warnings])
