@@ -17,6 +17,7 @@ from gustline.files.documents import require
 from gustline.link.baton import Baton
 from gustline.link.clock import SECOND, Clock
 from gustline.link.complaints import Complaints
+from gustline.link.findings import LinkError
 from gustline.link.goals import Goal
 from gustline.link.jumps import Jumps
 from gustline.link.options import LinkOptions
@@ -64,7 +65,7 @@ class Link(ABC):
         self._goals: deque[Goal] = deque(maxlen=_MOST_GOALS)
         self._baton, self._jumps = Baton(), Jumps()
         self._tick_due = 0
-        self._was_engaged = self._closed = False
+        self._was_engaged = self._closed = self._disconnected = False
 
     @property
     @abstractmethod
@@ -173,6 +174,7 @@ class Link(ABC):
         self._closed = True
         self._baton.retire()
         with self.after_close:
+            self.after_close.callback(setattr, self, "_disconnected", True)
             try:
                 self.hand_back()
             finally:
@@ -202,6 +204,8 @@ class Link(ABC):
         self._forget_goals()
 
     def _turn(self) -> None:
+        if self._disconnected:
+            raise LinkError("the link is closed.")
         while self._goals:
             self.supervisor.follow(self._goals.popleft())
         self._receive(max(self._tick_due - self.clock.now(), 0) / SECOND)

@@ -46,5 +46,4 @@ def recorded(supervisor: Supervisor, draft: Draft) -> Iterator[None]:
             print(f"RMSE {flight.rmse * 1000:.1f} mm. Wrote {written}")
         else:
             _log.info("Nothing was flown, so nothing was recorded.")
-        if not supervisor.has_forgotten:
-            journal.path.unlink(missing_ok=True)
+        journal.path.unlink(missing_ok=True)

@@ -56,7 +56,7 @@ class Supervisor:
         self._first_recorded: int | None = None
         self._last_recorded = -1
         self._redirect = False
-        self._last_in_control = self._steps = 0
+        self._last_in_control = 0
         self._goal_ends: float = 0
         self._commanded_attitude: Any = None
 
@@ -158,11 +158,6 @@ class Supervisor:
         return not self._redirect and self._timeline.time > self._goal_ends
 
     @property
-    def has_forgotten(self) -> bool:
-        """Whether `flight` lacks the first steps."""
-        return self._steps > RECORDED_STEPS
-
-    @property
     def stamp(self) -> int:
         """Of the last odometry."""
         return self._timeline.stamp or 0
@@ -234,6 +229,5 @@ class Supervisor:
             self.recorder.add(elapsed, state, command, aim, self.step_time)
             for add in self.on_record:
                 add(self.recorder)
-            self._steps += 1
             if self.journal:
                 self.journal.add()

@@ -120,9 +120,11 @@ def _keys(file: Path) -> set[str] | None:
 
 
 def saved_files(folder: Path) -> list[Path]:
-    """The results in a folder."""
+    """The results in a folder, with the flights that were cut short since they were written."""
     saved = list(filter(os.path.isfile, (folder / name for name in _SAVED_FILES)))
-    return saved + sorted(folder.glob(JOURNALS))
+    since = max((file.stat().st_mtime for file in saved), default=0)
+    journals = ((file, file.stat()) for file in sorted(folder.glob(JOURNALS)) if file.is_file())
+    return saved + [file for file, stat in journals if stat.st_size and stat.st_mtime > since]
 
 
 def saved_file(path: Path) -> Path:

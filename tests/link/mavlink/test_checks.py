@@ -42,6 +42,12 @@ def test_a_flag_writes_the_cures(kind, command):
     assert not copter.armed and not copter.count("SET_ATTITUDE_TARGET")
 
 
+def test_no_parameter_is_written_in_flight(command):
+    copter = Copter(5.0, safe=False)
+    code, _, errors = command(Lockstep(copter), "--check", "--set-parameters")
+    assert code == 2 and "armed" in errors and copter.parameters == Copter.STOCK
+
+
 @pytest.mark.parametrize(
     ("fault", "words", "said"),
     [

@@ -123,6 +123,8 @@ def test_the_pilots_switch_ends_a_take_off(kind):
         link.take_off(5)
     link.close()
     assert copter.mode == copter.PILOT
+    with pytest.raises(LinkError, match="closed"):
+        link.wait(1)
 
 
 @BOTH
@@ -245,6 +247,14 @@ def test_the_pilots_switch_just_after_a_hand_back_is_not_taken_for_its_answer():
     link.wait(0.2)
     with pytest.raises(LinkError, match="LOITER"):
         link.land()
+
+
+def test_a_vehicle_that_was_armed_during_the_compilation_is_not_launched():
+    copter, _, link = linked(height=0.0)
+    link.check()
+    copter.armed = True
+    with pytest.raises(LinkError, match="armed already"):
+        link.take_off(2)
 
 
 def test_python_gets_the_same_refusals():

@@ -128,6 +128,7 @@ class Connection:
 
     def set_parameters(self, values: Mapping[str, float]) -> None:
         """Write them for good, and read each back."""
+        require(not self.autopilot.armed, "the vehicle is armed. Set parameters on the ground.")
         known = self.autopilot.parameters
         self.read_parameters(name for name in values if name not in self._types)
         for name, value in values.items():

@@ -24,6 +24,7 @@ _REPEAT = SECOND // 5
 _TRIES = 5  # of each way to hand back
 _MODE_KNOWN_FOR = 3 * SECOND
 _LEAD_IN = 1.2  # s of commands, without which PX4 does not enter its mode
+_CATCH_UP = 0.2  # s, after which what was heard before a compilation is out of the way
 _AGREED = (mavlink.MAV_RESULT_ACCEPTED, mavlink.MAV_RESULT_IN_PROGRESS)
 
 
@@ -222,6 +223,7 @@ class MavlinkLink(Link):
         raise LinkError(f"the autopilot did not {stage.purpose} in {stage.patience:g} s.{said}")
 
     def _require_ready(self) -> None:
+        self.wait(_CATCH_UP)
         if not self.connection.passed and (findings := self.check()) and not self.connection.passed:
             raise NotReady(findings)
 

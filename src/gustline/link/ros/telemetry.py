@@ -70,7 +70,7 @@ class Telemetry:
             set_xyz(message.vector, wind)
             self._wind.publish(message)
 
-    def report(self, findings: Sequence[Finding]) -> None:
+    def report(self, findings: Sequence[Finding] = ()) -> None:
         """Publish the diagnostics, if they are due or the mode or the trouble has changed."""
         supervisor, mode = self._supervisor, mode_of(self._supervisor)
         mode, trouble = _DISABLED if mode is DISABLED else mode, supervisor.diagnosis
