@@ -19,7 +19,8 @@ from gustline.files.documents import require
 from gustline.firmware.program import LOOPBACK, PATIENCE, Program
 from gustline.firmware.px4_sensors import GPS_DELAY, Sensors
 from gustline.link.mavlink.dialect import mavlink
-from gustline.link.mavlink.px4 import SAFE_PARAMETERS, authority, hover_throttle
+from gustline.link.mavlink.px4 import SAFE_PARAMETERS
+from gustline.link.mavlink.px4_airframe import FIRST_MOTOR, authority, hover_throttle
 from gustline.vehicle import Array, State, Vehicle
 
 _MOST_ROTORS = 12
@@ -173,7 +174,7 @@ def airframe(vehicle: Vehicle) -> dict[str, float]:
     for index, rotor in enumerate(vehicle.rotors):
         turning = 1 if rotor.spin == "ccw" else -1
         values |= {
-            f"PWM_MAIN_FUNC{index + 1}": 101 + index,
+            f"PWM_MAIN_FUNC{index + 1}": FIRST_MOTOR + index,
             f"CA_ROTOR{index}_PX": rotor.position[0],
             f"CA_ROTOR{index}_PY": -rotor.position[1],
             f"CA_ROTOR{index}_KM": turning * vehicle.motor.yaw_arm,

@@ -9,7 +9,8 @@ from gustline import Settings, State, Vehicle
 from gustline.link.controllers import command_of
 from gustline.link.findings import NotReady
 from gustline.link.mavlink.dialect import mavlink
-from gustline.link.mavlink.px4 import PX4, SAFE_PARAMETERS, authority
+from gustline.link.mavlink.px4 import PX4, SAFE_PARAMETERS
+from gustline.link.mavlink.px4_airframe import authority
 
 X500 = Vehicle.load("x500")
 DEFAULTS = {
@@ -132,3 +133,22 @@ def test_the_rate_loops_lag_follows_from_its_gains_unless_the_user_gave_one():
     autopilot = px4(THR_MDL_FAC=1.0, **named)
     assert autopilot.settings(Settings()).rate_time_constant == pytest.approx(0.0579, abs=1e-4)
     assert autopilot.settings(Settings(rate_time_constant=0.1)).rate_time_constant == 0.1
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [({}, [0.2, 0.1, 0.5, 0.3]), ({"PWM_MAIN_TIM0": -3}, None), ({"PWM_MAIN_FUNC4": 0}, None)],
+)
+def test_throttles_come_in_the_vehicle_files_order_or_not_at_all(changes, expected):
+    # Its first two motors are the file's in reverse, and its last two are wired crosswise.
+    rotors = [(-1, -1, 0.05), (1, 1, 0.05), (1, -1, -0.05), (-1, 1, -0.05)]
+    wiring = {
+        f"CA_ROTOR{index}_{key}": value
+        for index, rotor in enumerate(rotors)
+        for key, value in zip(("PX", "PY", "KM"), rotor, strict=True)
+    }
+    wiring |= {f"PWM_MAIN_FUNC{pin}": f for pin, f in enumerate((101, 102, 104, 103), start=1)}
+    autopilot = px4(**wiring | {"PWM_MAIN_MIN4": 1100, "PWM_MAIN_MAX4": 1900} | changes)
+    outputs = mavlink.MAVLink_servo_output_raw_message(0, 0, 1100, 1200, 1300, 1500, 0, 0, 0, 0)
+    autopilot.latest["SERVO_OUTPUT_RAW"] = outputs
+    assert autopilot.throttles() == pytest.approx(expected)

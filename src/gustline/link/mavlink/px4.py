@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -11,8 +12,9 @@ from gustline.control import Settings
 from gustline.link.findings import Finding, NotReady
 from gustline.link.mavlink.autopilot import Autopilot, Reading, Request, Stage
 from gustline.link.mavlink.dialect import Message, mavlink
+from gustline.link.mavlink.px4_airframe import WIRING, Pin, authority, pins
 from gustline.logs.frames import attitude_from_ned, enu_from_ned, flu_from_frd
-from gustline.vehicle import Array, Command, State, Vehicle
+from gustline.vehicle import Array, Command, State
 from gustline.vehicle.attitudes import to_world
 
 MODES = {
@@ -77,6 +79,7 @@ class PX4(Autopilot):
         "CBRK_FLIGHTTERM",
         "MAV_FWDEXTSP",
         *(name for axis in _RATE_GAINS for name in axis),
+        *WIRING,
     )
     SIGNATURE = "MPC_THR_HOVER"
     CURVE = ("THR_MDL_FAC",)
@@ -96,6 +99,7 @@ class PX4(Autopilot):
         return {
             "ODOMETRY": self.rate,
             "HIGHRES_IMU": self.rate,
+            **({"SERVO_OUTPUT_RAW": self.rate} if self._pins else {}),
             "ESTIMATOR_STATUS": 2.0,
             "GLOBAL_POSITION_INT": 2.0,
             "EXTENDED_SYS_STATE": 5.0,
@@ -133,6 +137,14 @@ class PX4(Autopilot):
     def hover_thrust(self) -> tuple[str, float] | None:
         hover = self.parameters.get("MPC_THR_HOVER")
         return None if hover is None else ("MPC_THR_HOVER", hover)
+
+    def throttles(self) -> Array | None:
+        outputs = self.latest.get("SERVO_OUTPUT_RAW")
+        if not self._pins or outputs is None or outputs.port != 0:
+            return None
+        pulses = np.array([getattr(outputs, f"servo{pin.number}_raw") for pin in self._pins])
+        _, shortest, longest = np.transpose(self._pins)
+        return ((pulses - shortest) / np.maximum(longest - shortest, 1)).clip(0, 1)
 
     def settings(self, settings: Settings) -> Settings:
         """The rate loop's lag follows from its gains, and from what the vehicle makes of them."""
@@ -264,6 +276,10 @@ class PX4(Autopilot):
     def _hovers(self) -> bool:
         return self.airborne and self.mode() == "HOLD" and abs(self.latest["ODOMETRY"].vz) < 0.2
 
+    @cached_property
+    def _pins(self) -> list[Pin]:
+        return pins(self.vehicle, self.parameters)
+
     @property
     def _thrust_factor(self) -> float:
         factor = self.parameters.get("THR_MDL_FAC", 0.0)
@@ -274,26 +290,3 @@ class PX4(Autopilot):
             return 1.0
         charged = self.parameters.get("BAT1_N_CELLS", 0) * self.parameters.get("BAT1_V_CHARGED", 0)
         return min(max(charged / voltage, 1.0), _MOST_BATTERY_SCALE)
-
-
-def authority(vehicle: Vehicle, thrust_factor: float) -> Array:
-    """The angular acceleration in hover per unit of PX4's torque set-point, per axis [rad/s²].
-
-    Its mixer scales roll and pitch together, so that the larger has a mean square of one half
-    over the rotors that take part, and scales yaw to a largest share of 1.
-    """
-    mixer = np.linalg.pinv(vehicle.levers)[:, 1:]
-    taking_part = (np.abs(mixer[:, :2]) > 1e-3).sum(axis=0)
-    tilting = np.sqrt(2 * (mixer[:, :2] ** 2).sum(axis=0) / taking_part).max()
-    torques = np.diag(vehicle.allocation[1:] @ mixer) / [tilting, tilting, mixer[:, 2].max()]
-    _, linear, square = vehicle.motor.curve
-    throttle = hover_throttle(vehicle)
-    slope = (linear + 2 * square * throttle) / (2 * thrust_factor * throttle + 1 - thrust_factor)
-    return slope * torques / np.diag(vehicle.inertia_matrix)
-
-
-def hover_throttle(vehicle: Vehicle) -> float:
-    """What the ESCs are sent in hover, at the voltage of the thrust curve."""
-    constant, linear, square = vehicle.motor.curve
-    roots = np.roots([square, linear, constant - vehicle.hover_fractions.mean()]).real
-    return float(max(roots, key=lambda root: linear + 2 * square * root))
