@@ -74,16 +74,25 @@ def test_a_unit_may_be_spelt_out():
     assert_allclose(path.evaluate([0, 5, 10])[:, 3], np.radians([0, 45, 90]), atol=1e-4)
 
 
-@pytest.mark.parametrize("yaw", [2.1 * TIMES, 3 * TIMES, 50.5 + TIMES / 10, np.floor(TIMES)])
-def test_degrees_are_told_by_rate_peak_start_or_whole_numbers(written, yaw):
+@pytest.mark.parametrize("yaw", [1.1 * TIMES, 2.1 * TIMES, 50.5 + TIMES / 10, np.floor(TIMES)])
+@pytest.mark.parametrize("x", [0, TIMES], ids=["hover", "line"])
+@pytest.mark.parametrize("header", ["time,x,y,z,yaw", ""])
+def test_a_yaw_past_one_turn_needs_its_unit(written, header, x, yaw):
+    with pytest.raises(InputError, match=r"degrees, but may be .* radians.*`yaw_deg` or `yaw_rad`"):
+        Trajectory.load(written(header, TIMES, x, 0, 1, yaw))
+
+
+def test_degrees_that_face_along_the_legs_are_not_taken_for_radians(written):
+    # 90 rad is 117°, which is close to the second leg's direction.
+    x, y = np.minimum(TIMES, 5), np.maximum(TIMES - 5, 0)
     with pytest.raises(InputError, match="looks like degrees"):
-        Trajectory.load(written("time,x,y,z,yaw", TIMES, 0, 0, 1, yaw))
+        Trajectory.load(written("time,x,y,z,yaw", TIMES, x - y / 5, y, 1, 90 * (TIMES > 5)))
 
 
-@pytest.mark.parametrize(("name", "rate"), [("yaw", 1.1), ("yaw_rad", 9)])
-def test_unwrapped_radians_stay_radians(written, name, rate):
-    path = Trajectory.load(written(f"time,x,y,z,{name}", TIMES, 0, 0, 1, rate * TIMES))
-    assert path.evaluate(10)[3] == pytest.approx(10 * rate)
+@pytest.mark.parametrize(("name", "turn"), [("yaw_deg", 0.191986), ("yaw_rad", 11)])
+def test_a_named_unit_settles_it(written, name, turn):
+    path = Trajectory.load(written(f"time,x,y,z,{name}", TIMES, 0, 0, 1, 1.1 * TIMES))
+    assert path.evaluate(10)[3] == pytest.approx(turn, abs=1e-5)
 
 
 @pytest.mark.parametrize(("axes", "sign"), [("enu", 1), ("ned", -1)])

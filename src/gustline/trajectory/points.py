@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 _UNDERGROUND = 0.25  # m, below which a path is not merely on an uneven floor
-_FASTEST_YAW = 1.5  # rad/s, kept up for a whole turn that the path does not make
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ def read_points(table: "Table", names: tuple[str, ...], axes: str | None) -> Poi
     elif found["yaw"].factor is None and not _follows(
         yaw * (-1 if axes == "ned" else 1), positions
     ):
-        _require_radians(table, yaw, None if times is None else (times - times[0]) * seconds)
+        _require_one_turn(table, yaw)
     if yaw is None:
         return Points(positions, np.zeros(len(positions)), times, seconds)
     return Points(positions, math.pi / 2 - yaw if axes == "ned" else yaw, times, seconds)
@@ -94,30 +93,24 @@ def _quaternion_yaw(table: "Table", values: dict[str, Array]) -> Array | None:
 
 
 def _follows(yaw: Array, positions: Array) -> bool:
-    """Whether yaw, taken as radians, turns with the direction of travel."""
+    """Whether yaw, taken as radians, turns step by step with a direction of travel that turns."""
     steps = np.diff(positions[:, 0] + 1j * positions[:, 1])
-    in_step = abs((steps * np.exp(-1j * yaw[1:])).sum()) > 0.9 * np.abs(steps).sum()
-    return len(steps) > 8 and bool(in_step)
+    length = np.abs(steps).sum()
+    in_step = abs((steps * np.exp(-1j * yaw[1:])).sum()) > 0.9 * length
+    turns = abs(steps.sum()) < 0.7 * length  # Any steady yaw is in step with a straight line.
+    return len(steps) > 8 and bool(in_step and turns and np.abs(np.diff(yaw)).max() < math.pi)
 
 
-def _require_radians(table: "Table", yaw: Array, times: Array | None) -> None:
-    """Past one turn, radians are unwrapped: they start within it, and count on in small steps."""
+def _require_one_turn(table: "Table", yaw: Array) -> None:
+    """Past one turn in radians, nothing in the numbers alone tells the unit."""
     beyond = np.abs(yaw) > math.tau + 0.02
-    if not beyond.any():
-        return
-    row, largest = int(beyond.argmax()), np.abs(yaw).max()
-    steps = np.abs(np.diff(yaw))
-    signs = [row == 0, steps.max(initial=0) > math.pi, (yaw % 1 == 0).all(), largest % 15 == 0]
-    if times is not None:
-        turns = np.flatnonzero(np.diff(np.append(0, steps.cumsum()) // math.tau, prepend=-1))
-        signs.append((np.diff(times[turns]) < math.tau / _FASTEST_YAW).any())
-    cure = "Name the column `yaw_deg`, or `yaw_rad` if it is in radians."
-    if any(signs):
+    if beyond.any():
+        row, largest = int(beyond.argmax()), np.abs(yaw).max()
         raise InputError(
-            f"{table.place(row)}: `yaw` is {yaw[row]:g}, and reaches {largest:g}, which looks like "
-            f"degrees. {cure}"
+            f"{table.place(row)}: `yaw` has no unit, and reaches {largest:g}, which looks like "
+            f"degrees, but may be {largest / math.tau:.1f} turns in radians. Name the column "
+            f"`yaw_deg` or `yaw_rad`{'' if table.names else ', in a first line `time,x,y,z,...`'}."
         )
-    _log.warning("%s: `yaw` is read as radians, and reaches %g. %s", table.path, largest, cure)
 
 
 def _require_above_ground(table: "Table", z: Array) -> None:
