@@ -16,7 +16,8 @@ from gustline.sim import Scenario, fly
 from gustline.sim.scenario import Battery, Noise
 from gustline.trajectory.excitation import excitation
 from gustline.vehicle import Frame
-from tests.logs.writers import write_dataflash, write_ulog
+from tests.logs.writers.dataflash import write_dataflash
+from tests.logs.writers.ulog import write_ulog
 
 NAMES = (
     "thrust_coefficient",

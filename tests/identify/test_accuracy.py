@@ -5,7 +5,8 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 import pytest
-from logs.writers import write_dataflash, write_ulog
+from logs.writers.dataflash import write_dataflash
+from logs.writers.ulog import write_ulog
 from sim.pilots import Cascade
 
 from benchmarks.identification_loop import NOISY, recorded, rmse, through_autopilot, with_battery

@@ -134,7 +134,7 @@ def test_a_sound_state_is_used():
 
 
 def test_a_latin_1_file_name_gives_a_result(gustline, tmp_path):
-    from logs.writers import write_ulog
+    from logs.writers.ulog import write_ulog
 
     name = tmp_path / os.fsdecode(b"vol d'\xe9t\xe9.ulg")
     write_ulog(name, LOG, PAPER.rotors)

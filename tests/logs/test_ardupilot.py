@@ -3,17 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from logs.flights import assert_layout, assert_same, butterworth, lateness, wavy_flight
-from logs.writers import (
-    FRD,
-    NED,
-    clock,
-    dataflash_imu,
-    held,
-    micros,
-    ned_attitude,
-    write_dataflash,
-    write_dataflash_messages,
-)
+from logs.writers.dataflash import dataflash_imu, write_dataflash, write_dataflash_messages
+from logs.writers.sampling import FRD, NED, clock, held, micros, ned_attitude
 
 from gustline.files import InputError
 from gustline.logs import ardupilot, read_logs

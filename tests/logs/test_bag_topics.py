@@ -5,9 +5,9 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from logs.bag_writers import EPOCH, FLIGHT, messages, named, write_bag
 from logs.flights import assert_same
-from logs.writers import FRD, NED
+from logs.writers.bags import EPOCH, FLIGHT, messages, named, write_bag
+from logs.writers.sampling import FRD, NED
 
 from gustline.files import InputError
 from gustline.logs import read_logs

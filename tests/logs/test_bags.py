@@ -1,8 +1,8 @@
 import struct
 
 import pytest
-from logs.bag_writers import FLIGHT, write_bag
 from logs.flights import assert_same
+from logs.writers.bags import FLIGHT, write_bag
 
 from gustline.files import InputError
 from gustline.logs import read_logs

@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pytest
 from logs.flights import assert_same, butterworth, filtered, lateness, wavy_flight
-from logs.writers import blackbox_bytes, blackbox_frames, blackbox_header
+from logs.writers.blackbox import blackbox_bytes, blackbox_frames, blackbox_header
 from scipy.spatial.transform import Rotation
 
 from gustline.files import InputError

@@ -4,7 +4,7 @@ import zlib
 import numpy as np
 import pytest
 from logs.flights import butterworth, lateness, wavy_flight
-from logs.writers import usd_bytes
+from logs.writers.usd import usd_bytes
 
 from gustline.files import InputError
 from gustline.logs import read_logs

@@ -3,7 +3,9 @@ import os
 import numpy as np
 import pytest
 from logs.flights import assert_same, wavy_flight
-from logs.writers import blackbox_bytes, write_dataflash, write_ulog
+from logs.writers.blackbox import blackbox_bytes
+from logs.writers.dataflash import write_dataflash
+from logs.writers.ulog import write_ulog
 
 from gustline.files import InputError
 from gustline.logs import read_logs

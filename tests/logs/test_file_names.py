@@ -2,11 +2,12 @@ import json
 import os
 
 import pytest
-from logs.bag_writers import write_bag
 from logs.flights import wavy_flight
 from logs.test_damage import write_blackbox
 from logs.test_table import HEADER, our_columns, rows
-from logs.writers import write_dataflash, write_ulog
+from logs.writers.bags import write_bag
+from logs.writers.dataflash import write_dataflash
+from logs.writers.ulog import write_ulog
 
 from gustline.cli import main
 from gustline.files.tables import write_parquet

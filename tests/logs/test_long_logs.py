@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from logs.flights import assert_same, wavy_flight
 from logs.test_table import our_columns
-from logs.writers import write_dataflash, write_ulog
+from logs.writers.dataflash import write_dataflash
+from logs.writers.ulog import write_ulog
 
+from gustline.files import kernels
 from gustline.files.tables import delimited, write_parquet
 from gustline.logs import decoding, read_logs, records
 from gustline.logs.flight_log import SIGNALS
@@ -16,6 +18,8 @@ def shrink_limits(monkeypatch):
     monkeypatch.setattr(decoding, "LONG", 10)
     monkeypatch.setattr(decoding, "_BLOCK", 7)
     monkeypatch.setattr(records, "_STRETCH", 5000)
+    monkeypatch.setattr(records, "_RUN", 30)
+    monkeypatch.setattr(kernels, "LARGE_BYTES", 0)
 
 
 @pytest.mark.parametrize("write", [write_ulog, write_dataflash])
@@ -28,6 +32,21 @@ def test_an_autopilot_s_log_reads_alike_in_pieces(tmp_path, monkeypatch, write):
     for name in SIGNALS:
         np.testing.assert_array_equal(getattr(log, name).time, getattr(whole, name).time)
     assert_same(log, whole, *SIGNALS, within=1e-6)
+
+
+@pytest.mark.parametrize("write", [write_ulog, write_dataflash])
+def test_compiled_code_keeps_the_same_records_of_a_damaged_log(tmp_path, monkeypatch, write):
+    write(tmp_path / "log", wavy_flight(), Vehicle.load("hummingbird").rotors)
+    data, random = bytearray((tmp_path / "log").read_bytes()), np.random.default_rng(0)
+    for at in random.integers(len(data) // 4, len(data), 12):
+        data[at : at + 60] = random.bytes(50)
+    (tmp_path / "log").write_bytes(data[:-3])
+    (plain,) = read_logs(tmp_path / "log")
+    monkeypatch.setattr(kernels, "LARGE_BYTES", 0)
+    (log,) = read_logs(tmp_path / "log")
+    assert log.warnings == plain.warnings and "damaged" in " ".join(log.warnings)
+    for name in SIGNALS:
+        np.testing.assert_array_equal(getattr(log, name).values, getattr(plain, name).values)
 
 
 def write_csv(path, columns, _):

@@ -3,7 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from logs.flights import assert_layout, assert_same, butterworth, filtered, lateness, wavy_flight
-from logs.writers import FRD, NED, clock, held, ulog_imu, write_ulog, write_ulog_topics
+from logs.writers.sampling import FRD, NED, clock, held
+from logs.writers.ulog import ulog_imu, write_ulog, write_ulog_topics
 
 from gustline.files import InputError
 from gustline.logs import Signal, read_logs
