@@ -7,6 +7,14 @@ import typer
 
 from gustline.files import InputError
 
+ActuationOption = Annotated[
+    str | None, typer.Option(help="rotors, rates or attitude, by default as for `gustline fly`.")
+]
+ChangesOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="As for `gustline fly`. May be repeated."),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 AxesOption = Annotated[
     str | None,
     typer.Option(help="ned converts a north-east-down file; enu takes one below z = 0 as it is."),

@@ -1,7 +1,8 @@
 """What the commands that write a page share."""
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Protocol
 
 import typer
 
@@ -10,6 +11,7 @@ from gustline.files import REPORT_FILE
 if TYPE_CHECKING:
     from gustline.report.results import Results
 
+FolderOption = Annotated[Path, typer.Option(help="The folder for the results.")]
 OpenOption = Annotated[bool, typer.Option("--open", help="Show the report in a browser.")]
 WorkersOption = Annotated[
     int | None, typer.Option(help="How many processes fly. By default, one for each core.")
@@ -25,16 +27,30 @@ def show_page(page: Path, show: bool) -> None:
             typer.echo(f"No browser could be started. Open {page} yourself.", err=True)
 
 
-def conclude(results: "Results", out: Path, show: bool, as_json: bool) -> None:
-    """Print a comparison or study. Flights that could not be flown exit with 1."""
-    from gustline.report import scoreboard
+class Printer(Protocol):
+    """The two ways to print one kind of results."""
+
+    def lines(self, results: "Results", /) -> Iterable[str]: ...
+
+    def as_json(self, results: "Results", /) -> str: ...
+
+
+def present(printer: Printer, results: "Results", out: Path, show: bool, as_json: bool) -> None:
+    """Print results and where they were written, and open their page if asked."""
     from gustline.report.results import RESULTS_FILE
 
     show_page(out / REPORT_FILE, show)
     if as_json:
-        print(scoreboard.as_json(results))
+        print(printer.as_json(results))
     else:
-        print(*scoreboard.lines(results), sep="\n")
+        print(*printer.lines(results), sep="\n")
         print(f"\nResults: {out / RESULTS_FILE}\nReport:  {(out / REPORT_FILE).absolute()}")
+
+
+def conclude(results: "Results", out: Path, show: bool, as_json: bool) -> None:
+    """Print a comparison or study. Flights that could not be flown exit with 1."""
+    from gustline.report import scoreboard
+
+    present(scoreboard, results, out, show, as_json)
     if any(outcome.score.status == "error" for outcome in results.outcomes):
         raise typer.Exit(1)

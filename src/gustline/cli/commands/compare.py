@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from gustline.cli.arguments import vector
-from gustline.cli.pages import OpenOption, WorkersOption, conclude
+from gustline.cli.arguments import ActuationOption, ChangesOption, JsonOption, vector
+from gustline.cli.pages import FolderOption, OpenOption, WorkersOption, conclude
 from gustline.cli.progress import progress_bar
 from gustline.files import InputError, refuse_overwrite, shareable_name
 
@@ -32,23 +32,18 @@ def command(
     model: Annotated[
         str | None, Option(help="A saved belief or trained GP, for the learner that it names.")
     ] = None,
-    actuation: Annotated[
-        str | None, Option(help="rotors, rates or attitude, by default as for `gustline fly`.")
-    ] = None,
+    actuation: ActuationOption = None,
     sim: Annotated[str, Option(help="builtin, rotorpy or gazebo.")] = "builtin",
     scenario: Annotated[str, Option(help="A scenario file or preset.")] = "calm",
     wind: Annotated[str | None, Option(metavar="X,Y,Z", help="Steady wind [m/s].")] = None,
-    changes: Annotated[
-        list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="As for `gustline fly`. May be repeated."),
-    ] = None,
+    changes: ChangesOption = None,
     duration: Annotated[
         float | None, Option(help="How long to fly [s], if not each path's duration.")
     ] = None,
     workers: WorkersOption = None,
-    out: Annotated[Path, Option(help="The folder for the results.")] = Path("out/compare"),
+    out: FolderOption = Path("out/compare"),
     show: OpenOption = False,
-    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Fly several learners or settings on the same paths, speeds and seeds."""
     from gustline.report.results import RESULTS_FILE

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from gustline.cli.arguments import JsonOption
 from gustline.cli.pages import OpenOption, show_page
 from gustline.cli.progress import progress_bar
 from gustline.cli.reading import ColumnsOption, read_flights
@@ -33,7 +34,7 @@ def command(
     columns: ColumnsOption = None,
     out: Annotated[Path, typer.Option(help="The folder to write to.")] = Path("identified"),
     show: OpenOption = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Find a vehicle's values, with 95% intervals, from its flight logs."""
     import msgspec

@@ -7,13 +7,14 @@ from typing import Annotated
 
 import typer
 
+from gustline.cli.arguments import JsonOption
 from gustline.cli.reading import ColumnsOption, read_flights
 
 
 def command(
     log: Annotated[Path, typer.Argument(metavar="LOG", help="A flight log of any format.")],
     columns: ColumnsOption = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Show a log's signals, rates and airborne spans, and what it can determine."""
     import msgspec

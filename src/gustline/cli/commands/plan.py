@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gustline.cli.arguments import AxesOption
+from gustline.cli.arguments import AxesOption, JsonOption
 from gustline.files import InputError, claim
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def command(
     out: Annotated[
         Path | None, typer.Option(help="The piecewise-polynomial CSV file to write.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Write a trajectory, and say where it exceeds a vehicle's thrust."""
     from dataclasses import asdict

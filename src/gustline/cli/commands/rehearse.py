@@ -6,10 +6,9 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from gustline.cli.arguments import AxesOption, vector
-from gustline.cli.pages import OpenOption, WorkersOption, show_page
+from gustline.cli.arguments import ActuationOption, AxesOption, ChangesOption, JsonOption, vector
+from gustline.cli.pages import FolderOption, OpenOption, WorkersOption, present
 from gustline.cli.progress import progress_bar
-from gustline.files import REPORT_FILE
 
 
 def command(
@@ -33,9 +32,7 @@ def command(
         ),
     ] = None,
     rate: Annotated[float, Option(help="The control rate [Hz].")] = 100.0,
-    actuation: Annotated[
-        str | None, Option(help="rotors, rates or attitude, by default as for `gustline fly`.")
-    ] = None,
+    actuation: ActuationOption = None,
     learner: Annotated[str, Option(help="adaptive, rgp, gp or none.")] = "adaptive",
     model: Annotated[str | None, Option(help="A saved belief or a trained GP.")] = None,
     max_wind: Annotated[
@@ -47,10 +44,7 @@ def command(
     tolerance: Annotated[float, Option(help="How far from the path it may get [m].")] = 0.5,
     draws: Annotated[int, Option(help="How many flights have all errors at once.")] = 12,
     seed: Annotated[int | None, Option(help="Of those errors, the noise and the gusts.")] = None,
-    changes: Annotated[
-        list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="As for `gustline fly`. May be repeated."),
-    ] = None,
+    changes: ChangesOption = None,
     offset: Annotated[str | None, Option(metavar="X,Y,Z", help="Move the path [m].")] = None,
     speed: Annotated[float | None, Option(help="The path's speed limit [m/s].")] = None,
     acceleration: Annotated[
@@ -64,13 +58,12 @@ def command(
         float | None, Option(help="How long to fly [s], if not the path's duration.")
     ] = None,
     workers: WorkersOption = None,
-    out: Annotated[Path, Option(help="The folder for the results.")] = Path("out/rehearsal"),
+    out: FolderOption = Path("out/rehearsal"),
     show: OpenOption = False,
-    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Fly a path with the errors that a real flight will have. Exits with 1 if it fails."""
     from gustline.report import rehearsal
-    from gustline.report.results import RESULTS_FILE
     from gustline.sim.recipe import Recipe, parse_change
     from gustline.study.rehearsal import Rehearsal
     from gustline.study.running import fly_afresh
@@ -97,11 +90,6 @@ def command(
     schedule = Rehearsal(recipe, wind=max_wind, tolerance=tolerance, draws=draws)
     with progress_bar("Rehearsing") as progress:
         results = fly_afresh(schedule, out, workers=workers, progress=progress)
-    show_page(out / REPORT_FILE, show)
-    if as_json:
-        print(rehearsal.as_json(results))
-    else:
-        print(*rehearsal.lines(results), sep="\n")
-        print(f"\nWrote {out / RESULTS_FILE} and {out / REPORT_FILE}")
+    present(rehearsal, results, out, show, as_json)
     if not rehearsal.Verdict(results).passed:
         raise typer.Exit(1)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from gustline.cli.arguments import JsonOption
 from gustline.cli.pages import OpenOption, WorkersOption, conclude
 from gustline.cli.progress import progress_bar
 
@@ -21,7 +22,7 @@ def command(
         Path | None, Option(help="The folder for the results.  [default: out/STUDY]")
     ] = None,
     show: OpenOption = False,
-    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Fly a grid or random draws of flights. Run it again to resume."""
     from gustline.study import sweep
