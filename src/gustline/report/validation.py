@@ -10,7 +10,7 @@ from gustline.identify.validation.result import Check, Drift, FlightScore, Resid
 from gustline.report import plots
 from gustline.report.page import Headline, Item, Listing, Page, Row, Section, Table
 from gustline.report.plots import GREY, MODEL_COLOUR, RED, Plot
-from gustline.report.wording import counted, length
+from gustline.report.wording import counted, length, listed
 
 _COLOURS = {"agrees": MODEL_COLOUR, "stand-in": "#e08a1e", "contradicted": RED}
 _MOST_DRAWN = 3  # flights, whose residuals and predictions are plotted
@@ -162,7 +162,14 @@ def _residual_table(flight: FlightScore) -> Table:
         Row([one.name, *(f"{x:.3g}" for x in (one.steady, one.rms, one.swing)), one.unit])
         for one in flight.residuals
     ]
-    return Table("Residuals", ("Along", "Steady", "RMS about it", "RMS felt", "Unit"), rows)
+    header = ("Along", "Steady", "RMS about it", "RMS felt", "Unit")
+    swamped = [r.name for r in flight.residuals if r.name.startswith("torque") and r.rms > r.swing]
+    note = (
+        f"More is left of {listed(swamped)} than was felt. In forward flight the rotors work "
+        "against torques from the air, which no vehicle file holds, so the verdict rests on the "
+        "checks above and not on this."
+    )
+    return Table("Residuals", header, rows, note if swamped else "")
 
 
 def _residual(residual: Residual) -> Plot:

@@ -115,6 +115,11 @@ def _shareable(score: FlightScore, names: dict[str, str]) -> FlightScore:
     return msgspec.structs.replace(score, source=names[score.source], wrong_layout=layout)
 
 
+def _rounded(value: float) -> str:
+    """Three digits, with 1000 not as 1e+03."""
+    return f"{float(f'{value:.3g}'):g}"
+
+
 def _worst(scores: Sequence[FlightScore], status: str) -> dict[str, tuple[Check, str]]:
     """For each value of this status, the check that is furthest out, and its flight."""
     alike = [(c, score.source) for score in scores for c in score.checks if c.status == status]
@@ -133,8 +138,8 @@ def _summary(scores: Sequence[FlightScore], untested: dict[str, str]) -> Iterato
     faults = [score.wrong_layout for score in scores if score.wrong_layout][:1]
     for check, source in _worst(scores, "contradicted").values():
         hint = f" ({check.hint})" if check.hint else ""
-        shown = f"{source} shows {check.value:.3g} {check.unit}"
-        faults.append(f"{check.name} is {check.claimed:.3g}, but {shown}{hint}.")
+        shown = f"{source} shows {_rounded(check.value)} {check.unit}"
+        faults.append(f"{check.name} is {_rounded(check.claimed)}, but {shown}{hint}.")
     if faults:
         yield "Fail: do not fly with this file."
         yield from faults
