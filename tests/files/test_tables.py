@@ -3,15 +3,20 @@ import sys
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from gustline.files import InputError
-from gustline.files.tables import read_table, write_parquet
+from gustline.files import InputError, kernels
+from gustline.files.tables import plain, read_table, write_parquet
+from gustline.files.tables.rows import Dialect
 
 CLEAN = [[0.5, -1.25, 2.0], [1.5, 0.001, 3.0]]
 
 
-@pytest.fixture
-def table(tmp_path):
+@pytest.fixture(params=[0, 10**9], ids=["compiled", "by the rules alone"])
+def table(request, tmp_path, monkeypatch):
+    monkeypatch.setattr(kernels, "LARGE_BYTES", request.param)
+
     def open_text(text, name="table.csv"):
         (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
         return read_table(tmp_path / name, max_bytes=10**6)
@@ -93,12 +98,41 @@ def test_a_long_file_keeps_its_encoding_and_every_digit(table, encoding, shift):
     assert found.column("yaw (°)").tolist() == values.tolist()
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("odd", ["", "# note", ",", "#1,2"])
-def test_plain_rows_and_those_after_an_odd_line_are_all_read(table, odd):
+def test_plain_rows_and_those_after_an_odd_line_are_all_read(table, odd, end):
     lines = [f"{i},{i / 7!r}" for i in range(1000)]
-    found = table("\n".join(["title", "", "a,b", *lines[:450], odd, *lines[450:]]))
+    found = table(end.join(["title", "", "a,b", *lines[:450], odd, *lines[450:]]))
     assert found.matrix(["b", "a"]).tolist() == [[i / 7, i] for i in range(1000)]
     assert found.place(450).endswith("line 455")
+
+
+def compiled_rows(path, text):
+    """What the compiled reader alone takes of two columns."""
+    path.write_text(text, "utf-8")
+    dialect = Dialect(",", ".", (), width=2, fewest_cells=2, labelled=False, first_line=1)
+    return np.vstack(list(plain.read_plain_start(path, dialect, [0, 1])))
+
+
+def test_compiled_numbers_are_python_s_to_the_last_bit(tmp_path, monkeypatch):
+    monkeypatch.setattr(plain, "_BLOCK_BYTES", 1000)
+    random = np.random.default_rng(0)
+    values = (random.normal(size=1000) * 10.0 ** random.integers(-9, 19, 1000)).tolist()
+    cells = [format(x, style) for x in values for style in ("", ".0f", ".5f", " .15g", ".3E")]
+    cells += ["-0.0", "5.", "-.5", "007", "9007199254740993", "5e-324"]
+    found = compiled_rows(
+        tmp_path / "t", "\ufeff" + "\r\n".join(map(",".join, zip(cells, cells[::-1], strict=True)))
+    )
+    assert found[:, 0].tobytes() == found[::-1, 1].tobytes() == np.array(cells, float).tobytes()
+
+
+@settings(derandomize=True, deadline=None, max_examples=300, database=None)
+@given(cell=st.text("0123456789.,-+eEx _é\0", max_size=6) | st.sampled_from(["1e999", "1e", "1e+"]))
+def test_the_compiled_reader_stops_at_whatever_is_no_finite_number(tmp_path_factory, cell):
+    rows = compiled_rows(tmp_path_factory.getbasetemp() / "cell", f"1,2\n3,{cell}")
+    assert rows[0].tolist() == [1, 2]
+    if len(rows) > 1:
+        assert rows[1].tolist() == [3, float(cell)] and np.isfinite(rows).all()
 
 
 def test_a_unit_stays_with_its_name_in_aligned_columns(table):

@@ -8,15 +8,20 @@ import mmap
 from array import array
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
+from ctypes import POINTER, c_int64, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gustline.files.kernels import is_large, kernel
 from gustline.logs.decoding import Progress
 
 _STRETCH = 16_000_000  # bytes
+_RUN = 50_000  # records
+_TABLE, _OUTPUT = (c_void_p, c_void_p, c_int64), (c_void_p, c_void_p, c_int64)
+_ARGUMENTS = (c_void_p, POINTER(c_int64), c_int64, c_uint64, *_TABLE, *_OUTPUT)
 
 
 class Records(Mapping[str, NDArray[Any]]):
@@ -68,13 +73,15 @@ class RecordFile:
     def __init__(self, path: Path, head_size: int) -> None:
         self.path, self.size, self._head_size = path, path.stat().st_size, head_size
         self.data = _mapped(path)
-        self._expected: dict[bytes, tuple[int, Callable[[int], None]]] = {}
+        self._expected: dict[bytes, tuple[int, Any]] = {}
+        self._table: tuple[NDArray[np.uint64], list[Any]] | None = None  # the same, for `_run`
         self._found: list[tuple[int, Any]] = []
 
     def expect(self, head: bytes, size: int, offsets: "array[int] | None" = None) -> None:
         """Step over records that start with `head`, and note each one's place in `offsets`."""
         found = deque[int](maxlen=1) if offsets is None else offsets
-        self._expected[head] = (size, found.append)
+        self._expected[head] = (size, found)
+        self._table = None
         self._found.append((size, found))
 
     def walk(self, at: int, end: int, other: Callable[[int], int], progress: Progress) -> bool:
@@ -83,22 +90,46 @@ class RecordFile:
         `other` gets each offset where nothing expected starts, and returns where to go on.
         """
         expected, head_size = self._expected, self._head_size
+        compiled_end = (self.size - 8) * is_large(self.path)
         while at < end:
             data = self.data = _mapped(self.path)
             stop = min(at + _STRETCH, end)
             while at < stop:
-                try:
-                    while at < stop:
-                        size, note = expected[data[at : at + head_size]]
-                        note(at)
-                        at += size
-                except KeyError:
+                if (record := expected.get(data[at : at + head_size])) is None:
                     at = other(at)
+                elif at < compiled_end:
+                    at = self._run(at, min(stop, compiled_end))
+                else:
+                    record[1].append(at)
+                    at += record[0]
             progress(stop / self.size)
         self.data = _mapped(self.path)
         if at > end:
             self.drop_record_before(at)
         return at > end
+
+    def _run(self, at: int, stop: int) -> int:
+        """Step over expected records in compiled code, and return where that ended."""
+        if self._table is None:
+            rows = [(int.from_bytes(h, "little"), size) for h, (size, _) in self._expected.items()]
+            notes = [found for _, found in self._expected.values()]
+            self._table = np.array(rows, np.uint64).T.copy(), notes
+        (heads, sizes), found = self._table
+        (offsets, kinds), place = np.empty((2, _RUN), np.uint32), c_int64(at)
+        count = kernel(__file__, "step_over_records", *_ARGUMENTS)(
+            np.frombuffer(self.data, np.uint8).ctypes.data,
+            *(place, stop, 256**self._head_size - 1),
+            *(heads.ctypes.data, sizes.ctypes.data, len(heads)),
+            *(offsets.ctypes.data, kinds.ctypes.data, _RUN),
+        )
+        offsets, kinds = offsets[:count], kinds[:count]
+        for kind in np.flatnonzero(np.bincount(kinds)).tolist():
+            mine = offsets[kinds == kind]
+            if isinstance(found[kind], array):
+                found[kind].frombytes(mine.tobytes())
+            else:
+                found[kind].append(int(mine[-1]))
+        return place.value
 
     def drop_record_before(self, at: int) -> int | None:
         """Forget the record that ends at `at`, if there is one, and return where it starts."""

@@ -27,6 +27,7 @@ _PUBLISHED = Path(__file__).with_name("maps")  # all are of Crazyflies
 _RECORDING = "gustline.flight"  # the key of a recorded flight's Parquet metadata
 _FAR = 1000.0  # from the origin, as on a map's grid: single precision would lose millimetres
 _JITTER = 0.05  # s: rows that are out of order by less are sorted
+_LONGEST_STEP = 0.9  # s, for most rows
 _OUR_COLUMNS = {
     "time": ("time",),
     **{
@@ -83,11 +84,15 @@ def _read_mapped(table: Table, column_map: ColumnMap) -> FlightLog:
         values = blank_values(len(time), len(entry.columns))
         for slot in range(len(entry.columns)):
             column = next(cells)
-            if name == "position" and np.nanmax(np.abs(column), initial=0) > _FAR:
+            if name == "position" and _is_far(column):
                 values = values.astype(float, copy=False)
             values[:, slot] = column
         raw[name] = Signal(time, values)
     return mapped_log(table.path, FORMAT, where, raw, [CUT_OFF] * table.cut_off)
+
+
+def _is_far(column: Array) -> bool:
+    return bool((column > _FAR).any() or (column < -_FAR).any())
 
 
 def _cells(table: Table, where: dict[str, Columns]) -> Iterator[Array]:
@@ -118,7 +123,7 @@ def _parsed(table: TextTable, names: list[str], exact: list[bool]) -> Iterator[A
             kind = "d" if exact[slot] else precision(rows).char
             if columns[slot].typecode != kind:
                 columns[slot] = array(kind, np.asarray(columns[slot], kind).tobytes())
-            columns[slot].frombytes(values.astype(kind).tobytes())
+            columns[slot].frombytes(np.ascontiguousarray(values, kind).data.cast("B"))
     while columns:
         yield np.asarray(columns.pop(0))[: rows - table.cut_off]
 
@@ -138,17 +143,17 @@ def _our_columns(table: Table) -> dict[str, Columns]:
 
 
 def _check_time(table: Table, time: Array) -> None:
-    rows = np.flatnonzero(np.isfinite(time))
-    require(len(rows) >= 2, f"{table.path}: has fewer than two rows with a time. Give a whole log.")
-    steps = np.diff(time[rows])
+    known = np.isfinite(time)
+    steps = np.diff(time if known.all() else time[known])
+    require(len(steps), f"{table.path}: has fewer than two rows with a time. Give a whole log.")
     for step in np.flatnonzero(steps < -_JITTER)[:1]:
         raise InputError(
-            f"{table.place(int(rows[step + 1]))}: time goes back by {-steps[step]:.6g} s. Sort the "
-            "rows by time, and give each flight a file of its own."
+            f"{table.place(int(np.flatnonzero(known)[step + 1]))}: time goes back by "
+            f"{-steps[step]:.6g} s. Sort the rows by time, and give each flight a file of its own."
         )
-    typical = np.median(steps[steps > 0]) if steps.max() > 0 else 0.0
-    require(
-        0 < typical < 0.9,
-        f"{table.path}: time advances by {typical:g} s at a step. Give it in seconds with all its "
-        "decimals, or give its `unit` in a column map (--columns).",
-    )
+    if 2 * np.count_nonzero(steps >= _LONGEST_STEP) >= np.count_nonzero(steps > 0):
+        typical = np.median(steps[steps > 0]) if steps.max() > 0 else 0.0
+        raise InputError(
+            f"{table.path}: time advances by {typical:g} s at a step. Give it in seconds with all "
+            "its decimals, or give its `unit` in a column map (--columns)."
+        )

@@ -46,9 +46,8 @@ def tidy(log: FlightLog) -> FlightLog:
             continue
         during = slice(*np.searchsorted(signal.time, [start - 1, end + 1]))
         if during.stop - during.start >= 2:
-            signals[name] = Signal(
-                _shared(signal.time[during] - start, clocks), signal.values[during]
-            )
+            time = _shared(signal.time[during], start, clocks)
+            signals[name] = Signal(time, signal.values[during])
         elif name == "accel":
             raise InputError(
                 f"{log.source}: accel was not logged while the gyro was. Give both the same clock."
@@ -63,13 +62,13 @@ def _printable(name: str) -> str:
     return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
-def _shared(time: Array, clocks: list[Array]) -> Array:
-    """One array for all signals that have the same stamps."""
-    for clock in clocks:
-        if np.array_equal(clock, time):
+def _shared(time: Array, start: float, clocks: list[Array]) -> Array:
+    """The stamps less `start`: one array for all signals that have the same."""
+    for clock in (clock for clock in clocks if len(clock) == len(time)):
+        if all(np.array_equal(clock[rows], time[rows] - start) for rows in blocks(len(time))):
             return clock
-    clocks.append(time)
-    return time
+    clocks.append(time - start)
+    return clocks[-1]
 
 
 def _usable(signal: Signal | None, name: str, warnings: list[str]) -> Signal | None:
@@ -78,6 +77,11 @@ def _usable(signal: Signal | None, name: str, warnings: list[str]) -> Signal | N
     time, values = signal.time, signal.values
     good, counts, is_zero = np.isfinite(time), [], True
     for channel in values.T:
+        low, high = channel.min(), channel.max()
+        if -_MAX_VALUE < low <= high < _MAX_VALUE:
+            counts.append(len(channel))
+            is_zero = is_zero and low == high == 0
+            continue
         present = (channel > -_MAX_VALUE) & (channel < _MAX_VALUE)
         good &= present
         counts.append(np.count_nonzero(present))
@@ -113,8 +117,8 @@ def _usable(signal: Signal | None, name: str, warnings: list[str]) -> Signal | N
 
 
 def _rises(time: Array) -> bool:
-    steps = np.diff(time)
-    return bool(((steps > 0) & (steps < _STRAY_STAMP)).all())
+    steps = (np.diff(time[rows.start : rows.stop + 1]) for rows in blocks(len(time) - 1))
+    return all(0 < part.min() <= part.max() < _STRAY_STAMP for part in steps)
 
 
 def _in_order(time: Array) -> NDArray[np.intp]:

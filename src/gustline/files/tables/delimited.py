@@ -4,7 +4,6 @@ import math
 import re
 import struct
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import chain, islice
 from operator import itemgetter
 from pathlib import Path
@@ -15,7 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gustline.files.errors import InputError
+from gustline.files.kernels import is_large
 from gustline.files.tables.base import Table, normalised
+from gustline.files.tables.plain import read_plain_start
 from gustline.files.tables.rows import Row, read_rows, sniff
 from gustline.files.text import open_text
 
@@ -50,43 +51,30 @@ class TextTable(Table):
 
     def blocks(self, names: Sequence[str], *, gaps: bool = False) -> Iterator[NDArray[np.float64]]:
         """The rows of `matrix`, some thousands at a time."""
-        pieces = self._pieces([self._index(name) for name in names], gaps)
-        while packed := b"".join(islice(pieces, 25)):
-            yield np.frombuffer(packed).reshape(-1, len(names))
+        return self._blocks([self._index(name) for name in names], gaps)
 
     def _matrix(self, indices: list[int], gaps: bool) -> NDArray[np.float64]:
         packed = bytearray()
-        for piece in self._pieces(indices, gaps):
-            packed += piece
+        for block in self._blocks(indices, gaps):
+            packed += block.tobytes()
         return np.frombuffer(packed).reshape(-1, len(indices))
 
-    def _pieces(self, indices: list[int], gaps: bool) -> Iterator[bytes]:
-        plain_rows = 0
-        for piece in self._plain_start(indices):
-            plain_rows += len(piece) // (8 * len(indices))
-            yield piece
-        rows = read_rows(self.path, self._dialect, skip=plain_rows)
+    def _blocks(self, indices: list[int], gaps: bool) -> Iterator[NDArray[np.float64]]:
+        plain_rows: int | None = 0
+        if is_large(self.path):
+            plain_rows = yield from read_plain_start(self.path, self._dialect, indices)
+        if plain_rows is not None:
+            pieces = self._pieces(indices, gaps, plain_rows)
+            while packed := b"".join(islice(pieces, 25)):
+                yield np.frombuffer(packed).reshape(-1, len(indices))
+
+    def _pieces(self, indices: list[int], gaps: bool, skip: int) -> Iterator[bytes]:
+        rows = read_rows(self.path, self._dialect, skip)
         while block := list(islice(rows, _BLOCK_ROWS)):
             try:
                 yield self._numbers([cells for _, cells in block], indices, gaps)
             except InputError:
                 yield b"".join(self._row(row, indices, gaps) for row in block)
-
-    def _plain_start(self, indices: list[int]) -> Iterator[bytes]:
-        """The leading lines that are nothing but a full row of numbers and commas.
-
-        They leave nothing to judge, and as JSON they parse three times as fast.
-        """
-        decode = msgspec.json.Decoder(list[float]).decode
-        if (self._dialect.delimiter, self._dialect.decimal) != (",", "."):
-            return
-        with open_text(self.path) as file, suppress(msgspec.DecodeError):
-            lines = islice(file, self._dialect.first_line - 1, None)
-            while block := list(islice(lines, _BLOCK_ROWS)):
-                if any(line.count(",") != self.width - 1 for line in block):
-                    break
-                values = np.frombuffer(_packed(decode(f"[{','.join(block)}]")))
-                yield values.reshape(-1, self.width)[:, indices].tobytes()
 
     def _row(self, row: Row, indices: list[int], gaps: bool) -> bytes:
         """Read one row, so as to name it if it is at fault."""

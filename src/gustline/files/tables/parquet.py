@@ -25,6 +25,7 @@ class ParquetTable(Table):
         self.names = tuple(map(normalised, self._fetch(f"DESCRIBE FROM {source}")[0]))
         self.width = len(self.names)
         self._rows = f"{source} AS rows({', '.join(f'c{i}' for i in range(self.width))})"
+        self._length = int(self._fetch(f"SELECT count(*) FROM {self._rows}")[0][0])
         pairs = self._fetch(f"SELECT key, value FROM parquet_kv_metadata({pattern})")
         self.metadata = {
             key.decode(errors="replace"): value.decode(errors="replace")
@@ -32,7 +33,7 @@ class ParquetTable(Table):
         }
 
     def __len__(self) -> int:
-        return int(self._fetch(f"SELECT count(*) FROM {self._rows}")[0][0])
+        return self._length
 
     def place(self, row: int) -> str:
         return f"{self.path}: row {row + 1}"

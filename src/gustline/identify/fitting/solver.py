@@ -145,8 +145,10 @@ class _Linearised(Generic[Values]):
 def _gram(jacobian: Cells, weights: Array) -> Array:
     """Re Σ w J Jᴴ over all cells."""
     gram = np.zeros((len(jacobian), len(jacobian)))
-    for channel, roots in enumerate(np.sqrt(weights)):
-        rows = (jacobian[:, channel] * roots).reshape(len(jacobian), -1).view(float)
+    parts = jacobian.view(float)
+    roots = np.repeat(np.sqrt(weights), parts.shape[-1] // jacobian.shape[-1], axis=-1)
+    for channel in range(len(roots)):
+        rows = (parts[:, channel] * roots[channel]).reshape(len(jacobian), -1)
         gram += rows @ rows.T
     return gram
 

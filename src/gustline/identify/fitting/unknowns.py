@@ -55,7 +55,9 @@ class Unknowns(Generic[Values]):
         base, step = function(self.values(x)), 1e-6
         slopes = np.empty((len(x), *np.shape(base)), np.result_type(base))
         for i, unit in enumerate(np.eye(len(x))):
-            slopes[i] = (function(self.values(x + step * unit)) - base) * (1 / step)
+            slope = slopes[i : i + 1]
+            np.subtract(function(self.values(x + step * unit)), base, out=slope)
+            slope.view(float)[...] *= 1 / step
         return slopes
 
 

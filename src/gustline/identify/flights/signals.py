@@ -76,7 +76,8 @@ def excerpts(signal: Signal, spans: Iterable[tuple[float, float]]) -> Signal:
     kept = np.zeros(len(signal.time), bool)
     for first, last in np.searchsorted(signal.time, list(spans)):
         kept[max(first - 8, 0) : last + 8] = True
-    return Signal(signal.time[kept], signal.values[kept].astype(float))
+    rows = np.flatnonzero(kept)
+    return Signal(signal.time[rows], signal.values[rows].astype(float))
 
 
 def resample(signal: Signal, times: Array, step: float) -> Array:
@@ -110,13 +111,16 @@ def held(signal: Signal, times: Array, step: float) -> Array:
         )
     early, late = times - step / 2, times + step / 2
     knots = np.r_[min(signal.time[0], early[0]), signal.time[1:], max(signal.time[-1], late[-1])]
-    widths = np.diff(knots)
-    means = []
+    widths, edges = np.diff(knots), np.array([early, late])
+    rows = np.searchsorted(knots, edges, side="right").clip(max=len(widths)) - 1
+    firsts = np.sort(np.append(rows, 0), kind="stable")
+    firsts = firsts[np.diff(firsts, prepend=-1) > 0]
+    runs, past_knot = np.searchsorted(firsts, rows), edges - knots[rows]
+    area, means = np.zeros(len(firsts) + 1), []
     for samples in signal.values.T:
-        area = np.r_[0, np.cumsum(samples * widths)]
-        means.append(
-            (np.interp(late, knots, area) - np.interp(early, knots, area)) / (late - early)
-        )
+        np.cumsum(np.add.reduceat(samples * widths, firsts), out=area[1:])
+        before, after = area[runs] + samples[rows] * past_knot
+        means.append((after - before) / (late - early))
     return np.array(means)
 
 

@@ -103,8 +103,11 @@ class Windows:
         size, whole = round(LENGTH / self.step), round(delay / self.step)
         offset = delay - whole * self.step
         matrix = _kernel_matrix(self.kernels, self.top_frequency, size, offset, slope)
-        frames = sliding_window_view(np.atleast_2d(values), size, axis=1)[:, self.starts - whole]
-        return (frames @ matrix.view(float)).view(matrix.dtype)
+        channels, starts = sliding_window_view(np.atleast_2d(values), size, 1), self.starts - whole
+        cells = np.empty((len(channels), len(starts), matrix.shape[1]), matrix.dtype)
+        for frames, out in zip(channels, cells, strict=True):  # one fits in the processor's cache
+            np.matmul(frames[starts], matrix.view(float), out=out.view(float))
+        return cells
 
     def means(self, values: Array, *, slope: bool = False) -> Array:
         """(channels, windows): each window's weighted mean."""
@@ -178,7 +181,7 @@ def cut(surveys: Sequence[Survey]) -> Windows:
         return first + (stamps[(stamps >= t[0]) & (stamps <= t[-1])] - t[0]) / step
 
     firsts = [run[0] - lead for run in starts]
-    rotations = gather(rotation)
+    rotations = np.ascontiguousarray(gather(rotation))
     return Windows(
         step=step,
         period=1 / rate,

@@ -6,6 +6,7 @@ a  = (Σ Tᵢ) n / m − (linear + quadratic ‖v‖) v / m + ω' × r + ω × (
 n is the rotors' axis as the IMU sees it, which is e_z unless that is mounted askew.
 """
 
+from collections.abc import Iterator
 from copy import copy
 from functools import lru_cache
 from typing import Any, NamedTuple, Self
@@ -137,6 +138,7 @@ class BodyModel:
         self._rotor_cells = lru_cache(8)(self._rotor_cells_at)
         self._noise_cells = lru_cache(4)(self._noise_cells_at)
         self._air_cells = lru_cache(4)(self._air_cells_at)
+        self._products = _LastProduct(), _LastProduct(), _LastProduct()
 
     def _priors(self) -> BodyValues:
         windows, frame, zero = self.windows, self.frame, np.zeros(3)
@@ -189,7 +191,7 @@ class BodyModel:
     def airspeed(self, wind: Any) -> Array:
         """(3, samples) in the body frame [m/s]; 0 where the log does not give it."""
         relative = self.windows.velocity.copy()
-        relative[:2] -= np.reshape(wind, (-1, 2)).T[:, self.windows.log]
+        relative[:2] -= np.reshape(wind, (-1, 2)).T.take(self.windows.log, axis=1)
         return np.einsum("jis,js->is", self.windows.rotation, relative)
 
     def _wrench_cells(self, thrusts: Array, speeds: Array, delay: float, extra: float) -> Cells:
@@ -212,19 +214,22 @@ class BodyModel:
         return self._wrench_cells(2 * speeds / self.hover_speed * noise, noise, delay, extra)
 
     def _air_cells_at(self, wind: tuple[float, ...]) -> Cells:
-        v = self.airspeed(wind)
+        return np.concatenate(list(map(self.windows.cells, self._air_signals(wind))))
+
+    def _air_signals(self, wind: tuple[float, ...]) -> Iterator[Array]:
+        """A few at a time, which stay in the processor's cache."""
+        yield (v := self.airspeed(wind))
+        yield self._effort * v
         in_plane = v[0] ** 2 + v[1] ** 2
-        quadratic = np.sqrt(in_plane + v[2] ** 2) * v
+        yield np.sqrt(in_plane + v[2] ** 2) * v
+        yield in_plane
         # Σ pᵢ × drag, where each rotor's drag goes with its speed and with its own v + ω × pᵢ.
         (x, y, xx, xy, yy), (p, q, r) = self._speed_moments, self._rates
-        hubs = [
-            q * xy - p * yy - v[2] * y,
-            p * xy - q * xx + v[2] * x,
-            v[0] * y - v[1] * x - r * (xx + yy),
-            -2 * r * v[0] * yy,  # with the next: yawing gives one side more lift
-            -2 * r * v[1] * xx,
-        ]
-        return self.windows.cells(np.vstack([v, self._effort * v, quadratic, in_plane, *hubs]))
+        yield q * xy - p * yy - v[2] * y
+        yield p * xy - q * xx + v[2] * x
+        yield v[0] * y - v[1] * x - r * (xx + yy)
+        yield -2 * r * v[0] * yy  # with the next: yawing gives one side more lift
+        yield -2 * r * v[1] * xx
 
     def _rotor_terms(self, values: BodyValues, inverse: Array) -> Array:
         """(6, 6): the accelerations for each of `_wrench_cells`."""
@@ -269,11 +274,12 @@ class BodyModel:
         inverse = values.inverse_inertia
         delays = values.delay, values.accel_delay
         rotors = self._rotor_cells(Response.of(values), values.steepness, *delays)
-        return (
-            _combine(self._rotor_terms(values, inverse), rotors)
-            + _combine(self._motion_terms(values, inertia, inverse), self._motion)
-            + _combine(self._air_terms(values, inverse), self._air_cells(tuple(values.wind)))
-        )
+        air = self._air_cells(tuple(values.wind))
+        of_rotors, of_motion, of_air = self._products
+        cells = of_rotors(self._rotor_terms(values, inverse), rotors)
+        cells = cells + of_motion(self._motion_terms(values, inertia, inverse), self._motion)
+        cells += of_air(self._air_terms(values, inverse), air)
+        return cells
 
     def predict_noise(self, values: BodyValues) -> Cells | None:
         if self.hover_speed is None:
@@ -286,6 +292,18 @@ class BodyModel:
         period, frequency = self.windows.period, 2 * np.pi * np.arange(self.measured.shape[2])
         skew = period / 4 if self.hover_speed is None else min(abs(values.delay), period / 2)
         return frequency**2 * period * skew
+
+
+class _LastProduct:
+    """`_combine`, which is not repeated for the same arguments."""
+
+    _terms: Array | None = None
+    _cells: Cells | None = None
+
+    def __call__(self, terms: Array, cells: Cells) -> Cells:
+        if cells is not self._cells or (terms != self._terms).any():
+            self._terms, self._cells, self._product = terms, cells, _combine(terms, cells)
+        return self._product
 
 
 def _combine(terms: Array, cells: Cells) -> Cells:

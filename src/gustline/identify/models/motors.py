@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import toeplitz
 from scipy.linalg.lapack import dtbtrs
 
 from gustline.identify.fitting.unknowns import Prior
@@ -13,6 +14,7 @@ from gustline.logs import Signal
 from gustline.vehicle import Array, Motor
 
 _HASTE_ROUNDS = 4
+_RUN = 16  # samples
 
 
 class Response(NamedTuple):
@@ -99,20 +101,23 @@ class Throttles:
             haste=Prior(0.0, 0.25, -0.5, 0.5),
         )
 
-    def _follow(self, response: Response) -> tuple[Array, Array, Array]:
+    def _follow(self, response: Response) -> Array:
         """Per grid step: the speed that is aimed at, that at its start, and its mean speed.
 
         Unequal lags are τ Ω' = e + haste |e| with e = steady − Ω, which is solved by iteration.
         """
-        drive = self._commands * (self._supply**response.battery / self.hover)
-        steady = np.sqrt(response.thrust(drive))
+        supply = self._supply**response.battery / self.hover
         steps = response.time_constant / self._step
-        decay, mean = np.exp(-1 / steps), steady
-        for _ in range(_HASTE_ROUNDS if response.haste else 1):
-            aim = steady + response.haste * np.abs(steady - mean)
-            start = _low_passed(aim - 1, decay) + 1
-            mean = aim + (start - aim) * (steps * (1 - decay))
-        return aim, start, mean
+        decay, found = np.exp(-1 / steps), np.empty((3, *self._commands.shape))
+        for rotor, commands in enumerate(self._commands[:, None]):  # one fits in the cache
+            mean = steady = np.sqrt(response.thrust(commands * supply)) - 1
+            for _ in range(_HASTE_ROUNDS if response.haste else 1):
+                aim = np.abs(steady - mean) * response.haste + steady
+                start = _low_passed(aim, decay)
+                mean = (start - aim) * (steps * (1 - decay)) + aim
+            for slot, values in enumerate((aim, start, mean)):
+                np.add(values[0], 1, out=found[slot, rotor])
+        return found
 
     def speeds(self, response: Response) -> Array:
         """Each rotor's speed as a multiple of that in hover, averaged over each grid step."""
@@ -128,10 +133,19 @@ class Throttles:
 
 def _low_passed(aims: Array, decay: float) -> Array:
     """yₖ = decay yₖ₋₁ + (1 − decay) aimₖ₋₁, from 0. Importing `lfilter` would take a second."""
-    pushes = np.zeros(aims.shape)
-    pushes[:, 1:] = (1 - decay) * aims[:, :-1]
-    band = np.full((2, aims.shape[1]), -decay, order="F")
-    return dtbtrs(band, pushes.T, uplo="L", diag="U", overwrite_b=True)[0].T
+    count, length = aims.shape
+    runs = np.zeros((count, -(-length // _RUN), _RUN))
+    runs.reshape(count, -1)[:, :length] = aims
+    # Within a run it is a matrix product, so the slow recursion is only from run to run.
+    powers = decay ** np.arange(_RUN + 1)
+    within = toeplitz(np.zeros(_RUN), np.append(0, (1 - decay) * powers[:-1]))
+    pushes = np.zeros(runs.shape[:2])
+    pushes[:, 1:] = runs[:, :-1] @ within[:, -1]
+    band = np.full((2, runs.shape[1]), -powers[-1], order="F")
+    firsts = dtbtrs(band, pushes.T, uplo="L", diag="U", overwrite_b=True)[0].T
+    runs[..., -1] = firsts  # The last aim plays no part within its own run.
+    within[-1] = powers
+    return (runs @ within[:, :-1]).reshape(count, -1)[:, :length]
 
 
 class MotorValues(NamedTuple):
