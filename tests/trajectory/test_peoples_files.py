@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from gustline import InputError, Trajectory
 from gustline.sim import Flight
+from gustline.sim.recipe import Recipe
 from gustline.trajectory.names import resolve
 from gustline.trajectory.piecewise import peak
 
@@ -101,6 +102,19 @@ def test_a_quick_yaw_that_turns_with_the_path_is_in_radians(written, caplog, axe
     file = written("time,x,y,z,yaw", TIMES, np.cos(angle), np.sin(angle), sign, angle + 1)
     start, end = Trajectory.load(file, axes=axes).evaluate([0, 10])[:, 3]
     assert (end - start, caplog.text) == (pytest.approx(30 * sign), "")
+
+
+def test_a_path_that_starts_yawing_is_flown_once_its_unit_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"6\.4 turns in radians"):
+        Trajectory.load(INPUTS / "starts-yawing.csv")
+    text = (INPUTS / "starts-yawing.csv").read_text()
+    (tmp_path / "path.csv").write_text(text.replace("yaw", "yaw_rad"))
+    yawing, steady = (
+        Recipe(trajectory=str(tmp_path / "path.csv"), duration=3, yaw=yaw).prepare().fly()
+        for yaw in (None, "0")
+    )
+    assert yawing.rmse < 1.1 * steady.rmse
+    assert_allclose(yawing.true_position[-1], (np.cos(1.5), np.sin(1.5), 1), atol=2e-3)
 
 
 def test_a_yaw_by_another_name_is_not_ignored_but_its_rate_is(written):
