@@ -84,7 +84,7 @@ def _usable(signal: Signal | None, name: str, warnings: list[str]) -> Signal | N
             continue
         present = (channel > -_MAX_VALUE) & (channel < _MAX_VALUE)
         good &= present
-        counts.append(np.count_nonzero(present))
+        counts.append(int(np.count_nonzero(present)))
         is_zero = is_zero and not (present & (channel != 0)).any()
     # Firmware logs zeros for a sensor that it lacks. A simulated gyro may really read zero.
     if is_zero and name not in ("gyro", "position", "velocity"):

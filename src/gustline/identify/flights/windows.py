@@ -181,7 +181,7 @@ def cut(surveys: Sequence[Survey]) -> Windows:
         return first + (stamps[(stamps >= t[0]) & (stamps <= t[-1])] - t[0]) / step
 
     firsts = [run[0] - lead for run in starts]
-    rotations = np.ascontiguousarray(gather(rotation))
+    rotations = gather(rotation).copy(order="C")
     return Windows(
         step=step,
         period=1 / rate,
