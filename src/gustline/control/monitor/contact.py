@@ -26,7 +26,7 @@ class ContactMemory(jit.Record):
     lowest = jit.field("m")  # since it last descended
     bouncing_for = jit.field("s")  # more
     airborne_for = jit.field("s")  # more
-    still_for = jit.field("s")
+    forgone = jit.field("m/s")  # the descent that the model expected while it stayed still
     usual_climb = jit.field("m/s")
     held_for = jit.field("s")  # above its reference
     landing_steps = jit.field("count")
@@ -78,15 +78,14 @@ class Contact:
         with jit.when(~verdict.grounded):
             memory.lowest = jit.minimum(memory.lowest, height)
             still = sum(velocity[i] * velocity[i] for i in range(3)) < least_speed * least_speed
-            memory.still_for = jit.select(still, memory.still_for + elapsed, 0.0)
+            gained = jit.maximum(memory.forgone + (estimate.sink - _BALANCED) * elapsed, 0.0)
+            memory.forgone = jit.select(still, gained, 0.0)
             memory.since_note += elapsed
             moving, sink = ~still | (memory.airborne_for > 0), estimate.sink
             # By now it would have fallen out of stillness, even from the top of a hop.
-            with jit.when(
-                ~moving & (sink > _SINKING) & (sink * memory.still_for > 4 * least_speed)
-            ):
+            with jit.when(~moving & (sink > _SINKING) & (memory.forgone > 3 * least_speed)):
                 verdict.grounded = verdict.take_back = True
-                memory.lowest, memory.still_for, memory.since_note = height, 0.0, 0.0
+                memory.lowest, memory.forgone, memory.since_note = height, 0.0, 0.0
             due = memory.since_note >= jit.select(moving, _NOTE_MOVING, _NOTE_STILL)
             # A deck that sinks may take up the weight so gently that the vehicle only seems
             # lighter. So both notes are taken as a landing begins, and no more.
