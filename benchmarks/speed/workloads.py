@@ -1,5 +1,6 @@
 """What the solver is given at each step of a flight, and the solvers that are to replay it."""
 
+import dataclasses
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache
@@ -69,6 +70,9 @@ def record(title, case, learner="adaptive", settings=None, duration=20.0):
     structure, hover = controller._structure, case.vehicle.hover_fractions
     model = Model(structure.rotor_count, structure.actuation, structure.form)
     problem = TrackingProblem(model, structure.formulation).problem
+    # No limits are set, so the peers are not given them either.
+    problem = dataclasses.replace(problem, optional_constraints=problem.optional_constraints[:0, :])
+    pilot.solver.penalties = pilot.solver.penalties[: problem.soft_constraints.numel()]
     return Workload(title, problem, pilot.solver, hover, pilot.sensed, pilot.samples)
 
 

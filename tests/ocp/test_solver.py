@@ -1,3 +1,5 @@
+import dataclasses
+
 import casadi as ca
 import numpy as np
 import pytest
@@ -95,6 +97,20 @@ def test_the_converged_answer_is_ipopts(problem, seed, distance, speed_limit):
         assert np.isclose(solver.inputs, 0.1).any() or np.isclose(solver.inputs, 0.55).any()
     if speed_limit < 1:
         assert np.linalg.norm(solver.states[:, 7:10], axis=1).max() > speed_limit
+
+
+@pytest.mark.parametrize("kept", [True, False])
+def test_an_optional_constraint_holds_only_while_it_is_kept(problem, kept):
+    optional = dataclasses.replace(
+        problem, soft_constraints=ca.SX(0, 1), optional_constraints=problem.soft_constraints
+    )
+    solver, _ = random_instance(optional, 0, distance=2.0, speed_limit=0.2)
+    plain, _ = random_instance(problem, 0, distance=2.0, speed_limit=0.2 if kept else 100)
+    solver.keep_optional[:] = not kept
+    solver.iterate()
+    solver.keep_optional[:] = kept
+    assert solver.solve() and plain.solve()
+    np.testing.assert_allclose(solver.states, plain.states, rtol=0, atol=1e-6)
 
 
 def test_sensitivities_match_finite_differences(problem):

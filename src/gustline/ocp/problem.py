@@ -38,6 +38,8 @@ class Problem:
     """The symbols y, which each node has for itself."""
     soft_constraints: ca.SX = field(default_factory=_nothing)
     """g(x, u, p, y), to be kept at or below 0."""
+    optional_constraints: ca.SX = field(default_factory=_nothing)
+    """More of g, which hold, and take time, only while the solver's `keep_optional` is 1."""
     damping: ca.SX | None = None
     """For each state, a weight (of p and y) on how far one iteration moves it.
 

@@ -32,9 +32,14 @@ def _fraction(value: jit.Value) -> jit.Value:
     return value + jit.ceil(-value)
 
 
+def _evaluate(sparsity: ca.Sparsity) -> ca.Function:
+    rows, z = ca.SX.sym("rows", sparsity.nnz()), ca.SX.sym("z", sparsity.size2())
+    return ca.Function("evaluate", [rows, z], [ca.SX(sparsity, rows) @ z])
+
+
 class QuadraticProgram:
     def __init__(self, program: jit.Program, model: QuadraticModel, riccati: Riccati) -> None:
-        count, rows = len(riccati.z), model.row_sparsity.size1()
+        count, rows = len(riccati.z), model.most_rows
         self._model = model
         self._shape = count, rows
         self._bounds = 2 * len(model.lower)
@@ -49,36 +54,36 @@ class QuadraticProgram:
         self._values = program.array("row_values", count, rows, lanes=True)
         is_small = len(riccati.G) * riccati.nu <= MOST_INPUTS
         self._pivoting = Pivoting(program, riccati) if is_small else None
-        penalise, evaluate = self._functions()
 
         @program.procedure
         def solve_penalised() -> None:
-            jit.call_each(penalise, model.cost, model.rows, self._D, self._shift, riccati.H)
+            for kept in model.rows():
+                D, shift = (each[:, : kept.sparsity.size1()] for each in (self._D, self._shift))
+                penalise = self._penalise(kept.sparsity)
+                jit.call_each(penalise, model.cost, kept.nonzeros, D, shift, riccati.H)
             riccati.solve()
-            jit.call_each(evaluate, model.rows, riccati.z, self._values)
+            for kept in model.rows():
+                values = self._values[:, : kept.sparsity.size1()]
+                jit.call_each(_evaluate(kept.sparsity), kept.nonzeros, riccati.z, values)
             self.solves[()] += 1
 
         self._solve_penalised = solve_penalised
 
-    def _functions(self) -> tuple[ca.Function, ca.Function]:
+    def _penalise(self, sparsity: ca.Sparsity) -> ca.Function:
         model = self._model
         cost = ca.SX.sym("cost", model.cost_sparsity.nnz())
-        rows = ca.SX.sym("rows", model.row_sparsity.nnz())
-        C = ca.SX(model.row_sparsity, rows)
+        rows = ca.SX.sym("rows", sparsity.nnz())
+        C = ca.SX(sparsity, rows)
         D, shift = ca.SX.sym("D", C.size1()), ca.SX.sym("shift", C.size1())
         shifted = ca.horzcat(C[:, :-1], C[:, -1] + shift)
         H = ca.SX(model.cost_sparsity, cost) + ca.triu(shifted.T @ ca.diag(D) @ shifted)
         H[-1, -1] = 0  # a constant, which would only overflow
-        z = ca.SX.sym("z", C.size2())
-        return (
-            ca.Function("penalise", [cost, rows, D, shift], [ca.triu2symm(H)]),
-            ca.Function("evaluate", [rows, z], [C @ z]),
-        )
+        return ca.Function("penalise", [cost, rows, D, shift], [ca.triu2symm(H)])
 
     def _each_row(self) -> Iterator[tuple[_Index, jit.Value]]:
         """Yield the index of every inequality, and the stiffness 1/ε of its row."""
         nodes, rows = self._shape
-        for row in jit.loop(rows):
+        for row in jit.loop(self._model.row_count):
             stiffness = jit.Variable(_BOUND_STIFFNESS)
             if rows > self._bounds:
                 with jit.when(row >= self._bounds):
@@ -168,7 +173,8 @@ class QuadraticProgram:
                 active = jit.select(reach[i] > shift[i], 1.0, 0.0)  # the slack shrinks faster
                 changes.value += abs(active - self.active[i])
                 self.active[i] = active
-                gap.value += λ[i] * s[i] * (1 / (self._shape[0] * self._shape[1]))
+                gap.value += λ[i] * s[i]
+            gap.value /= self._shape[0] * self._model.row_count
             done = (gap.value < _FINAL_GAP) & (infeasibility.value < _FINAL_GAP)
             self.solved[()] = jit.select(done, 1.0, 0.0)
             # Once the active set has settled, it nearly always gives the exact answer at once.

@@ -32,7 +32,9 @@ class Solver:
         self.lower, self.upper = routine["lower"], routine["upper"]
         """The inputs' bounds (nu,)."""
         self.penalties = routine["penalties"]
-        """ρ (ng,)."""
+        """ρ (ng,), those of the optional constraints last."""
+        self.keep_optional = routine["keep_optional"]
+        """1 or 0 (1,)."""
         self.intervals = routine["intervals"]
         """h (N,)."""
         self.states, self.inputs = routine["states"], routine["inputs"][:-1]

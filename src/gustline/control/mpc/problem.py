@@ -22,6 +22,7 @@ class Formulation:
     motor_lag: bool  # whether the rotors' thrusts are states
     costs: tuple[Callable[[Node], Cost], ...]
     constraints: tuple[Callable[[Node], Constraint], ...]
+    limits: tuple[Callable[[Node], Constraint], ...]  # kept only while the user has set one
 
     @classmethod
     def of(cls, settings: Settings, by_rates: bool) -> "Formulation":
@@ -29,12 +30,9 @@ class Formulation:
         charged = [costs.position, costs.velocity, costs.attitude, costs.body_rates, costs.inputs]
         if horizon.motor_lag:
             charged.append(costs.input_rate)
-        kept = []
-        if settings.limits is not None:
-            kept += [constraints.speed, constraints.tilt, constraints.body_rates, constraints.box]
-        if by_rates:
-            kept.append(constraints.rotors_behind_rate_loop)
-        return cls(horizon.nodes, horizon.motor_lag, tuple(charged), tuple(kept))
+        kept = (constraints.rotors_behind_rate_loop,) if by_rates else ()
+        limits = constraints.speed, constraints.tilt, constraints.body_rates, constraints.box
+        return cls(horizon.nodes, horizon.motor_lag, tuple(charged), kept, limits)
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -55,9 +53,10 @@ class TrackingProblem:
         node = Node(model, goal, self.per_node.input, self.per_node.interval, tuning, self.strain)
         charged = [cost(node) for cost in formulation.costs]
         kept = [constraint(node) for constraint in formulation.constraints]
+        limits = [constraint(node) for constraint in formulation.limits]
 
         self.weights = ca.vertcat(*(_weight(cost, node) for cost in charged))
-        self.penalties = ca.vertcat(ca.SX(0, 1), *(c.penalty + 0 * c.violation for c in kept))
+        self.penalties = ca.vertcat(*(c.penalty + 0 * c.violation for c in kept + limits))
         self.damping = _DAMPING * tuning.position / tuning.turning_room**2
         """Of the attitude, per second and metre of strain."""
         x, dynamics, lags = self._dynamics(model, formulation.motor_lag)
@@ -73,6 +72,7 @@ class TrackingProblem:
             dynamics=dynamics,
             residuals=ca.vertcat(*(cost.residual for cost in charged)),
             soft_constraints=ca.vertcat(ca.SX(0, 1), *(c.violation for c in kept)),
+            optional_constraints=ca.vertcat(*(c.violation for c in limits)),
             damping=damping,
             lags=lags,
             nodes=formulation.intervals,

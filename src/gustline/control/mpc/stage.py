@@ -27,6 +27,7 @@ def set_up(routine: jit.Routine, settings: Settings) -> None:
     tuning.tilt_limit = np.sin(limits.tilt / 2) if limits.tilt else OPEN
     tuning.turning_room = min(limits.tilt or 1.0, 0.2 * (limits.body_rate or 5.0), 1.0)
     tuning.box_min[:], tuning.box_max[:] = limits.box
+    routine["solver.keep_optional"][:] = limits != Limits()
     routine["solver.budget"][:] = settings.solver_budget
     routine.procedure("tune")()
 
