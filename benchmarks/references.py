@@ -1,13 +1,16 @@
 """Does it go where it is told: stop, follow live set-points, replan and land?
 
-`--only WORDS` keeps the rows whose state and case contain them, such as "mocap" or "ideal 12 m/s".
+`--only WORDS` keeps the rows whose state, vehicle and case contain them, such as "mocap x500" or
+"ideal 12 m/s". `--seed` draws the noise and the lateness; the random sequences count up from it.
 """
 
 import timeit
 from functools import partial
 from importlib.util import find_spec
+from itertools import product
 
-from benchmarks import asking
+from benchmarks import asking, random_requests
+from benchmarks.rig import STATES, VEHICLES, Crashed, Rig
 from benchmarks.table import Table, run
 from gustline import Trajectory
 
@@ -17,6 +20,7 @@ GOALS = {
     "40 m level at 2 m/s, with noise": ((40, 0, 0), 2.0, True),
     "26 m slanting at 5 m/s": ((20, 15, 8), 5.0, False),
 }
+SEQUENCES = 30
 _GIVEN = {3: "with velocity and acceleration", 2: "with velocity", 1: "positions alone"}
 
 # For each section, its title, and each case's flight with its arguments.
@@ -31,7 +35,7 @@ FLIGHTS = {
     "thrust": (
         "Paths beyond the thrust",
         {
-            "x500, knot at rate 1.1": (asking.beyond_thrust, "knot"),
+            "a fast knot": (asking.beyond_thrust, "knot"),
             "circle at twice the thrust": (asking.beyond_thrust, "circle"),
         },
     ),
@@ -70,52 +74,57 @@ FLIGHTS = {
         | {f"deck, from {t} s": (asking.landing, "deck", t) for t in (2.0, 3.25, 4.5, 5.75)}
         | {"a set-point 5 cm below the ground": (asking.landing, "still ground", 2.0, -0.05)},
     ),
+    "random": (
+        "Random sequences of requests under tight limits",
+        {f"sequence {i}": (random_requests.sequence, i) for i in range(SEQUENCES)},
+    ),
 }
 
 
-def flights(title, cases, only):
-    table = Table(title, "State", "Case", "Figure", "Measured", "Target", "")
-    for state in asking.STATES:
+def flights(title, cases, only, seed):
+    table = Table(title, "Flown", "Case", "Figure", "Measured", "Target", "")
+    for rig in (Rig(*choice, seed) for choice in product(STATES, VEHICLES)):
+        flown = f"{rig.state} {rig.name}"
         for name, (trial, *arguments) in cases.items():
-            if not all(word in f"{state} {name}" for word in only.split()):
+            if not all(word in f"{flown} {name}" for word in only.split()):
                 continue
             try:
-                figures = trial(state, *arguments)
-            except asking.Crashed as crash:
-                table.add(state, name, crash, "", "", "missed")
-                table.require(False, f"{state}, {name}: {crash}")
+                figures = trial(rig, *arguments)
+            except Crashed as crash:
+                table.add(flown, name, crash, "", "", "missed")
+                table.require(False, f"{flown}, {name}: {crash}")
                 continue
             for figure in figures:
                 target = "" if figure.most is None else f"{figure.most:.3g}"
                 verdict = "" if figure.met else "missed"
-                table.add(state, name, figure.name, f"{figure.value:.3g}", target, verdict)
-                table.require(figure.met, f"{state}, {name}: {figure.name}")
+                table.add(flown, name, figure.name, f"{figure.value:.3g}", target, verdict)
+                table.require(figure.met, f"{flown}, {name}: {figure.name}")
     return table
 
 
-def least_times(only):
+def least_times(**_):
     """Checks the formula behind the far goals' targets, if Ruckig is installed."""
     table = Table("The least time to a far goal", "Case", "Formula [s]", "Ruckig [s]")
     for name, (offset, speed, _) in GOALS.items():
-        leg = sum(x * x for x in offset) ** 0.5, speed or asking.TOP_SPEED
+        leg = sum(x * x for x in offset) ** 0.5, asking.pace(VEHICLES["hummingbird"], speed)
         ours, theirs = asking.least_time(*leg), find_spec("ruckig") and _ruckig(*leg)
         table.add(name, f"{ours:.3f}", f"{theirs:.3f}" if theirs else "not installed")
         table.require(not theirs or abs(ours - theirs) < 1e-3, f"{name}: they differ")
     return table
 
 
-def _ruckig(distance, speed):
+def _ruckig(distance, pace):
     import ruckig
 
     wish, result = ruckig.InputParameter(1), ruckig.Trajectory(1)
     wish.current_position, wish.target_position = [0.0], [distance]
-    wish.max_velocity, wish.max_acceleration = [speed], [asking.ACCELERATION]
-    wish.max_jerk = [asking.JERK]
+    wish.max_velocity, wish.max_acceleration = [pace.speed], [pace.acceleration]
+    wish.max_jerk = [pace.jerk]
     ruckig.Ruckig(1).calculate(wish, result)
     return result.duration
 
 
-def building(only):
+def building(**_):
     table = Table("Building a short path", "Waypoints", "Start", "Time [ms]", "Target")
     points = [(0, 0, 2), (4, 1, 3), (6, 5, 2)]
     for count in (2, 3):
@@ -129,4 +138,4 @@ def building(only):
 
 if __name__ == "__main__":
     sections = {name: partial(flights, *section) for name, section in FLIGHTS.items()}
-    run(__doc__, sections | {"least": least_times, "build": building}, only="")
+    run(__doc__, sections | {"least": least_times, "build": building}, only="", seed=1)

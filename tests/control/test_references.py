@@ -1,15 +1,12 @@
 """Stopping, live set-points, late plans and landing, and random sequences of all of them."""
 
-from functools import cache
-
 import numpy as np
 import pytest
 
-from benchmarks import asking
-from benchmarks.asking import HOME
+from benchmarks import asking, random_requests
+from benchmarks.random_requests import JOLT, LIMITS
+from benchmarks.rig import HOME, Rig, once, streaming
 from gustline import Limits, Setpoint, Trajectory
-from gustline.control import Weights
-from gustline.vehicle import GRAVITY
 
 TRIALS = {
     "stop": (asking.stop, 12),
@@ -19,104 +16,105 @@ TRIALS = {
     "beyond the thrust": (asking.beyond_thrust, "knot", 10.0),
     "set-points with acceleration": (asking.knot_setpoints, 10, 3, 9.0),
     "set-points with velocity": (asking.knot_setpoints, 10, 2, 9.0),
+    "straight previews": (asking.straight_previews, 9.0),
     "late plans": (asking.late_plans, asking.LATENESS, 7.0),
     "velocity step": (asking.velocity_step, (4, 3, 0)),
     "landing": (asking.landing, "still ground"),
     "landing on a slope": (asking.landing, "slope"),
     "landing on a deck": (asking.landing, "deck"),
 }
-LIMITS = Limits(speed=4.0, tilt=0.6, box_min=(-8, -8, 6), box_max=(8, 8, 14))
 
 
-def missed(*values, reason):
-    """A target that is not met yet. Once it is, the test fails until this mark is removed."""
-    return pytest.param(*values, marks=pytest.mark.xfail(reason=reason, strict=True))
+def missed(figures):
+    return [figure for figure in figures if not figure.met]
 
 
 @pytest.mark.parametrize(
-    ("name", "state"),
+    ("name", "state", "vehicle"),
     [
-        *((name, "ideal") for name in TRIALS),
-        *((name, "mocap") for name in ("stop", "far goal", "set-points with velocity", "landing")),
-        ("landing on a slope", "mocap"),
+        *((name, "ideal", "hummingbird") for name in TRIALS),
+        *((name, "mocap", "hummingbird") for name in ("stop", "landing on a slope")),
+        ("far goal", "mocap", "crazyflie"),
+        ("landing on a slope", "ideal", "x500"),
+        *((name, "mocap", "x500") for name in ("set-points with velocity", "landing on a deck")),
     ],
 )
-def test_it_does_as_it_is_asked(name, state):
+def test_it_does_as_it_is_asked(name, state, vehicle):
     trial, *arguments = TRIALS[name]
-    assert [figure for figure in trial(state, *arguments) if not figure.met] == []
+    assert missed(trial(Rig(state, vehicle, seed=1), *arguments)) == []
 
 
-def random_request(random):
-    """One of every kind, as a function of the controller, the time and the state, and its rate."""
-    place, velocity = HOME + random.uniform(-10, 10, 3), random.uniform(-5, 5, 3)
-    yaw, late = random.uniform(-3, 3), random.uniform(0, 0.06)
-    weights = Weights(position=random.uniform(150, 450))
-
-    def stream(c, t, _):
-        position = HOME + np.sin(t - late) * velocity + random.normal(0, 0.005, 3)
-        moving = np.cos(t - late) * velocity
-        c.set_reference(Setpoint(time=t - late, position=position, velocity=moving))
-
-    def plan(c, t, state):
-        path = Trajectory.through([state.position, place], speed=3, start_velocity=state.velocity)
-        c.set_reference(path, start=t)
-
-    requests = [
-        (lambda c, *_: c.stop(), 0),
-        (lambda c, *_: c.land(), 0),
-        (lambda c, *_: c.take_off(2.0), 0),
-        (lambda c, *_: c.set_weights(weights), 0),
-        (lambda c, *_: c.set_limits(LIMITS), 0),
-        (lambda c, *_: c.set_reference(Setpoint(position=place, yaw=yaw)), 0),
-        (lambda c, t, _: c.set_reference(Trajectory.circle(radius=3, height=10), start=t - 9), 0),
-        (lambda c, *_: c.set_reference(Setpoint(velocity=velocity, yaw_rate=yaw)), 50),
-        (stream, 20),
-        (plan, 10),
-    ]
-    return requests[random.integers(len(requests))]
-
-
-@cache
-def random_flight(seed):
-    random, schedule = np.random.default_rng(seed), {}
-    step = 50
-    while step < 1000:
-        (request, rate), steps = random_request(random), int(random.choice([1, 10, 60, 150]))
-        schedule |= dict.fromkeys(
-            range(step, step + steps, 100 // rate if rate else steps), request
-        )
-        step += steps
-    schedule[step] = lambda controller, *_: controller.stop()
-
-    def ask(controller, t, state):
-        if request := schedule.get(round(100 * t)):
-            request(controller, t, state)
-
-    return asking.flown("ideal", ask, step / 100 + 3, limits=LIMITS)
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_under_any_sequence_of_requests_limits_hold(seed):
-    flight = random_flight(seed)
-    speeds = np.linalg.norm(flight.true_velocity, axis=1)
-    tilts = 2 * np.arcsin(np.hypot(*flight.true_quaternion_wxyz[:, 1:3].T))
-    low, high = LIMITS.box
-    assert 1 < speeds.max() < 1.05 * LIMITS.speed and speeds[-1] < 0.05
-    assert tilts.max() < 1.05 * LIMITS.tilt
-    assert (flight.true_position > low - 0.05).all() and (flight.true_position < high + 0.05).all()
-
-
-@pytest.mark.parametrize("seed", [0, 1, 3, 4, missed(2, reason="a jolt, and a false alarm")])
-def test_under_any_sequence_of_requests_nothing_jolts(seed):
-    flight = random_flight(seed)
-    assert set(flight.status) == {"ok"}
-    # Twice the jerk that the reference is planned with, over 50 ms.
-    accelerations = np.diff(flight.true_velocity[::5], axis=0) / 0.05
-    assert np.linalg.norm(np.diff(accelerations, axis=0), axis=1).max() / 0.05 < 10 * GRAVITY
+# Among them: plans from the state during a transition, a noisy stream, and a dive from hover.
+@pytest.mark.parametrize("seed", [0, 1, 2, 8, 19])
+def test_under_any_sequence_of_requests_limits_hold_and_nothing_jolts(seed):
+    figures = random_requests.sequence(Rig(seed=seed))
+    assert missed(figures) == []
+    assert figures[0].value > 0.25, "it hardly moved"
 
 
 def test_a_goal_outside_the_box_is_no_fault():
-    ask = asking.once(1.0, lambda controller, _: controller.set_reference((0, 3, 19)))
-    flight = asking.flown("ideal", ask, 6.0, limits=LIMITS)
+    ask = once(1.0, lambda controller, _: controller.set_reference((0, 3, 19)))
+    flight = Rig().fly(ask, 6.0, limits=LIMITS)
     assert flight.true_position[-1] == pytest.approx((0, 3, 14), abs=0.1)
     assert set(flight.status) == {"ok"}
+
+
+def test_the_last_straight_preview_is_flown_to_its_end():
+    def line(stamp):
+        pieces = np.zeros((1, 4, 8))
+        pieces[0, :3, 0] = HOME + np.array([np.sin(stamp), 1 - np.cos(stamp), 0])
+        pieces[0, :2, 1] = np.cos(stamp), np.sin(stamp)
+        return Trajectory(np.array([0.0, 2.0]), pieces)
+
+    def send(controller, stamp, _):
+        if stamp <= 2:
+            controller.set_reference(line(stamp), start=stamp)
+
+    flight = Rig().fly(streaming(10, send), 6.0)
+    assert flight.true_position[350] == pytest.approx(line(2).evaluate(1.5)[:3], abs=0.01)
+    assert flight.true_position[-1] == pytest.approx(line(2).evaluate(2.0)[:3], abs=0.01)
+
+
+def test_noise_in_streamed_positions_does_not_shake_the_vehicle():
+    random = np.random.default_rng(0)
+
+    def send(controller, stamp, _):
+        position = HOME + np.array([stamp, 0, 0]) + random.normal(0, 0.005, 3)
+        controller.set_reference(Setpoint(time=stamp, position=position, velocity=(1, 0, 0)))
+
+    flight = Rig().fly(streaming(50, send), 4.0)
+    assert np.sqrt(np.mean(flight.true_body_rates[200:] ** 2)) < 0.1
+    assert flight.true_position[-1, 0] == pytest.approx(flight.time[-1], abs=0.01)
+
+
+def test_limits_that_are_set_later_are_the_same_as_those_it_was_made_with():
+    """Only the optimiser keeps to a body rate on a trajectory."""
+    limits, path = Limits(body_rate=0.9), Trajectory.circle(radius=1, speed=2, ramp=2, height=10)
+    later = Rig().fly(once(0.0, lambda c, _: c.set_limits(limits)), 4.0, path=path)
+    lifted = Rig().fly(once(0.0, lambda c, _: c.set_limits(None)), 4.0, path=path, limits=limits)
+    made = Rig().fly(None, 4.0, path=path, limits=limits)
+    assert np.array_equal(later.true_position, made.true_position)
+    assert np.abs(later.true_body_rates).max() < 1.05 * 0.9 < np.abs(lifted.true_body_rates).max()
+
+
+@pytest.mark.parametrize(
+    ("limits", "when", "kept"),
+    [
+        (Limits(speed=2), 2.0, lambda f: abs(f.true_velocity[450:, 0] - 1.9).max() < 0.1),
+        (Limits(tilt=0.3), 1.0, lambda f: abs(f.true_quaternion_wxyz[200:, 2]).max() < 0.15),
+        (Limits(box_max=(5, 9, 20)), 2.0, lambda f: abs(f.true_position[-1, 0] - 5) < 0.05),
+        (Limits(body_rate=1), 0.3, lambda f: abs(f.true_body_rates[50:]).max() < 1.05),
+    ],
+    ids=["speed", "tilt", "box", "body rate"],
+)
+def test_limits_that_the_vehicle_is_past_are_met_without_a_jolt(limits, when, kept):
+    def ask(controller, t, _):
+        if t == 0.1:
+            controller.set_reference((60, 0, 10))
+        if t == when:
+            controller.set_limits(limits)
+
+    flight = Rig().fly(ask, 7.0 if limits.box_max else 5.0)
+    assert kept(flight) and set(flight.status) == {"ok"}
+    assert random_requests.jerks(flight).max() < JOLT
+    assert np.abs(flight.true_position[:, 2] - 10).max() < 0.05

@@ -2,7 +2,6 @@
 
 import math
 import os
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -143,20 +142,25 @@ class Controller:
     def set_limits(self, limits: Limits | None) -> None:
         """Keep to these from the next step on. Nothing is compiled.
 
-        The reference keeps to them. So does the optimiser, if the controller was made with limits.
+        If the vehicle is past them, it first brakes, or flies into the box, and requests wait.
         """
         _require_limits(limits)
-        self._retune(limits=limits)
-        self._navigator.set_limits(self.settings)
+        if limits != self.settings.limits:
+            self.settings = msgspec.structs.replace(self.settings, limits=limits)
+            self._navigator.set_limits(limits or Limits())
 
     def set_weights(self, weights: Weights) -> None:
         """Use these from the next step on. Nothing is compiled."""
-        self._retune(weights=weights)
+        values = msgspec.structs.asdict(self.settings)
+        values["weights"] = weights
+        self.settings = Settings(**values)
+        self._retune()
 
-    def _retune(self, **changes: Any) -> None:
-        self.settings = Settings(**msgspec.structs.asdict(self.settings) | changes)
-        self._write_setup(self._routine.record(Setup))
-        mpc.set_up(self._routine, self.settings)
+    def _retune(self) -> None:
+        self._bounds = self._navigator.bounds
+        settings = msgspec.structs.replace(self.settings, limits=self._bounds)
+        self._write_setup(self._routine.record(Setup), settings)
+        mpc.set_up(self._routine, settings)
 
     def step(
         self,
@@ -173,6 +177,8 @@ class Controller:
         self._sample.write(t, state, applied, engaged)
         self._perceive()
         self._navigator.update()
+        if self._navigator.bounds is not self._bounds:
+            self._retune()
         self._navigator.act()
         if self._learning.observes:
             self._learning.observe()
@@ -222,7 +228,7 @@ class Controller:
     def _start(self, goal: Goal) -> None:
         vehicle, settings, by_rates = self._vehicle, self.settings, self.actuation != "rotors"
         routine = self._routine = jit.Routine(self._code)
-        self._write_setup(routine.record(Setup))
+        self._write_setup(routine.record(Setup), settings)
         estimation.set_up(routine, vehicle, settings, by_rates)
         self._learning.attach(routine, self._delay)
         mpc.set_up(routine, settings)
@@ -231,12 +237,13 @@ class Controller:
         self._sample = SampleWriter(routine, vehicle, by_rates)
         self._perceive = routine.procedure("perceive")
         self._navigator = Navigator(routine, vehicle, settings, goal)
+        self._bounds = self._navigator.bounds
         self._estimate, self._targets = routine.record(Estimate), routine.record(Targets)
         self._verdict = routine.record(Verdict)
         self._plan, self._output = routine.record(Plan), routine.record(Output)
 
-    def _write_setup(self, setup: Setup) -> None:
-        vehicle, settings, horizon = self._vehicle, self.settings, self.settings.horizon
+    def _write_setup(self, setup: Setup, settings: Settings) -> None:
+        vehicle, horizon = self._vehicle, settings.horizon
         setup.constants[:], setup.period = constant_values(vehicle, settings, self._delay), self._dt
         first = max(horizon.first_interval, self._dt)
         setup.intervals[:] = growing_grid(horizon.nodes, first, max(horizon.last_interval, first))

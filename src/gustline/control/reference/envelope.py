@@ -6,17 +6,18 @@ from typing import NamedTuple
 from gustline import jit
 from gustline.control.model.dynamics import angular_authority, speed_scale
 from gustline.control.reference.governor import Envelope
+from gustline.control.reference.slip import Attempt
 from gustline.control.reference.transition import Departure
-from gustline.control.settings import Limits, Settings
+from gustline.control.settings import Limits
 from gustline.vehicle import GRAVITY, Vehicle
 
 _USABLE_THRUST = 0.95
-_PLANNED_THRUST = 0.85  # of what is usable beyond the weight; the rest is for drag and feedback
 _CATCHING_UP = 0.7 * GRAVITY  # m/s², of the governor
-_MARGIN = 0.95  # of a limit
-# The acceleration [g], the body rate [rad/s], and the share of the angular acceleration that hover
-# leaves room for.
-_EASY, _URGENT = (0.8, 3.0, 0.085), (0.9, 7.0, 0.55)
+_MARGIN, _RATE_MARGIN = 0.95, 0.8  # of a limit
+# The acceleration [g], the body rate [rad/s], the share of the angular acceleration that hover
+# leaves room for, and that of the usable thrust beyond the weight.
+_EASY, _URGENT = (0.8, 3.0, 0.085, 0.85), (0.9, 7.0, 0.55, 1.0)
+_SLIP_SNAP = 0.5  # of the urgent pace's
 _YAW_SHARE, _YAW_RATE = 0.3, 2.0  # of that too, and rad/s
 _YAW_RAMP = 0.2  # s
 
@@ -28,32 +29,57 @@ class Pace(NamedTuple):
     acceleration: float
     jerk: float
     snap: float
+    thrust: float
 
 
-def set_up(routine: jit.Routine, vehicle: Vehicle, settings: Settings) -> tuple[Pace, Pace]:
-    """Write the limits, and return the easy and the urgent pace of a transition."""
-    envelope, wish = routine.record(Envelope), routine.record(Departure)
-    limits, authority = settings.limits or Limits(), angular_authority(vehicle)
+def _usable_thrust(vehicle: Vehicle) -> float:
+    """[m/s²]"""
     most = GRAVITY / vehicle.hover_fractions.max()
-    thrust = envelope.thrust = max(_USABLE_THRUST * most, (most + GRAVITY) / 2)
-    tangent = envelope.tilt_tangent = math.tan(min(_MARGIN * (limits.tilt or math.inf), 1.5))
-    speed = min(speed_scale(vehicle.arm), _MARGIN * (limits.speed or math.inf))
-    envelope.approach_speed = speed
-    envelope.approach_acceleration = min(
-        _CATCHING_UP, 0.8 * GRAVITY * tangent, 0.8 * (thrust - GRAVITY)
-    )
-    envelope.speed, envelope.max_error = limits.speed or 1e3, settings.max_error
-    envelope.box_min[:], envelope.box_max[:] = limits.box
-    envelope.yaw_acceleration = 2 * _YAW_SHARE * authority[2]
+    return max(_USABLE_THRUST * most, (most + GRAVITY) / 2)
 
-    rate, yawing = 0.8 * (limits.body_rate or math.inf), _YAW_SHARE * authority[2]
-    wish.thrust = GRAVITY + _PLANNED_THRUST * (thrust - GRAVITY)
-    wish.tilt_tangent = _MARGIN * tangent
+
+def paces(vehicle: Vehicle, limits: Limits) -> tuple[Pace, Pace]:
+    """The easy and the urgent one."""
+    speed = min(speed_scale(vehicle.arm), _MARGIN * (limits.speed or math.inf))
+    rate = _RATE_MARGIN * (limits.body_rate or math.inf)
+    snap = GRAVITY * angular_authority(vehicle)[:2].min()
+    spare = _usable_thrust(vehicle) - GRAVITY
+    easy, urgent = (
+        Pace(speed, lean * GRAVITY, GRAVITY * min(turn, rate), share * snap, GRAVITY + used * spare)
+        for lean, turn, share, used in (_EASY, _URGENT)
+    )
+    return easy, urgent
+
+
+def _tilt_tangent(limits: Limits) -> float:
+    return math.tan(min(_MARGIN * (limits.tilt or math.inf), 1.5))
+
+
+def approach_acceleration(vehicle: Vehicle, limits: Limits) -> float:
+    """The governor's [m/s²]."""
+    spare = _usable_thrust(vehicle) - GRAVITY
+    return min(_CATCHING_UP, 0.8 * GRAVITY * _tilt_tangent(limits), 0.8 * spare)
+
+
+def set_up_governor(routine: jit.Routine, vehicle: Vehicle, limits: Limits) -> None:
+    envelope = routine.record(Envelope)
+    envelope.thrust, envelope.tilt_tangent = _usable_thrust(vehicle), _tilt_tangent(limits)
+    envelope.approach_speed = paces(vehicle, limits)[0].speed
+    envelope.approach_acceleration = approach_acceleration(vehicle, limits)
+    envelope.speed = limits.speed or 1e3
+    envelope.box_min[:], envelope.box_max[:] = limits.box
+    envelope.yaw_acceleration = 2 * _YAW_SHARE * angular_authority(vehicle)[2]
+
+
+def set_up_planning(routine: jit.Routine, vehicle: Vehicle, limits: Limits) -> tuple[Pace, Pace]:
+    """Write the limits of transitions and slips, and return the `paces`."""
+    wish, authority = routine.record(Departure), angular_authority(vehicle)
+    easy, urgent = paces(vehicle, limits)
+    rate, yawing = _RATE_MARGIN * (limits.body_rate or math.inf), _YAW_SHARE * authority[2]
+    wish.tilt_tangent = _MARGIN * _tilt_tangent(limits)
     wish.speed[1], wish.acceleration[1] = min(_YAW_RATE, rate), yawing
     wish.jerk[1], wish.snap[1] = 2 * yawing / _YAW_RAMP, 6 * yawing / _YAW_RAMP**2
-    snap = GRAVITY * authority[:2].min()
-    easy, urgent = (
-        Pace(speed, lean * GRAVITY, GRAVITY * min(turn_rate, rate), share * snap)
-        for lean, turn_rate, share in (_EASY, _URGENT)
-    )
+    attempt = routine.record(Attempt)
+    attempt.jerk[:] = easy.jerk, wish.jerk[1]
+    attempt.snap[:] = _SLIP_SNAP * urgent.snap, wish.snap[1]
     return easy, urgent

@@ -15,7 +15,8 @@ from gustline.vehicle import GRAVITY, State
 from gustline.vehicle.rotations import heading
 
 LEAST_LIFT = 0.15 * GRAVITY  # m/s², of upward specific force
-_POSITION_GAIN, _VELOCITY_GAIN, _BOX_GAIN = 2.0, 5.0, 6.0  # 1/s
+_POSITION_GAIN, _VELOCITY_GAIN, BOX_GAIN = 2.0, 5.0, 6.0  # 1/s
+BRAKING_SHARE = 0.6  # of the approach's acceleration
 _STRAINING = 0.8  # of the thrust; below that it is a limit that holds it back
 _YAW_RETURN = 1.0  # rad/s
 _MOST_SAG, _LEAST_SPARE = 0.6, 0.25  # m, and the share of the thrust sideways that is then left
@@ -66,7 +67,7 @@ def _wrapped(angle: ca.SX) -> ca.SX:
 
 def _arrival_speed(distance: ca.SX, gain: float, limits: Envelope) -> ca.SX:
     """The speed from which braking stops within `distance`; proportional to it when near."""
-    braking = 0.6 * limits.approach_acceleration
+    braking = BRAKING_SHARE * limits.approach_acceleration
     knee = braking / gain
     return ca.sign(distance) * (ca.sqrt(2 * braking * ca.fabs(distance) + knee**2) - knee)
 
@@ -88,8 +89,11 @@ def _feasible(acceleration: ca.SX, climb_error: ca.SX, forces: Forces, limits: E
     """The nearest that thrust and tilt allow. Height comes first: what remains goes sideways."""
     disturbance = forces.disturbance
     excess = limits.thrust - GRAVITY + disturbance[2]
-    # Some is kept for leaning. With none to spare it holds its height as well as the rotors can.
-    rise = ca.fmax(ca.fmax(excess - 0.1 * limits.thrust, excess / 2), 0)
+    # Some is kept for leaning, as far as that is wanted. With none to spare it holds its height
+    # as well as the rotors can.
+    upright = ca.sqrt(ca.fmax(limits.thrust**2 - ca.sumsqr(acceleration[:2] - disturbance[:2]), 0))
+    kept = ca.fmin(limits.thrust - upright, 0.1 * limits.thrust)
+    rise = ca.fmax(ca.fmax(excess - kept, excess / 2), 0)
     fall = GRAVITY - LEAST_LIFT - disturbance[2]
     # Off its path it rises and falls alike, or a path that heaves too hard would carry it away.
     even = clip(ca.fabs(climb_error) / _OFF_PATH - 1, 0, 1)
@@ -122,7 +126,7 @@ def steer(
     wanted = velocity + h * (_feasible(needed[:3], climb_error, forces, limits) + pull)
     ahead = position + h * velocity
     room = (ahead - limits.box_min, limits.box_max - ahead)
-    slowest, fastest = (_arrival_speed(each, _BOX_GAIN, limits) for each in room)
+    slowest, fastest = (_arrival_speed(each, BOX_GAIN, limits) for each in room)
     wanted = clip(clip_norm(wanted, limits.speed), -slowest, fastest)
     acceleration = _feasible((wanted - velocity) / h, climb_error, forces, limits)
 

@@ -7,7 +7,7 @@ import casadi as ca
 from gustline import jit
 from gustline.control.model.dynamics import Model
 from gustline.control.model.symbols import clip
-from gustline.control.reference import governor, transition
+from gustline.control.reference import governor, slip, transition
 from gustline.control.reference.easing import Easing
 from gustline.control.reference.governor import LEAST_LIFT, Envelope
 from gustline.control.reference.transition import ORDERS, Blend, Departure
@@ -33,7 +33,6 @@ class Course(jit.Record):
     pieces = jit.field("count")
     began = jit.field("s")
     duration = jit.field("s")
-    nudge = jit.field("SI", *FLAT)  # the last leg less this one, in a step where they are close
     handed = jit.field("SI", 4, 3)  # the offset that a departure leaves to the governor
     lands = jit.flag()
     departed = jit.flag()  # in this step, so the feasible offset is now part of the blend
@@ -48,18 +47,11 @@ class ReferenceMemory(jit.Record):
 
 
 class Queried(jit.Record):
-    """What `Navigator` asked for."""
+    """What `Navigator` asked for, at the forecast's time."""
 
     flat = jit.field("SI", *FLAT)
-
-
-def _derivatives(coefficients: ca.SX, time: ca.SX) -> list[ca.SX]:
-    """A polynomial's value and first four derivatives, by repeated synthetic division."""
-    terms = ca.horzsplit(coefficients)
-    for order in range(ORDERS):
-        for power in reversed(range(order, len(terms) - 1)):
-            terms[power] = terms[power] + time * terms[power + 1]
-    return [math.factorial(order) * terms[order] for order in range(ORDERS)]
+    leg = jit.field("SI", *FLAT)  # two of its parts; the third is the blend
+    slip = jit.field("SI", *FLAT)
 
 
 def _sample() -> ca.Function:
@@ -69,7 +61,7 @@ def _sample() -> ca.Function:
     # A trajectory waits for its start, and a set-point holds before its time too.
     due = now - began + ahead
     time = ca.if_else(end < math.inf, clip(due, 0, end), due)
-    p, v, a, j, s = _derivatives(piece, time - start)
+    p, v, a, j, s = slip.derivatives(piece, time - start)
     over = ca.fmax(due - time, 0)
     moving = [v + over * (a + over * j / 2), a + over * j, j, s * (over <= 0)]
     flat = ca.horzcat(
@@ -81,8 +73,16 @@ def _sample() -> ca.Function:
 def _blended() -> ca.Function:
     leg, ahead, elapsed = ca.SX.sym("leg", *FLAT), ca.SX.sym("ahead"), ca.SX.sym("elapsed")
     blend = [ca.SX.sym(name, *Blend.fields[name].shape) for name in _BLEND]
-    flat = leg + transition.offset_at(elapsed + ahead, *blend)
-    return ca.Function("blended", [leg, ahead, elapsed, *blend], [flat], {"cse": True})
+    slipping = ca.SX.sym("slipping", *FLAT)
+    flat = leg + slipping + transition.offset_at(elapsed + ahead, *blend)
+    return ca.Function("blended", [leg, slipping, ahead, elapsed, *blend], [flat], {"cse": True})
+
+
+def _slipped() -> ca.Function:
+    ahead, now, began = ca.SX.sym("ahead"), ca.SX.sym("now"), ca.SX.sym("began")
+    start, durations = ca.SX.sym("start", *FLAT), ca.SX.sym("durations", 2)
+    offset = slip.offset_at(now - began + ahead, start, durations)
+    return ca.Function("slipped", [ahead, now, began, start, durations], [offset], {"cse": True})
 
 
 def _target(model: Model, flatness: bool) -> ca.Function:
@@ -142,6 +142,8 @@ class Preview:
         self._now, self._coast = program.array("reference_time"), program.array("coast")
         self._blend, self._blend_time = program.record(Blend), program.array("blend_time")
         self._leg = program.array("leg", count, *FLAT, lanes=True)
+        self._slip = program.record(slip.Slip).read_only
+        self._slipping = program.array("slipping", count, *FLAT, lanes=True)
         self._look_up = program.procedure(self.look_up, *PATH_SHAPES)
 
     def look_up(self, breaks: jit.View, coefficients: jit.View) -> None:
@@ -161,7 +163,9 @@ class Preview:
         blend = (
             view.shared for view in (self._blend_time, *(self._blend.views[n] for n in _BLEND))
         )
-        jit.call_each(_blended(), self._leg, ahead, *blend, self._memory.flat)
+        slipping = (view.shared for view in (self._now, *self._slip.views.values()))
+        jit.call_each(_slipped(), ahead, *slipping, self._slipping)
+        jit.call_each(_blended(), self._leg, self._slipping, ahead, *blend, self._memory.flat)
 
     def run(
         self, estimate: Estimate, forecast: Forecast, verdict: Verdict, *path: jit.View
@@ -176,9 +180,7 @@ class Preview:
                 course.rejoined, 0, jit.read(offsets[0]) - memory.symbols.unleashed
             )
             jit.assign((offsets[0], course.handed + dragged), (memory.unleashed, course.handed))
-        self._easing.run(
-            estimate, forecast, verdict, self._course.rejoined, self._course.symbols.nudge
-        )
+        self._easing.run(estimate, forecast, verdict, self._course.rejoined, ca.SX(*FLAT))
         self._coast[()] = jit.minimum(forecast.time - memory.time, LONGEST_COAST * intervals[0])
         targets.lands = self._course.lands
         memory.time, targets.rejoined = forecast.time, self._course.rejoined
@@ -237,11 +239,11 @@ class Preview:
         def query_course(*path: jit.View) -> None:
             self._now[()] = forecast.time
             self._look_up(*path)
-            queried.flat = self._memory.flat[0]
+            queried.flat, queried.leg = self._memory.flat[0], self._leg[0]
+            queried.slip = self._slipping[0]
 
-        def query_leg(*path: jit.View) -> None:
-            query_course(*path)
-            queried.flat = self._leg[0]
+        def fit_slip() -> None:
+            slip.fit(self._program.record(slip.Attempt), scratch.at(0))
 
         def plan_blend() -> None:
             self._blend.began = forecast.time
@@ -261,6 +263,6 @@ class Preview:
             queried.update(flat=jit.at(ca.vertcat(path, yaw), *model.on(self._setup, forecast)))
 
         self._program.procedure(query_course, *PATH_SHAPES)
-        self._program.procedure(query_leg, *PATH_SHAPES)
+        self._program.procedure(fit_slip)
         self._program.procedure(plan_blend)
         self._program.procedure(query_vehicle)

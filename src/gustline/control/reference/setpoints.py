@@ -12,13 +12,17 @@ from gustline.files.documents import require
 from gustline.trajectory.piecewise import TERMS
 from gustline.vehicle import Array
 
-_LARGEST = {"position": 1e7, "velocity": 200.0, "acceleration": 200.0}  # SI
-_WINDOW, _MOST_SAMPLES = 0.45, 40  # s, over which a trend is fitted
+FARTHEST = 1e7  # m or rad
+_LARGEST = {"position": FARTHEST, "velocity": 200.0, "acceleration": 200.0}  # SI
+_WINDOWS = (0.45, 0.65, 0.45)  # s, over which the trend of each derivative is fitted
+_CUBIC_SPAN, _MOST_SAMPLES = 0.475, 70  # s, from which noise no longer spoils a cubic
 _LEAST_SPAN = 0.05  # s
 _JUMPS = (0.15, 1.0, 4.0)  # m, m/s and m/s², by which a value may lie off its trend
 _YAW_JUMPS = (0.15, 1.0)  # rad and rad/s
 _SIGNIFICANT = 1.5  # standard deviations
 _FIRST_PATIENCE, _LEAST_PATIENCE, _MOST_PATIENCE = 0.5, 0.25, 2.5  # s
+_NOISE, _NOISE_MEMORY = 0.02, 0.3  # m, by which a position may give way to its velocities, and s
+_NEGLIGIBLE = 1e-6
 _MISSED = 3.0  # usual intervals, after which a stream has ended
 
 
@@ -49,7 +53,7 @@ class Setpoint:
                 if not np.abs(vector).max() < largest:
                     require(False, f"the set-point's {name} {vector} must be finite, in SI units.")
                 object.__setattr__(self, name, vector)
-        for name, largest in (("time", math.inf), ("yaw", 1e7), ("yaw_rate", 100.0)):
+        for name, largest in (("time", math.inf), ("yaw", FARTHEST), ("yaw_rate", 100.0)):
             if (given := getattr(self, name)) is not None:
                 value = numbers([given], 1, f"a set-point's {name}").item()
                 require(abs(value) < largest, f"the set-point's {name} is {value}; check its unit.")
@@ -63,7 +67,7 @@ class Setpoint:
 
 
 class _Trend:
-    """The derivatives that are not given, from a parabola through the highest one that is."""
+    """The derivatives that are not given, from a polynomial through the highest one that is."""
 
     def __init__(self, jumps: tuple[float, ...]) -> None:
         self._jumps, self._order = jumps, 0
@@ -73,16 +77,16 @@ class _Trend:
         self._samples.clear()
 
     def fit(self, order: int, time: float, value: Array) -> Array:
-        """(3, n): the value without its noise, and its next two Taylor coefficients."""
-        samples, plain = self._samples, np.array([value, 0 * value, 0 * value])
-        while samples and (order != self._order or time - samples[0][0] > _WINDOW):
+        """(4, n): the value without its noise, and its next three Taylor coefficients."""
+        samples, plain = self._samples, np.outer((1, 0, 0, 0), value)
+        while samples and (order != self._order or time - samples[0][0] > _WINDOWS[order]):
             samples.popleft()
         self._order = order
         samples.append((time, value))
         if len(samples) < 3 or time - samples[0][0] < _LEAST_SPAN:
             return plain
         ages, values = np.array([t for t, _ in samples]) - time, np.array([v for _, v in samples])
-        basis = np.vander(ages, min(3, len(ages) - 1), increasing=True)
+        basis = np.vander(ages, min(3 + (-ages[0] > _CUBIC_SPAN), len(ages) - 1), increasing=True)
         spread = np.linalg.pinv(basis.T @ basis, hermitian=True)
         terms = spread @ basis.T @ values
         misfit = values - basis @ terms
@@ -97,7 +101,7 @@ class _Trend:
 
 
 class Stream:
-    """The set-points so far, as one cubic about the newest one's time."""
+    """The set-points so far, as one polynomial about the newest one's time."""
 
     def __init__(self) -> None:
         self._trends = _Trend(_JUMPS), _Trend(_YAW_JUMPS)
@@ -109,6 +113,10 @@ class Stream:
     @property
     def moves(self) -> bool:
         return bool(self.coefficients[..., 1:].any())
+
+    @property
+    def bends(self) -> bool:
+        return bool(np.abs(self.coefficients[..., 2:]).max() > _NEGLIGIBLE)
 
     @property
     def ends(self) -> float:
@@ -135,15 +143,32 @@ class Stream:
         self._arrived = now
         if repeats:
             return False
-        self.last, self.time = setpoint, time
         terms, yaw = self.coefficients[0].T, setpoint.yaw
+        before, elapsed = terms[:3, :3].copy(), time - self.time
+        moving = _has_motion(self.last) and _has_motion(setpoint) and 0 <= elapsed < _WINDOWS[0]
+        self.last, self.time = setpoint, time
         if yaw is not None:
             yaw = terms[0, 3] + math.remainder(yaw - terms[0, 3], math.tau)
         linear = setpoint.position, setpoint.velocity, setpoint.acceleration
         terms[:] = 0
         _fill(terms[:, :3], linear, self._trends[0], time)
         _fill(terms[:, 3:], (yaw, setpoint.yaw_rate), self._trends[1], time)
+        if moving:
+            terms[0, :3] += _steadied(before, terms[:3, :3], elapsed)
         return True
+
+
+def _has_motion(setpoint: Setpoint | None) -> bool:
+    if setpoint is None or setpoint.position is None or setpoint.velocity is None:
+        return False
+    return bool(np.any(setpoint.velocity))
+
+
+def _steadied(before: Array, after: Array, elapsed: float) -> Array:
+    """What takes a position's noise out: a share of the way to where the velocities lead."""
+    travel = (before[1] + after[1]) * elapsed / 2 + (before[2] - after[2]) * elapsed**2 / 6
+    change = (before[0] + travel - after[0]) * math.exp(-elapsed / _NOISE_MEMORY)
+    return change / max(1, math.hypot(*change) / _NOISE)
 
 
 def _fill(terms: Array, given: tuple[ArrayLike | None, ...], trend: _Trend, time: float) -> None:
@@ -156,7 +181,7 @@ def _fill(terms: Array, given: tuple[ArrayLike | None, ...], trend: _Trend, time
         return
     top = next((i for i, value in enumerate(given) if value is None), len(given)) - 1
     fitted = trend.fit(top, time, np.array(given[top], dtype=float, ndmin=1))
-    for step, term in enumerate(fitted[: 4 - top]):
+    for step, term in enumerate(fitted[: 5 - top]):
         order = top + step
         if step == 0 or order >= len(given) or given[order] is None:
             terms[order] = term * math.factorial(step) / math.factorial(order)
