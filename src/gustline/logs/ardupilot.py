@@ -50,7 +50,7 @@ LAYOUTS = {
     (_OCTA_QUAD, _BETAFLIGHT_REVERSED): reversed_spins(layouts.COAXIAL_BETAFLIGHT),
     (_Y6, _Y6B): ring("60cw 60ccw 180cw 180ccw -60cw -60ccw"),
 }
-_MOTOR_FUNCTIONS = (*range(33, 41), *range(82, 86))  # SERVOn_FUNCTION of motors 1 to 12
+MOTOR_FUNCTIONS = (*range(33, 41), *range(82, 86))  # SERVOn_FUNCTION of motors 1 to 12
 _DSHOT, _SERVO_RANGE, _SERVO_ANGLE = range(4, 8), 8, 9  # MOT_PWM_TYPE
 _UNTRACKED = (
     "position and velocity are left out: the EKF never had a horizontal velocity. Fly with GPS, "
@@ -132,7 +132,7 @@ class _Log:
     def _channels(self, count: int) -> list[int]:
         """Each motor's output channel, from 1."""
         wiring = {self.parameters.get(f"SERVO{n}_FUNCTION"): n for n in range(32, 0, -1)}
-        return [wiring.get(function, n) for n, function in enumerate(_MOTOR_FUNCTIONS[:count], 1)]
+        return [wiring.get(function, n) for n, function in enumerate(MOTOR_FUNCTIONS[:count], 1)]
 
     def _commands(self, channels: list[int], voltage: Signal | None) -> Signal | None:
         throttles = converted(self._pulses(channels), partial(self._throttles, channels))

@@ -9,7 +9,7 @@ import numpy as np
 from gustline.link.findings import Finding
 from gustline.link.mavlink.autopilot import Autopilot, Request, Stage
 from gustline.link.mavlink.dialect import mavlink
-from gustline.logs.ardupilot import LAYOUTS
+from gustline.logs.ardupilot import LAYOUTS, MOTOR_FUNCTIONS
 from gustline.logs.ardupilot_mixer import ThrustCurve
 from gustline.logs.layouts import ALIKE, match
 from gustline.vehicle import Array, Command, State
@@ -35,7 +35,6 @@ _STATION_NAMES = ("MAV_GCS_SYSID", "SYSID_MYGCS")
 _CURVE_NAMES = ("MOT_THST_EXPO", "MOT_SPIN_MIN", "MOT_SPIN_MAX")
 _NEEDED = (*SAFE_PARAMETERS, *_CURVE_NAMES)
 _CHANNELS = range(1, 17)
-_MOTOR_FUNCTIONS = (*range(33, 41), *range(82, 86))  # of SERVOn_FUNCTION
 _HAS_POSITION = mavlink.ESTIMATOR_POS_HORIZ_REL | mavlink.ESTIMATOR_POS_HORIZ_ABS
 
 
@@ -187,7 +186,7 @@ class ArduCopter(Autopilot):
         frame = int(values.get("FRAME_CLASS", 0)), int(values.get("FRAME_TYPE", 0))
         miss, motors = match(self.vehicle.rotors, LAYOUTS.get(frame, ()))
         drives = {values.get(f"SERVO{channel}_FUNCTION"): channel for channel in _CHANNELS}
-        channels = [drives.get(_MOTOR_FUNCTIONS[motor], 0) for motor in motors]
+        channels = [drives.get(MOTOR_FUNCTIONS[motor], 0) for motor in motors]
         return channels if miss <= ALIKE and all(channels) else []
 
     @property
