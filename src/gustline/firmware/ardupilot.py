@@ -29,6 +29,7 @@ _STATE = (
 )
 _ROOT_HALF = 0.5**0.5
 _UNUSED_PORTS = (1, 2, 5, 6, 7, 8)  # which would otherwise listen on TCP
+_IMU_CHECK = 1 << 4
 _RADIO_PORT = 5501
 _CURVE = ThrustCurve(expo=0.65, spin_min=0.15, spin_max=0.95)  # its defaults
 
@@ -44,8 +45,11 @@ _CALIBRATED = {
     for axis, offset in zip("XYZ", (5, 13, -18), strict=True)
 }
 _GENERAL = {
+    # Its check of the IMU asks for two samples a loop, which would double a flight's cost.
+    "ARMING_CHECK": 0xFFFFF & ~(1 | _IMU_CHECK),
+    "ARMING_SKIPCHK": _IMU_CHECK,  # the same, from 4.7
     "SERIAL0_BAUD": 921,
-    "LOG_BITMASK": 0x2FFFF | 1 << 18,  # with attitude, rates and the IMU at every loop
+    "LOG_BITMASK": 0b1000110111010111111,  # among it attitude, rates and the IMU at every loop
     "LOG_FILE_BUFSIZE": 2000,  # kB; its writer runs on the wall clock
     "TERRAIN_ENABLE": 0,
 }
@@ -54,7 +58,7 @@ _GENERAL = {
 class ArduCopterBackend:
     NAME = "ArduCopter"
     VARIABLE = "GUSTLINE_ARDUCOPTER"
-    PERIOD = 1250  # half of its loop's; it refuses to arm with a slower gyro
+    PERIOD = 2500  # that of its loop
 
     def __init__(self, program: Program, vehicle: Vehicle, parameters: Mapping[str, float]) -> None:
         self._program = program

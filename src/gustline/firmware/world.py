@@ -15,6 +15,7 @@ from gustline.vehicle import Array, Command, State, Status, Vehicle
 from gustline.vehicle.dynamics import RIGID_STATES, unpack
 
 _REMEMBERED = 2_000_000  # µs
+_SETTLED = 500_000  # µs, after which a parked vehicle no longer moves
 _OWN_AVIONICS = ("imu", "estimator", "autopilot", "replay", "delay", "jitter", "dropouts")
 
 
@@ -46,6 +47,7 @@ class World:
         idle = np.zeros(vehicle.rotor_count)
         self._command = Command(idle, None, idle, 0.0, 0.0, np.zeros(3), Status.OK)
         self._moments: deque[Moment] = deque(maxlen=_REMEMBERED // period)
+        self._parked = True
         self.now = 0
         """[µs]"""
         self.began = 0
@@ -71,10 +73,13 @@ class World:
         return self._simulation.sense()
 
     def advance(self, throttles: Array) -> None:
+        self.now += self._period
+        self._parked = self._parked and not np.count_nonzero(throttles)
+        if self._parked and self.now > _SETTLED:  # Firmware takes most of a minute to start.
+            return
         self._command.throttles = throttles
         self._command.thrust_fractions = self._vehicle.motor.thrust_fraction(throttles)
         self._simulation.advance(self._command)
-        self.now += self._period
         self._remember()
 
     def at(self, microseconds: int) -> Moment:
