@@ -158,6 +158,7 @@ class Settings(Document, frozen=True, kw_only=True):
     feedforward: bool = True  # references from flatness; else level, still and at hover thrust
     max_error: float = 0.5  # m, the most position error that the optimiser is shown
     rate_time_constant: float = 0.03  # s, the lag of the autopilot's rate loop
+    yaw_time_constant: float | None = None  # s, the same in yaw, where that is slower
     attitude_gain: Vector = (6.5, 6.5, 2.8)  # 1/s: the rates that its attitude loop asks, per rad
     solver_budget: int = 50  # Riccati solves a step
 
@@ -171,6 +172,10 @@ class Settings(Document, frozen=True, kw_only=True):
         require(
             0.005 <= self.rate_time_constant <= 0.5,
             f"`rate_time_constant` is {self.rate_time_constant}; give 0.005 to 0.5 seconds",
+        )
+        require(
+            self.yaw_time_constant is None or 0.005 <= self.yaw_time_constant <= 2,
+            f"`yaw_time_constant` is {self.yaw_time_constant}; give 0.005 to 2 seconds",
         )
         require(
             len(self.attitude_gain) == 3 and all(1 <= gain <= 50 for gain in self.attitude_gain),

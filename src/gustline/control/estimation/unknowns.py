@@ -56,7 +56,9 @@ class Unknowns:
             correction = model.correction
             disturbance = correction.angular_acceleration + correction.held_angular_acceleration
             self.angular_acceleration = self.loop.turning + disturbance
-            self.turning_lags = _INNER_LAG * ca.exp(self.faults.loop_shape) * model.rate_lags
+            # Yaw is slow for want of torque. Its filters and motors are as quick as the others'.
+            lags = model.known.rate_lag / correction.torque_gain * ca.SX.ones(3)
+            self.turning_lags = _INNER_LAG * ca.exp(self.faults.loop_shape) * lags
             """[s], by which `turning` follows what the rate loop asks for."""
         self.blind = ca.SX.sym("blind")
         """1 where the model cannot explain the motion, as on the ground, and else 0."""

@@ -49,7 +49,8 @@ def _known(rotor_count: int) -> Symbols:
         max_speed=1,  # rad/s; 0 if it is not known
         arm=1,  # m
         motor_lag=1,  # s
-        rate_lag=1,  # s
+        rate_lag=1,  # s, in roll and pitch
+        yaw_lag=1,  # s
         delay=1,  # s
     )
 
@@ -64,6 +65,7 @@ def constant_values(vehicle: Vehicle, settings: Settings, delay: float) -> Array
         arm=vehicle.arm,
         motor_lag=vehicle.motor.time_constant,
         rate_lag=settings.rate_time_constant,
+        yaw_lag=settings.yaw_time_constant or settings.rate_time_constant,
         delay=delay,
     )
     return np.concatenate([Body.values(vehicle), known])
@@ -93,7 +95,8 @@ class Model:
         self.correction = form.correction(self)
         self.motor_lag = self.known.motor_lag * self.correction.lag_factor
         self.delay = ca.fmax(self.known.delay + self.correction.delay, 0)
-        self.rate_lags = self.known.rate_lag * ca.SX.ones(3) / self.correction.torque_gain
+        self.stated_lags = ca.vertcat(self.known.rate_lag, self.known.rate_lag, self.known.yaw_lag)
+        self.rate_lags = self.stated_lags / self.correction.torque_gain
 
         self.accelerations = self.accelerations_under(self.correction)
         """The specific force and the angular acceleration."""
@@ -127,7 +130,7 @@ class Model:
             body, fractions, spin_up * ca.SX.ones(fractions.shape)
         )
         if self.by_rates:
-            turning = (self.input[1:] - rates) / self.known.rate_lag * correction.torque_gain
+            turning = (self.input[1:] - rates) / self.stated_lags * correction.torque_gain
         else:
             turning = dynamics.angular_acceleration(body, rates, correction.torque_gain * torque)
         specific_force = force / body.mass + correction.acceleration

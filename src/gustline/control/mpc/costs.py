@@ -42,6 +42,9 @@ def input_rate(node: Node) -> Cost:
     """An input's distance from the state that lags it, which is that state's rate."""
     model = node.model
     followers = ca.vertcat(model.thrusts, model.state.body_rates)[: model.input.numel()]
+    if model.by_rates:
+        # Yaw is dear. Were it charged for cancelling a learned torque, the vehicle would spin up.
+        followers[3] -= model.rate_lags[2] * node.held_turning[2]
     residual = (model.input - followers) * ca.sqrt(1 + _CALMING * node.strain)
     weight = node.tuning.input_rate * (node.mean_rate(_NOMINAL_LAG) * _thrust_moved(node)) ** 2
     return Cost("input rate", residual, weight, terminal=False)
@@ -52,5 +55,5 @@ def _thrust_moved(node: Node) -> ca.SX | float:
     model = node.model
     if not model.by_rates:
         return 1.0
-    steering = model.known.mixer[:, 1:] @ model.body.inertia / model.known.rate_lag
+    steering = model.known.mixer[:, 1:] @ model.body.inertia @ ca.diag(1 / model.stated_lags)
     return ca.vertcat(model.rotor_count**0.5, ca.sqrt(ca.sum1(steering**2)).T)

@@ -50,7 +50,11 @@ class TrackingProblem:
             state=RIGID_STATES, input=model.input.numel(), interval=1, damping=1
         )
         goal = unpack(self.per_node.state)
-        node = Node(model, goal, self.per_node.input, self.per_node.interval, tuning, self.strain)
+        # Were that torque to follow the airspeed, every state would depend on every other.
+        held = model.correction.held_angular_acceleration + ca.SX(3, 1)
+        held = ca.substitute(held, model.moving, self.start)
+        inputs, interval = self.per_node.input, self.per_node.interval
+        node = Node(model, goal, inputs, interval, tuning, self.strain, held)
         charged = [cost(node) for cost in formulation.costs]
         kept = [constraint(node) for constraint in formulation.constraints]
         limits = [constraint(node) for constraint in formulation.limits]
@@ -59,7 +63,7 @@ class TrackingProblem:
         self.penalties = ca.vertcat(*(c.penalty + 0 * c.violation for c in kept + limits))
         self.damping = _DAMPING * tuning.position / tuning.turning_room**2
         """Of the attitude, per second and metre of strain."""
-        x, dynamics, lags = self._dynamics(model, formulation.motor_lag)
+        x, dynamics, lags = self._dynamics(model, formulation.motor_lag, held)
         # The optimiser's blind spot, the curvature of turning the thrust, grows with the error.
         damping = ca.SX(x.numel(), 1)
         damping[QUATERNION] = self.per_node.damping * self.strain
@@ -78,10 +82,9 @@ class TrackingProblem:
             nodes=formulation.intervals,
         )
 
-    def _dynamics(self, model: Model, motor_lag: bool) -> tuple[ca.SX, ca.SX, dict[int, ca.SX]]:
-        # Were that torque to follow the airspeed, every state would depend on every other.
-        held = ca.SX(model.correction.held_angular_acceleration)
-        held = ca.substitute(held, model.moving, self.start)
+    def _dynamics(
+        self, model: Model, motor_lag: bool, held: ca.SX
+    ) -> tuple[ca.SX, ca.SX, dict[int, ca.SX]]:
         correction = replace(model.correction, held_angular_acceleration=held)
         thrusts = model.thrusts if motor_lag else model.thrust_commands
         dynamics = rigid_body(model.state, *model.accelerations_under(correction))

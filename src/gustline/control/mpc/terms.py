@@ -24,6 +24,8 @@ class Node:
     """The fields of `Tuning`."""
     strain: ca.SX
     """How far the last plan ended from its target, beyond what is easily mended [m]."""
+    held_turning: ca.SX
+    """The learned angular acceleration, at its present value [rad/s²]."""
 
     def mean_rate(self, lag: Any) -> ca.SX:
         """The share of a step that a lag of this length closes per second of the interval."""

@@ -60,7 +60,7 @@ def convert(
         fractions, share = u, ca.sum1(u) / model.rotor_count
         # What makes a rate loop of the stated lag ask for the same angular acceleration.
         turning = ca.substitute(model.accelerations[1], model.thrusts, u)
-        set_point = clip(_finite(rates + known.rate_lag * turning, 0), -_MOST_RATE, _MOST_RATE)
+        set_point = clip(_finite(rates + model.stated_lags * turning, 0), -_MOST_RATE, _MOST_RATE)
     return {
         "input": u,
         "thrust_fractions": fractions,
