@@ -1,6 +1,7 @@
 """Controllers and commands, as a link needs them."""
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from gustline.control import Controller, Settings
@@ -38,6 +39,21 @@ def warm_controller(
     controller.reset()
     command_of(vehicle, vehicle.hover_fractions, None)
     return controller
+
+
+def throttled(vehicle: Vehicle, top: float) -> Vehicle:
+    """The same vehicle, with a full thrust that is what the throttle `top` gives."""
+    motor = vehicle.motor
+    if top >= 1 or (share := float(motor.thrust_fraction(top))) >= 1:
+        return vehicle
+    c0, c1, c2 = (coefficient / share for coefficient in motor.curve)
+    weaker = replace(
+        motor,
+        thrust_curve=(c0, c1, c2),
+        max_speed=motor.max_speed and motor.max_speed * share**0.5,
+        max_thrust=motor.max_thrust and motor.max_thrust * share,
+    )
+    return replace(vehicle, motor=weaker)
 
 
 def command_of(

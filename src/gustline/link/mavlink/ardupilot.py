@@ -5,14 +5,16 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
+from msgspec.structs import replace
 
+from gustline.control import Settings
 from gustline.link.findings import Finding
 from gustline.link.mavlink.autopilot import Autopilot, Request, Stage
 from gustline.link.mavlink.dialect import mavlink
 from gustline.logs.ardupilot import LAYOUTS, MOTOR_FUNCTIONS
 from gustline.logs.ardupilot_mixer import ThrustCurve
 from gustline.logs.layouts import ALIKE, match
-from gustline.vehicle import Array, Command, State
+from gustline.vehicle import Array, Command, State, Vehicle
 
 _MODES = mavlink.enums["COPTER_MODE"]
 
@@ -34,6 +36,7 @@ SAFE_PARAMETERS = {
 _STATION_NAMES = ("MAV_GCS_SYSID", "SYSID_MYGCS")
 _CURVE_NAMES = ("MOT_THST_EXPO", "MOT_SPIN_MIN", "MOT_SPIN_MAX")
 _NEEDED = (*SAFE_PARAMETERS, *_CURVE_NAMES)
+_RATE_GAINS = [[f"ATC_RAT_{axis}_{term}" for axis in ("RLL", "PIT", "YAW")] for term in "PD"]
 _CHANNELS = range(1, 17)
 _HAS_POSITION = mavlink.ESTIMATOR_POS_HORIZ_REL | mavlink.ESTIMATOR_POS_HORIZ_ABS
 
@@ -45,6 +48,8 @@ class ArduCopter(Autopilot):
     PARAMETERS = (
         *_NEEDED,
         *_STATION_NAMES,
+        *_RATE_GAINS[0],
+        *_RATE_GAINS[1],
         *("MOT_THST_HOVER", "MOT_BAT_VOLT_MIN", "MOT_BAT_VOLT_MAX"),
         *("ATC_ANGLE_BOOST", "ATC_RATE_FF_ENAB", "PILOT_THR_FILT"),
         *("FRAME_CLASS", "FRAME_TYPE", "MOT_PWM_MIN", "MOT_PWM_MAX"),
@@ -63,6 +68,18 @@ class ArduCopter(Autopilot):
     def streams(self) -> dict[str, float]:
         fast = dict.fromkeys(("SCALED_IMU", "SERVO_OUTPUT_RAW"), self.rate)
         return super().streams() | fast | {"EKF_STATUS_REPORT": 5.0, "GLOBAL_POSITION_INT": 1.0}
+
+    def settings(self, settings: Settings) -> Settings:
+        """The rate loop's lags follow from its gains, and from what the vehicle makes of them."""
+        gains = np.array([[self.parameters.get(name, np.nan) for name in n] for n in _RATE_GAINS])
+        proportional, derivative = gains * agility(self.vehicle)
+        if not (np.isfinite(gains).all() and (proportional > 0).all()):
+            return settings
+        *tilt, yaw = (1 + derivative) / proportional
+        if settings.rate_time_constant == Settings().rate_time_constant:
+            settings = replace(settings, rate_time_constant=float(np.mean(tilt).clip(0.02, 0.3)))
+        yaw = settings.yaw_time_constant or float(yaw.clip(0.02, 2.0))
+        return replace(settings, yaw_time_constant=yaw)
 
     def checks(self) -> Iterator[Finding]:
         if self.version and self.version < _OLDEST:
@@ -95,6 +112,9 @@ class ArduCopter(Autopilot):
             upright = 1 - 2 * (x * x + y * y)
             thrust *= max(upright, 0.1) if math.isfinite(upright) else 1.0
         return min(thrust, 1.0)
+
+    def top_throttle(self) -> float:
+        return min(max(self.parameters.get("MOT_SPIN_MAX", 1.0), 0.5), 1.0)
 
     def hover_thrust(self) -> tuple[str, float] | None:
         learned = self.parameters.get("MOT_THST_HOVER")
@@ -207,6 +227,13 @@ class ArduCopter(Autopilot):
         place = self.latest.get("GLOBAL_POSITION_INT")
         altitude = min(max(place.alt / 1000, -2000), 6500) if place else 0.0
         return float((1 - 2.25577e-5 * altitude) ** 4.25588)
+
+
+def agility(vehicle: Vehicle) -> Array:
+    """The angular acceleration about each axis for a unit of its mixer's input [rad/s²]."""
+    torques = vehicle.allocation[1:]
+    shares = 0.5 * torques / np.abs(torques).max(axis=1, keepdims=True)
+    return (torques * shares).sum(axis=1) / np.diag(vehicle.inertia_matrix)
 
 
 def _mode_name(number: int) -> str:

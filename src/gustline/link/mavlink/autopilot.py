@@ -139,6 +139,10 @@ class Autopilot(ABC):
         """The user's settings, with what follows from the parameters where they left a default."""
         return settings
 
+    def top_throttle(self) -> float:
+        """The most that it ever sends to an ESC."""
+        return 1.0
+
     def read(self, message: Message) -> Reading | None:
         """The state that this message completes. It is shown every message."""
         if message.get_type() not in ("LOCAL_POSITION_NED", "ATTITUDE_QUATERNION"):

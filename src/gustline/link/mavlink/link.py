@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from gustline.control import Settings
 from gustline.link.base import Link, exclusive
 from gustline.link.clock import SECOND
-from gustline.link.controllers import warm_controller
+from gustline.link.controllers import throttled, warm_controller
 from gustline.link.findings import Finding, LinkError, NotReady
 from gustline.link.mavlink.autopilot import Autopilot, Request, Stage
 from gustline.link.mavlink.checks import check
@@ -39,6 +39,7 @@ class MavlinkLink(Link):
         delay = connection.delay if connection.reading else connection.timing.round_trip
         settings = self.autopilot.settings(Settings.load(options.settings))
         stated = min(delay, 0.2) if delay > 0 else 0.0
+        vehicle = throttled(vehicle, self.autopilot.top_throttle())
         controller = warm_controller(vehicle, options, self.autopilot.ACTUATION, settings, stated)
         super().__init__(self.port.wire, controller, vehicle, options)
         self.complaints, connection.beats = connection.complaints, True
