@@ -33,7 +33,7 @@ def switch_to_loiter(sortie):
 
 def knot(seeds):
     title = "ArduCopter: the knot in gusts, RMS error"
-    return flights.against_own_controller(title, SIM, "Tuned GUIDED", TUNED, seeds)
+    return flights.against_own_controller(title, SIM, "Tuned GUIDED", TUNED, seeds, laps=True)
 
 
 def failures(seeds):

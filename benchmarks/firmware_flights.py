@@ -33,19 +33,23 @@ def gustline_errors(sim, scenario, trajectory=KNOT, **keywords):
     """The RMS error of the firmware's estimate and of the truth [m], and the flight."""
     with Sortie(sim, X500, scenario, **keywords) as sortie:
         sortie.launch(trajectory)
-        flight = sortie.follow(trajectory)
+        return _errors(sortie.follow(trajectory))
+
+
+def _errors(flight):
     errors = (math.inf, math.inf) if flight.crash else (flight.estimate_rmse, flight.rmse)
     return *errors, flight
 
 
-def fly_own_controller(sortie, trajectory, enter=None):
+def fly_own_controller(sortie, trajectory, enter=None, seed=None):
     """Take off, and stream position, velocity, acceleration and yaw to the firmware.
 
     Each set-point is for the moment at which it arrives. `enter` is the request for a mode that
     follows them. Returns the RMS error of the estimate and of the truth [m].
     """
     link, world = sortie.link, sortie.world
-    link.take_off(trajectory.evaluate(0.0)[2])
+    if not link.autopilot.armed:
+        link.take_off(trajectory.evaluate(0.0)[2])
     lead = (sortie.lockstep.scenario.link or Link(command_delay=0.0)).command_delay
     start, squares = math.inf, []
 
@@ -71,22 +75,44 @@ def fly_own_controller(sortie, trajectory, enter=None):
         link.wait(1.5)
         link.connection.ask(enter)
     link.wait(_SETTLING)
-    world.begin()
+    world.begin(seed)
     start = world.now / 1e6
     link.wait(trajectory.duration)
     link.each_period.remove(send)
+    link.each_period.remove(score)
     return tuple(np.sqrt(np.mean(squares, axis=0)))
 
 
-def against_own_controller(title, sim, name, tuned, seeds, enter=None):
-    """`tuned` are the parameters for the firmware's own controller. Gustline gets none of them."""
+def _sorties(sim, seeds, laps, **keywords):
+    """Each seed with its sortie. As `laps`, they share one."""
+    for group in [range(seeds)] if laps else [[seed] for seed in range(seeds)]:
+        with Sortie(sim, X500, gusts(group[0]), **keywords) as sortie:
+            yield from ((seed, sortie) for seed in group)
+
+
+def _gustline_lap(sortie, seed):
+    if sortie.link.engaged:  # It returns to the start, and forgets all that it learned.
+        sortie.launch(KNOT)
+        sortie.link.supervisor.controller.reset()
+    sortie.launch(KNOT)
+    return _errors(sortie.follow(KNOT, seed=seed))[:2]
+
+
+def against_own_controller(title, sim, name, tuned, seeds, enter=None, laps=False):
+    """`tuned` are the parameters for the firmware's own controller. Gustline gets none of them.
+
+    With `laps`, a firmware that is slow to start flies all seeds without landing.
+    """
     columns = (f"{who}, {what} [m]" for who in ("Gustline", name) for what in ("estimate", "truth"))
-    table, rows = Table(title, "Seed", *columns), []
-    for seed in range(seeds):
-        *ours, _ = gustline_errors(sim, gusts(seed))
-        with Sortie(sim, X500, gusts(seed), parameters=tuned) as sortie:
-            rows.append([*ours, *fly_own_controller(sortie, KNOT, enter)])
-        table.add(seed, *(f"{error:.3f}" for error in rows[-1]))
+    table = Table(title, "Seed", *columns)
+    ours = [_gustline_lap(sortie, seed) for seed, sortie in _sorties(sim, seeds, laps)]
+    theirs = [
+        fly_own_controller(sortie, KNOT, enter, seed)
+        for seed, sortie in _sorties(sim, seeds, laps, parameters=tuned)
+    ]
+    rows = np.hstack([ours, theirs])
+    for seed, row in enumerate(rows):
+        table.add(seed, *(f"{error:.3f}" for error in row))
     means = np.mean(rows, axis=0)
     table.add("Mean", *(f"{error:.3f}" for error in means))
     table.require(all(means[:2] <= means[2:] / 2), f"at most half the error of {name}")

@@ -8,19 +8,21 @@ import struct
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from time import monotonic
 
 import numpy as np
 
 from gustline.files.documents import require
 from gustline.firmware.program import LOOPBACK, PATIENCE, Program
-from gustline.link.mavlink.ardupilot import SAFE_PARAMETERS
+from gustline.link.mavlink.ardupilot import SAFE_PARAMETERS, agility
 from gustline.logs.ardupilot import LAYOUTS
 from gustline.logs.ardupilot_mixer import ThrustCurve
 from gustline.logs.layouts import ALIKE, match
 from gustline.sim.power import throttles
 from gustline.vehicle import Array, State, Vehicle
 
-_HOME = "-35.363261,149.165230,584,90"  # ArduPilot's usual field; its air is 5% thin
+_HOME = "-35.363261,149.165230,584,90"  # ArduPilot's usual field
+_DENSITY_RATIO = 0.945  # there, which it corrects for
 _OUTPUTS = struct.Struct("<HHI16H")  # a magic number, its rate, the frame's number, pulses [µs]
 _STATE = (
     '\n{"timestamp":%.9f,"imu":{"gyro":[%.6f,%.6f,%.6f],"accel_body":[%.5f,%.5f,%.5f]},'
@@ -31,7 +33,7 @@ _ROOT_HALF = 0.5**0.5
 _UNUSED_PORTS = (1, 2, 5, 6, 7, 8)  # which would otherwise listen on TCP
 _IMU_CHECK = 1 << 4
 _RADIO_PORT = 5501
-_CURVE = ThrustCurve(expo=0.65, spin_min=0.15, spin_max=0.95)  # its defaults
+_CURVE = ThrustCurve(expo=0.65, spin_min=0.15, spin_max=1.0)  # its defaults, but for the top
 
 # Its usual rate gains, and the angular acceleration [rad/s²] per unit of output that they suit.
 _RATE_GAINS = {
@@ -48,6 +50,7 @@ _GENERAL = {
     # Its check of the IMU asks for two samples a loop, which would double a flight's cost.
     "ARMING_CHECK": 0xFFFFF & ~(1 | _IMU_CHECK),
     "ARMING_SKIPCHK": _IMU_CHECK,  # the same, from 4.7
+    "GPS1_DELAY_MS": 140,  # the simulated 100, and its serial port
     "SERIAL0_BAUD": 921,
     "LOG_BITMASK": 0b1000110111010111111,  # among it attitude, rates and the IMU at every loop
     "LOG_FILE_BUFSIZE": 2000,  # kB; its writer runs on the wall clock
@@ -59,6 +62,7 @@ class ArduCopterBackend:
     NAME = "ArduCopter"
     VARIABLE = "GUSTLINE_ARDUCOPTER"
     PERIOD = 2500  # that of its loop
+    BOOT = 38.0
 
     def __init__(self, program: Program, vehicle: Vehicle, parameters: Mapping[str, float]) -> None:
         self._program = program
@@ -118,19 +122,17 @@ class ArduCopterBackend:
 
     def _next_pulses(self) -> list[int]:
         """A frame that it repeats, having waited a second, is passed over: it has its answer."""
-        waited = 0.0
-        while waited < PATIENCE:
+        end = monotonic() + PATIENCE
+        while monotonic() < end:
             try:
                 packet, self._physics_peer = self._physics.recvfrom(256)
             except TimeoutError:
                 self._program.require_running()
-                waited += 0.5
                 continue
             _, _, frame, *pulses = _OUTPUTS.unpack_from(packet)
             if frame != self._frame:
                 self._frame = frame
                 return pulses
-            waited += 1.0
         raise self._program.failure(f"has not answered for {PATIENCE:g} s")
 
 
@@ -144,12 +146,9 @@ def frame_of(vehicle: Vehicle) -> tuple[tuple[int, int], list[int]]:
 
 
 def _tuning(vehicle: Vehicle) -> dict[str, float]:
-    """What its owner would have set: rate gains for its agility, and the thrust that hovers."""
+    """What its owner would have set: rate gains for its agility, and its range of thrust."""
     hover = float(_CURVE.thrust(throttles(vehicle.motor, vehicle.hover_fractions)).mean())
-    torques = vehicle.allocation[1:]
-    mixed = 0.5 * torques / np.abs(torques).max(axis=1, keepdims=True)
-    agility = (torques * mixed).sum(axis=1) / np.diag(vehicle.inertia_matrix)
-    values = {"MOT_THST_HOVER": 0.945 * hover}
-    for (axis, (usual, gains)), own in zip(_RATE_GAINS.items(), agility, strict=True):
+    values = {"MOT_SPIN_MAX": _CURVE.spin_max, "MOT_THST_HOVER": _DENSITY_RATIO * hover}
+    for (axis, (usual, gains)), own in zip(_RATE_GAINS.items(), agility(vehicle), strict=True):
         values |= {f"ATC_RAT_{axis}_{term}": gain * usual / own for term, gain in gains.items()}
     return values

@@ -16,6 +16,8 @@ class Backend(Protocol):
     """The environment variable that names its program."""
     PERIOD: ClassVar[int]
     """Of one step [µs], 1000 or more."""
+    BOOT: ClassVar[float]
+    """The time [s] before which connecting is of no use."""
 
     def __init__(self, program: Program, vehicle: Vehicle, parameters: Mapping[str, float]) -> None:
         """Start the program, set up as `--check` demands. `parameters` replace any of that."""

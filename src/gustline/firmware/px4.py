@@ -74,6 +74,7 @@ class PX4Backend:
     NAME = "PX4"
     VARIABLE = "GUSTLINE_PX4"
     PERIOD = 4000  # as in PX4's own simulators
+    BOOT = 3.0
 
     def __init__(self, program: Program, vehicle: Vehicle, parameters: Mapping[str, float]) -> None:
         self._program, self._sensors = program, Sensors()

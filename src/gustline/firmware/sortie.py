@@ -22,7 +22,6 @@ from gustline.sim.scenario import Scenario
 from gustline.trajectory import Trajectory
 from gustline.vehicle import Vehicle
 
-_BOOT = 3.0  # s, in which it hardly listens
 _WARM_UP = 120.0  # s, at most, for its estimator
 _HOVER = 3.0  # s, at the trajectory's start
 _LOWEST = 0.2  # m
@@ -53,7 +52,7 @@ class Sortie:
             if settings:
                 settings.save(path := self.lockstep.program.folder / "settings.toml")
                 options = replace(options, settings=str(path))
-            self.lockstep.run(_BOOT)
+            self.lockstep.run(self.lockstep.backend.BOOT)
             self.link = link = MavlinkLink(self.lockstep, believed or vehicle, options)
             link.connection.read_parameters(parameters or ())
             for name in (parameters or {}).keys() - link.autopilot.parameters.keys():
@@ -75,7 +74,8 @@ class Sortie:
         """The firmware takes off. Gustline takes over, and hovers at the trajectory's start."""
         link = self.link
         *start, yaw = trajectory.evaluate(0.0).tolist()
-        link.take_off(start[2])
+        if not link.autopilot.armed:
+            link.take_off(start[2])
         link.engage()
         link.set_reference(Setpoint(position=start, yaw=yaw))
         patience = 30 + math.hypot(*start[:2]) / _SLOWEST
@@ -84,17 +84,17 @@ class Sortie:
         if not (arrived and link.engaged):
             raise LinkError(f"it did not reach the trajectory's start. {link.ending or ''}".strip())
 
-    def begin(self, trajectory: Trajectory) -> None:
+    def begin(self, trajectory: Trajectory, seed: int | None = None) -> None:
         """Start the trajectory, the scenario and the recording. The caller lets time pass."""
         lockstep, supervisor = self.lockstep, self.link.supervisor
         setup = Setup(
             vehicle=lockstep.vehicle,
-            scenario=lockstep.scenario,
+            scenario=lockstep.scenario if seed is None else replace(lockstep.scenario, seed=seed),
             simulator=lockstep.sim,
             actuation=supervisor.controller.actuation,
             dt=1 / self.link.options.rate,
         )
-        self.world.begin()
+        self.world.begin(seed)
         self._recorder = ScoringRecorder(setup, supervisor, self.world, trajectory)
         supervisor.recorder = self._recorder
         supervisor.follow(Goal(trajectory, stamp=lockstep.now()))
@@ -115,10 +115,11 @@ class Sortie:
         trajectory: Trajectory,
         duration: float | None = None,
         progress: Callable[[float], None] = lambda share: None,
+        seed: int | None = None,
     ) -> Flight:
         """Fly the trajectory after `launch`. If Gustline lets go, the flight ends as a crash."""
         link, duration = self.link, duration or trajectory.duration
-        self.begin(trajectory)
+        self.begin(trajectory, seed)
         try:
             while link.engaged and (left := duration - self.time) > 1e-6:
                 link.wait(min(left, 0.25), lambda: not link.engaged)

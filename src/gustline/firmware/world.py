@@ -62,7 +62,10 @@ class World:
     def crash(self) -> Crash | None:
         return self._simulation.crash
 
-    def begin(self) -> None:
+    def begin(self, seed: int | None = None) -> None:
+        """Start the scenario from where the vehicle is, or start it again with another seed."""
+        if seed is not None:
+            self._scenario = replace(self._scenario, seed=seed)
         state, top = self.truth, self._vehicle.motor.max_speed
         state.rotor_speeds = top and top * self._simulation.truth[SPINS]
         self._simulation = Simulation(self._vehicle, self._scenario, state, dt=self._period / 1e6)
