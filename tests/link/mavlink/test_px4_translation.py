@@ -26,10 +26,10 @@ DEFAULTS = {
 OUTDOORS, INDOORS, LOST = 0b111111, 0b101111, 0b100101
 
 
-def px4(flags=OUTDOORS, version=(1, 15, 0), kind=2, mode=0x03040000, **changes):
+def px4(flags=OUTDOORS, version=(1, 15, 0), kind=2, mode=0x03040000, status=4, **changes):
     autopilot = PX4(DEFAULTS | SAFE_PARAMETERS | changes, X500, version=version)
     autopilot.latest = {
-        "HEARTBEAT": mavlink.MAVLink_heartbeat_message(kind, 12, 129, mode, 4, 3),
+        "HEARTBEAT": mavlink.MAVLink_heartbeat_message(kind, 12, 129, mode, status, 3),
         "ESTIMATOR_STATUS": mavlink.MAVLink_estimator_status_message(0, flags, *[0] * 8),
     }
     return autopilot
@@ -107,6 +107,7 @@ def test_its_defaults_are_refused_and_the_cures_pass():
         ({"flags": INDOORS}, "COM_OBL_RC_ACT to 0"),
         ({"flags": INDOORS, "COM_OBL_RC_ACT": 0, "COM_RC_IN_MODE": 4}, "COM_RC_IN_MODE"),
         ({"flags": LOST}, "no valid position"),
+        ({"status": mavlink.MAV_STATE_CRITICAL}, "in a failsafe"),
         ({"MAV_FWDEXTSP": 0}, "MAV_FWDEXTSP"),
         ({"kind": mavlink.MAV_TYPE_DODECAROTOR}, "MAV_TYPE"),
         ({"version": (1, 13, 3)}, "1.13.3"),

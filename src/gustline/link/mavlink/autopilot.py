@@ -165,6 +165,10 @@ class Autopilot(ABC):
         )
         return Reading(place.time_boot_ms * SECOND // 1000, state)
 
+    def objection(self) -> str | None:
+        """Why it must get no commands just now, though it would obey them."""
+        return None
+
     def resets(self) -> int:
         """A number that changes when its estimator says that it was reset."""
         return 0

@@ -128,6 +128,8 @@ class MavlinkLink(Link):
         known = self.clock.now() - self.connection.heard < _MODE_KNOWN_FOR
         if self.engaged and not known:
             self.hand_back("The autopilot's heartbeat stopped.")
+        if self.engaged and (objection := autopilot.objection()):
+            self.hand_back(objection)
         if reading:
             reset, self._resets = autopilot.resets() != self._resets, autopilot.resets()
             offered = autopilot.airborne and not self._needs_switch and not self._hand_backs
@@ -153,7 +155,8 @@ class MavlinkLink(Link):
 
     def _send(self, command: Command, stamp: int) -> None:
         # A command would take over from whoever else guides it, or lift it off the ground.
-        if self.mode in self.autopilot.OBEDIENT_MODES and not (self.engaged or self._was_engaged):
+        unwelcome = self.mode in self.autopilot.OBEDIENT_MODES or self.autopilot.objection()
+        if unwelcome and not (self.engaged or self._was_engaged):
             return
         assert self.state is not None
         mask, attitude, rates, thrust = self.autopilot.target(command, self.state)

@@ -57,6 +57,14 @@ _LOCATED = (
 SAFE_PARAMETERS = {"COM_OF_LOSS_T": _LOSS_TIME, "COM_OBL_RC_ACT": _TO_HOLD}
 """What the checks demand of a PX4 on its defaults, with a global position."""
 _RATE_GAINS = [[f"MC_{axis}RATE_{term}" for term in "KPD"] for axis in ("ROLL", "PITCH")]
+_LOST = Finding(
+    "PX4's estimator has no valid position.",
+    "Wait for a GPS fix, or feed it motion capture or vision (EKF2_EV_CTRL).",
+)
+_IN_FAILSAFE = Finding(
+    "PX4 is in a failsafe, from which commands could return it to Offboard with no switch.",
+    "Switch to Position or Hold first.",
+)
 
 
 def mode_request(name: str) -> Request:
@@ -100,7 +108,7 @@ class PX4(Autopilot):
             "ODOMETRY": self.rate,
             "HIGHRES_IMU": self.rate,
             **({"SERVO_OUTPUT_RAW": self.rate} if self._pins else {}),
-            "ESTIMATOR_STATUS": 2.0,
+            "ESTIMATOR_STATUS": 5.0,
             "GLOBAL_POSITION_INT": 2.0,
             "EXTENDED_SYS_STATE": 5.0,
             "SYS_STATUS": 5.0,
@@ -123,6 +131,15 @@ class PX4(Autopilot):
             specific_force=self.specific_force(message.time_usec / 1e6),
         )
         return Reading(message.time_usec * 1000, state)
+
+    def objection(self) -> str | None:
+        """On rates, Offboard needs no position: no failsafe acts, and ODOMETRY drifts on.
+
+        The failsafe for lost commands ends when they return, and PX4 re-enters Offboard unasked.
+        """
+        if not self._estimates(_LOCATED):
+            return _LOST.problem
+        return _IN_FAILSAFE.problem if self._in_failsafe else None
 
     def resets(self) -> int:
         odometry = self.latest.get("ODOMETRY")
@@ -183,7 +200,10 @@ class PX4(Autopilot):
 
     def checks(self) -> Iterable[Finding]:
         yield from self._check_firmware()
-        yield from self._check_position()
+        if not self._estimates(_LOCATED):
+            yield _LOST
+        if self._in_failsafe:
+            yield _IN_FAILSAFE
         yield from self._check_failsafes()
         if self.parameters.get("MC_BAT_SCALE_EN"):
             yield Finding(
@@ -217,13 +237,6 @@ class PX4(Autopilot):
             yield Finding(
                 f"PX4 did not give {', '.join(missing)}.",
                 "Check that the link carries packets both ways, and try again.",
-            )
-
-    def _check_position(self) -> Iterator[Finding]:
-        if not self._estimates(_LOCATED):
-            yield Finding(
-                "PX4's estimator has no valid position.",
-                "Wait for a GPS fix, or feed it motion capture or vision (EKF2_EV_CTRL).",
             )
 
     def _check_failsafes(self) -> Iterator[Finding]:
@@ -275,6 +288,11 @@ class PX4(Autopilot):
 
     def _hovers(self) -> bool:
         return self.airborne and self.mode() == "HOLD" and abs(self.latest["ODOMETRY"].vz) < 0.2
+
+    @property
+    def _in_failsafe(self) -> bool:
+        critical = self.latest["HEARTBEAT"].system_status == mavlink.MAV_STATE_CRITICAL
+        return critical and not self.obeys
 
     @cached_property
     def _pins(self) -> list[Pin]:
