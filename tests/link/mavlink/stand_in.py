@@ -219,6 +219,8 @@ class PX4(Copter):
         "COM_OBL_RC_ACT": 0,
         "COM_RC_IN_MODE": 3,
         "BAT1_N_CELLS": -1,
+        **{f"CA_ROTOR{rotor}_{key}": 0.0 for rotor in range(8) for key in ("PX", "PY", "KM")},
+        **{f"PWM_MAIN_{key}{pin}": 0 for pin in range(1, 9) for key in ("FUNC", "MIN", "MAX")},
     }
     SAFE = {"COM_OF_LOSS_T": 0.2, "COM_OBL_RC_ACT": 5}  # noqa: RUF012
 
