@@ -189,9 +189,9 @@ FAULTS = {
     "wall": Fault(_wall, ("BLOCKED",), ("move",)),
     "slung-load": Fault(_slung_load, ("SWINGING",), ("move", "knot")),
     "rotor-order": Fault(_rotor_order, ("TUMBLING",)),
-    "dead-rotor": Fault(_rotor(0.0, 0.0), ("TUMBLING",)),
-    "weak-rotor": Fault(_rotor(0.3, 0.6), ("TUMBLING",)),
-    "unstated-delay": Fault(_delay, ("SHAKING",)),
+    "dead-rotor": Fault(_rotor(0.0, 0.0), ("TUMBLING", "HEAVY")),
+    "weak-rotor": Fault(_rotor(0.3, 0.6), ("TUMBLING", "HEAVY")),
+    "unstated-delay": Fault(_delay, ("SHAKING", "LATE")),
 }
 
 

@@ -2,7 +2,7 @@ import casadi as ca
 import msgspec
 import numpy as np
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.cases import HUMMINGBIRD
@@ -51,9 +51,9 @@ WILD_STEPS = st.tuples(
 @pytest.mark.parametrize(
     "options", [{}, {"actuation": "rates"}, {"learner": "rgp"}], ids=lambda o: str(o)
 )
-@settings(max_examples=12, derandomize=True, database=None, deadline=None, phases=[Phase.generate])
+@settings(max_examples=12, derandomize=True, database=None, deadline=None)
 @given(steps=st.lists(WILD_STEPS, min_size=3, max_size=15))
-def test_no_floats_give_a_bad_command_or_a_silent_failure(options, steps):
+def test_no_floats_give_a_bad_command_and_tracking_returns(options, steps):
     controller, now = Controller(HUMMINGBIRD, HOME, **options), 0.0
     for stamp, state, applied, engaged, repeats in steps:
         for _ in range(repeats):
@@ -63,10 +63,8 @@ def test_no_floats_give_a_bad_command_or_a_silent_failure(options, steps):
         while world.time < 10:
             assert_sound(command := controller.step(world.time, world.sense()))
             world.advance(command)
-        # After some such inputs it has not recovered in this time, but then it says so.
-        if command.status not in (Status.DEGRADED, Status.OUT_OF_CONTROL):
-            assert command.status is Status.OK
-            np.testing.assert_allclose(world.sense().position, HOME, atol=0.02)
+        assert command.status is Status.OK
+        np.testing.assert_allclose(world.sense().position, HOME, atol=0.02)
 
 
 def test_q_and_minus_q_give_the_same_commands():
@@ -158,6 +156,12 @@ def test_throttles_follow_the_curve_and_the_battery(curve):
     assert command.rotor_speeds is None
     fractions = np.polyval(curve[::-1], command.throttles * 10.5 / 12)
     np.testing.assert_allclose(fractions, command.thrust_fractions)
+
+
+def test_an_upside_down_vehicle_is_not_blamed_on_the_optimiser():
+    controller = Controller(HUMMINGBIRD, HOME)
+    assert controller.step(0.0, State(HOME, (0, 1, 0, 0))).status is Status.FALLBACK
+    assert "upside down" in controller.diagnosis
 
 
 def test_a_failing_learner_does_not_stop_the_commands(caplog):

@@ -76,6 +76,20 @@ def test_an_accelerometer_in_the_wrong_frame_is_set_aside():
     assert flight.max_error < 0.1
 
 
+def test_a_gyroscope_in_degrees_is_set_aside():
+    flight = fly(MOVE, signals=Signals(body_rates=Flaw(scale=(57.3,) * 3)))
+    assert causes(flight)[0] is Cause.GYROSCOPE
+    assert np.linalg.norm(flight.errors[-1]) < 0.3
+
+
+def test_a_long_unstated_delay_is_found_and_named():
+    case = replace(KNOT, trajectory=HOVER, actuation="rates").changed(delay=0.12)
+    flight = case.fly(duration=12)
+    assert causes(flight)[0] is Cause.LATE
+    assert flight.status[-1] == "ok"
+    assert np.linalg.norm(flight.errors[-1]) < 0.1
+
+
 def test_a_payload_too_heavy_to_lift():
     flight = fly(HOVER, payload=Payload(mass=2.0, pick_up=2), duration=4)
     assert first_time(flight, "saturated") < first_time(flight, "out_of_control") < 3

@@ -13,7 +13,7 @@ from gustline import jit
 from gustline.control.signals import SENSORS, Sample
 from gustline.vehicle import Array, Command, State, Vehicle
 
-_FARTHEST, _FASTEST, _FASTEST_TURN = 2e7, 200.0, 100.0  # m, m/s, rad/s
+_FARTHEST, _FASTEST = 2e7, 1e6  # m; and of a velocity or rate, in whatever unit it was given
 
 
 def numbers(values: ArrayLike, count: int, name: str) -> Array:
@@ -27,7 +27,7 @@ def numbers(values: ArrayLike, count: int, name: str) -> Array:
 
 
 def is_plausible(state: State) -> bool:
-    """Whether any vehicle could be in this state."""
+    """Whether these numbers could be a state at all."""
     return _is_plausible(state.position, state.quaternion_wxyz, state.velocity, state.body_rates)
 
 
@@ -36,7 +36,7 @@ def _is_plausible(position: Any, attitude: Any, velocity: Any, rates: Any) -> bo
         (position is None or hypot(*position) < _FARTHEST)
         and (attitude is None or 0.1 < hypot(*attitude) < 10)
         and (velocity is None or hypot(*velocity) < _FASTEST)
-        and (rates is None or hypot(*rates) < _FASTEST_TURN)
+        and (rates is None or hypot(*rates) < _FASTEST)
     )
 
 

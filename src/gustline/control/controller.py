@@ -205,8 +205,9 @@ class Controller:
         status = STATUSES[int(self._output.status)]
         if status in (Status.OK, Status.DISENGAGED):
             return None
-        cause = Cause.SOLVER if status is Status.FALLBACK else CAUSES[int(self._verdict.cause)]
-        return (cause or Cause.UNKNOWN).value
+        if status is Status.FALLBACK and self._verdict.tracking:
+            return Cause.SOLVER.value
+        return (CAUSES[int(self._verdict.cause)] or Cause.UNKNOWN).value
 
     @property
     def reference(self) -> Array:

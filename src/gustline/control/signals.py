@@ -112,7 +112,9 @@ class Verdict(Record):
     status = field("place in STATUSES")
     cause = field("place in CAUSES")
     set_aside = field("1 or 0", len(SENSORS))  # the filter is not to use it
-    misled = flag()  # by one that was set aside just now, or by a flight that was lost
+    misled = flag()  # by one that was set aside just now, a wrong delay, or a lost flight
+    start_over = flag()  # control stays lost, so not even the trusted note is to be trusted
+    excess_delay = field("s")  # over the stated one, in the step where that is proved; else 0
     degraded = flag()  # fly gently, on what was learned before the trouble
     blocked = flag()  # by something that the vehicle is only to lean on
     barrier = field("1, 1 and m", 3)  # (a, b, c): the targets keep to a x + b y ≤ c

@@ -41,7 +41,7 @@ def record_step(program: jit.Program, structure: Structure) -> None:
 
     learning = Adaptation if isinstance(structure.form, AdaptiveForm) else None
     estimation = Estimation(program, model, setup, learning, estimate, innovations, forecast)
-    monitor = Monitor(program, verdict, integrates=learning is not None)
+    monitor = Monitor(program, model, setup, verdict, integrates=learning is not None)
     reference = Preview(program, model, setup, structure.feedforward, targets)
     mpc = Optimiser(program, model, setup, structure.formulation, plan)
     actuator = Actuator(program, model, setup, output)

@@ -2,20 +2,22 @@
 
 Each multiplies the acceleration. In hover that is only the controller's answer to the filter's own
 errors, which would pass for evidence and turn the heading by tens of degrees. So they are learned
-only while the vehicle really accelerates.
+only while the vehicle really accelerates. Even then a wrong heading can mimic drag, so a large one
+is allowed only once a force across the acceleration goes unexplained.
 """
 
 import casadi as ca
 
 from gustline import jit
 from gustline.control.estimation.kalman import Kalman
-from gustline.control.model.symbols import clip
+from gustline.control.model.symbols import clip, followed
 
 _TELLS_HEADING, _TELLS_LAG = 1.0, 0.7  # m/s², the least accelerations that are more than jitter
 _SMOOTHING = 0.2  # s
-_HEADING_DOUBT = 0.2  # rad: a compass near steel, or a rigid body that was set up askew
+_USUAL_HEADING, _WORST_HEADING = 0.04, 0.3  # rad; the second as by a compass near steel
+_USUAL_FORCE = 0.25  # m/s², which a drag that is still being learned leaves
 _HEADING_DRIFT = 3e-3  # rad/√s
-_RELEASE = 1.0  # s, over which that doubt is given to the filter
+_RELEASE = 0.5  # s, over which that doubt is given to the filter
 
 
 class EvidenceMemory(jit.Record):
@@ -34,6 +36,7 @@ def update(
     places: dict[str, slice],
     up: ca.SX,
     acceleration: ca.SX,
+    unexplained: ca.SX,
     elapsed: ca.SX,
     knows_drag: bool,
 ) -> None:
@@ -42,10 +45,12 @@ def update(
     In a turn a wrong heading looks like drag, so only a filter that `knows_drag` may blame it.
     """
     past = memory.symbols
-    share = elapsed / (_SMOOTHING + elapsed)
-    smooth = past.acceleration + share * (acceleration - past.acceleration)
+    smooth = followed(past.acceleration, acceleration, elapsed, _SMOOTHING)
+    size = ca.fmax(ca.norm_2(smooth[:2]), _TELLS_HEADING)
+    across = ca.fabs(ca.cross(smooth, unexplained)[2]) / size
+    doubt = clip(2 * (across - _USUAL_FORCE) / size, _USUAL_HEADING, _WORST_HEADING)
     turning = knows_drag * _telling(smooth[:2], _TELLS_HEADING) * elapsed
-    released = turning / _RELEASE * (_HEADING_DOUBT**2 - past.released)
+    released = turning / _RELEASE * ca.fmax(doubt**2 - past.released, 0)
     entries = [*range(places["attitude"].start, places["attitude"].stop), places["heading"].start]
     kalman.add_doubt(entries, ca.vertcat(-up, 1), released + turning * _HEADING_DRIFT**2)
     memory.update(

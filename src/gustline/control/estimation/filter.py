@@ -9,12 +9,13 @@ from gustline.control.estimation import noise, priors, sensors
 from gustline.control.estimation.fusion import Fusion
 from gustline.control.estimation.prediction import Predictor
 from gustline.control.estimation.state import FilterState
-from gustline.control.model.symbols import clip
+from gustline.control.model.symbols import clip, clip_norm
 from gustline.control.signals import SENSORS, Innovations, Sample, Setup
 from gustline.vehicle.dynamics import QUATERNION, RIGID_STATES, unpack
 
 _FIRST_DOUBTS = {"position": 0.01, "attitude": 0.01, "velocity": 0.03, "body_rates": 0.03}  # SI
 _UNSEEN_DOUBT = 1.0  # m/s or rad/s, of a velocity or rate that is not given
+_USUAL_MOTION = {"velocity": 30.0, "body_rates": 5.0}  # m/s and rad/s
 _THRUST_DOUBT, _TURNING_DOUBT = 0.05, 1.0  # of the thrust, and rad/s²
 _FIRST_OFFSETS = {"force": 2.0, "torque": 0.02}  # where no learner explains them
 _LEAST_TACHOMETER_NOISE, _FIRST_TACHOMETER_NOISE = 1e-3, 0.01  # thrust fractions
@@ -59,7 +60,7 @@ class Filter:
         own = unknowns.first_parameter if state.learning else unknowns.size
         trends = [channel.recent for channel in self._motion.channels + self._force.channels]
         jit.assign(*((view, 0) for view in (*trends, kalman.mean[:own])))
-        kalman.forget(own)
+        kalman.fix(0, own)
         doubts = {name: fault.doubt for name, fault in priors.faults(bool(state.learning)).items()}
         doubts |= {} if state.learning else _FIRST_OFFSETS
         jit.assign(*((state.variances(name), doubt**2) for name, doubt in doubts.items()))
@@ -113,11 +114,14 @@ class Filter:
         biases = {"velocity": faults.velocity_bias, "body_rates": faults.gyroscope_bias}
         for name, bias in biases.items():
             present = state.step.symbols.present[SENSORS.index(name)]
-            parts.append(ca.if_else(present, getattr(given, name) - bias, getattr(last, name)))
-            doubts.append(ca.repmat(ca.if_else(present, _FIRST_DOUBTS[name], _UNSEEN_DOUBT), 3))
+            # What a sensor that is now set aside left behind may be wild.
+            guess = clip_norm(getattr(last, name), _USUAL_MOTION[name])
+            unseen = _UNSEEN_DOUBT + ca.norm_2(guess)
+            parts.append(ca.if_else(present, getattr(given, name) - bias, guess))
+            doubts.append(ca.repmat(ca.if_else(present, _FIRST_DOUBTS[name], unseen), 3))
         doubts.append(_THRUST_DOUBT * jit.read(state.thrusts))
         doubts.append(_TURNING_DOUBT * ca.DM.ones(unknowns.loop.turning.shape))
-        state.kalman.forget(unknowns.moving)
+        state.kalman.fix(0, unknowns.moving)
         jit.assign(
             (state.x[:RIGID_STATES], ca.vertcat(*parts)),
             (state.kalman.covariance.diagonal[: unknowns.moving], ca.vertcat(*doubts) ** 2),

@@ -47,10 +47,6 @@ class Kalman:
                 P[i, j] = 0.5 * (corner[i, j] + corner[j, i])
             P[i, i] += noise[i]
 
-    def forget(self, count: int) -> None:
-        """Zero all that the covariance holds of the first `count` entries."""
-        self.fix(0, count)
-
     def fix(self, first: int, last: int) -> None:
         """Take these entries as known."""
         P = self.covariance

@@ -60,7 +60,7 @@ _TRANSLATION = {
 _ROTATION = {
     "value": (1e-3, 1e-3, 0.2),  # rad/√s
     "rate": (4e-4, 4e-4, 0.05),
-    "push": (2e-4, 2e-4, 0.1),
+    "push": (1.5e-3, 1.5e-3, 0.1),  # in an airflow, the rotors' unequal drag gives that much
     "bias": (1e-4, 1e-4, 0.3),  # rad/s/√s
     "offset": (1.0, 1.0, 1.0),  # nothing reads the angular acceleration
     "value_noise": (6e-4, 2e-3, 0.1),  # rad

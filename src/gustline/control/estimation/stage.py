@@ -33,6 +33,7 @@ _LEAPS_APART = 0.3  # s
 _PAUSE = 0.2  # s without learning, after a jump or a blow
 _OUTLIER, _KNOCK_MEMORY = 4.0, 2.0  # standard deviations, and s
 _SETTLING = 0.2  # s, over which the height's drift counts as its noise
+_FASTEST, _FASTEST_TURN = 200.0, 100.0  # m/s and rad/s; beyond them a reading's unit is wrong
 _POSITION, _ATTITUDE, _VELOCITY, _RATES, _FORCE, _SPEEDS = range(len(SENSORS))
 
 
@@ -90,11 +91,18 @@ class Estimation:
     def run(self, sample: Sample, memory: Memory) -> None:
         clock, guard, estimate, state = self._clock, self._guard, self._estimate, self._state
         step, present = state.step, state.step.present
-        step.update(present=sample.symbols.present * (1 - memory.verdict.symbols.set_aside))
+        heeded = sample.symbols.present * (1 - memory.verdict.symbols.set_aside)
+        heeded[_VELOCITY] *= ca.norm_2(sample.symbols.velocity) < _FASTEST
+        heeded[_RATES] *= ca.norm_2(sample.symbols.body_rates) < _FASTEST_TURN
+        step.update(present=heeded)
         self._withholding.resume(memory.verdict)
         if state.learning:
             with jit.when(memory.verdict.note_knowledge):
                 state.learning.note_knowledge()
+            with jit.when(memory.verdict.start_over):
+                state.learning.forget_notes()
+            with jit.when(memory.verdict.excess_delay > 0):
+                state.learning.note_delay(memory.verdict.excess_delay)
         with jit.when(memory.verdict.take_back):
             self._take_back()
         self._take_inputs(sample, memory)
@@ -128,6 +136,8 @@ class Estimation:
         guard.since_leap = jit.select(leapt, 0.0, guard.since_leap + clock.elapsed)
         with jit.when(misled):
             self._take_back()
+        # After a gap the estimator on board may have started afresh.
+        with jit.when(misled | (estimate.adopted & guard.has_state)):
             self._filter.forget_sensors()
         with jit.when(estimate.adopted | misled):
             self._filter.adopt(sample)
@@ -151,6 +161,8 @@ class Estimation:
             accepted &= seen.fused[i] >= seen.offered[i]
             jumped |= seen.jumped[i] > 0
         estimate.jumped = jumped | (estimate.adopted & ~estimate.first)
+        with jit.when(seen.jumped[_ATTITUDE] > 0):
+            self._state.evidence.released = 0.0  # The heading may have jumped to the truth.
         estimate.moved = estimate.adopted | (seen.jumped[_POSITION] > 0)
         with jit.when(jumped):
             self._pause()

@@ -26,6 +26,12 @@ class LearningInFilter(Protocol):
         self, program: jit.Program, unknowns: Unknowns, kalman: Kalman, x: jit.View
     ) -> None: ...
 
+    def forget_notes(self) -> None:
+        """What is taken back next is what it started with."""
+
+    def note_delay(self, excess: jit.Value) -> None:
+        """It is this much longer than stated [s]."""
+
     def screen(self, F: jit.View, elapsed: jit.Value) -> None: ...
 
     def drift(self, elapsed: jit.View, levels: noise.NoiseLevels) -> None: ...

@@ -72,8 +72,9 @@ def set_up(
     routine["filter.speed_scale"][:] = speed_scale(vehicle.arm)
     routine["filter.first_hyperparameters"][:] = prior.hyperparameters
     routine["filter.tunes_hyperparameters"][:] = adapt_hyperparameters
-    for name, array in vars(notes.stored(routine, "trusted")).items():
-        array[:] = getattr(start, name)
+    for note in ("first", "trusted"):
+        for name, array in vars(notes.stored(routine, note)).items():
+            array[:] = getattr(start, name)
 
 
 def knowledge(routine: jit.Routine, form: AdaptiveForm, withheld: bool) -> Knowledge:
@@ -136,6 +137,12 @@ class Adaptation:
             with jit.when(self._memory.drag_fixed):
                 jit.copy(self._notes.noted.covariance, self._set_aside)
 
+    def forget_notes(self) -> None:
+        self._notes.forget()
+
+    def note_delay(self, excess: jit.Value) -> None:
+        self.trusted[self._form.fields.places["delay"].start] = excess
+
     def _take_back(self) -> None:
         self._notes.take_back()
         self._kalman.decouple(self._first)
@@ -177,6 +184,10 @@ class Adaptation:
             leave_out(places["torque_gain"].start, places["delay"].stop)
         with jit.when(motion.yawing < _LEAST_YAWING):
             leave_out(places["torque_gain"].stop - 1, places["torque_gain"].stop)
+
+        # Airflow turns a vehicle in more ways than the model has, so a torque tells of no wind.
+        for name in ("attitude", "body_rates"):
+            jit.assign((F[places[name], places["wind"]], 0))
 
         # The mass is weighed by the usual thrust, without its jitter.
         thrust = sum(self._x[i] for i in range(RIGID_STATES, len(self._x)))

@@ -7,6 +7,7 @@ always of the same bias, so a parameter is learned only from motion that stands 
 import casadi as ca
 
 from gustline import jit
+from gustline.control.model.symbols import followed
 from gustline.vehicle.dynamics import RIGID_STATES, unpack
 
 _USUAL_VELOCITY_TIME, _USUAL_YAW_TIME, _USUAL_THRUST_TIME = 3.0, 0.5, 0.3  # s
@@ -31,22 +32,19 @@ def update(motion: Motion, moving: ca.SX, elapsed: ca.SX, scale: ca.SX, gyroscop
     """From the filtered state and thrusts, the speed scale, and the gyroscope's variance."""
     past, state, thrust = motion.symbols, unpack(moving), ca.sum1(moving[RIGID_STATES:])
 
-    def followed(usual: ca.SX, now: ca.SX | float, time: float) -> ca.SX:
-        return usual + (now - usual) * elapsed / (time + elapsed)
-
     yaw_rate = state.body_rates[2]
     stirring = ca.sumsqr(state.velocity - past.usual_velocity) / (_EXCITING_SPEED * scale) ** 2
     practice = past.practice + elapsed * ca.fmin(stirring, 1) ** 2
-    usual_thrust = followed(past.usual_thrust, thrust, _USUAL_THRUST_TIME)
+    usual_thrust = followed(past.usual_thrust, thrust, elapsed, _USUAL_THRUST_TIME)
     yawing = (yaw_rate - past.usual_yaw_rate) ** 2 / gyroscope
     motion.update(
-        usual_velocity=followed(past.usual_velocity, state.velocity, _USUAL_VELOCITY_TIME),
-        usual_yaw_rate=followed(past.usual_yaw_rate, yaw_rate, _USUAL_YAW_TIME),
+        usual_velocity=followed(past.usual_velocity, state.velocity, elapsed, _USUAL_VELOCITY_TIME),
+        usual_yaw_rate=followed(past.usual_yaw_rate, yaw_rate, elapsed, _USUAL_YAW_TIME),
         usual_thrust=ca.if_else(past.usual_thrust > 0, usual_thrust, thrust),
         stirring=stirring,
-        yawing=followed(past.yawing, yawing, _USUAL_YAW_TIME),
+        yawing=followed(past.yawing, yawing, elapsed, _USUAL_YAW_TIME),
         fastest=ca.fmax(past.fastest, ca.norm_2(state.velocity)),
-        maturity=followed(past.maturity, 1.0, _YOUTH),
+        maturity=followed(past.maturity, 1.0, elapsed, _YOUTH),
         practice=practice,
         inexperience=1 / (1 + (practice / _APPRENTICESHIP) ** 4),
     )

@@ -7,7 +7,7 @@ from gustline.control.model.adaptive import Knowledge
 
 
 class Notes:
-    """Two copies of what the filter holds: the last one noted, and the trusted one before."""
+    """Copies of what the filter holds: the last noted, the trusted one before, and the first."""
 
     def __init__(self, program: jit.Program, present: Knowledge) -> None:
         def reserve(copy: str) -> Knowledge:
@@ -15,10 +15,14 @@ class Notes:
             return Knowledge(**{n: program.array(f"{copy}.{n}", *view.shape) for n, view in views})
 
         self._present, self.noted, self.trusted = present, reserve("noted"), reserve("trusted")
+        self._first = reserve("first")
 
     def note(self) -> None:
         _copy(self.trusted, self.noted)
         _copy(self.noted, self._present)
+
+    def forget(self) -> None:
+        _copy(self.trusted, self._first)
 
     def take_back(self) -> None:
         _copy(self.noted, self.trusted)

@@ -182,7 +182,7 @@ def bounds(form: AdaptiveForm, vehicle: Vehicle) -> tuple[Array, Array]:
         "torque": (-0.3, 0.3),
         "torque_gain": (-1.6, 1.2),
         "lag": (-0.7, 1.2),
-        "delay": (-0.3, 0.12),
+        "delay": (-0.3, 0.2),
         "flapping": (-0.03, 0.03),
         "translational_lift": (-0.5, 1.0),
         "rotor_drag": (-1.0, 3.0),

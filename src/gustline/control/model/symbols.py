@@ -49,3 +49,8 @@ def clip(value: ca.SX, low: Any, high: Any) -> ca.SX:
 
 def clip_norm(vector: ca.SX, most: Any) -> ca.SX:
     return vector * ca.fmin(1, most / ca.sqrt(ca.sumsqr(vector) + 1e-18))
+
+
+def followed(value: ca.SX, target: Any, elapsed: ca.SX, time: Any) -> ca.SX:
+    """One step of a low-pass filter."""
+    return value + (target - value) * elapsed / (time + elapsed)

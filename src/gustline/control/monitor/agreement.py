@@ -8,8 +8,8 @@ checks use no model, since a wrong reading soon corrupts the filter's.
 import casadi as ca
 
 from gustline import jit
-from gustline.control.model.symbols import clip, clip_norm
-from gustline.control.monitor.smoothing import followed, lasting, remember
+from gustline.control.model.symbols import clip, clip_norm, followed
+from gustline.control.monitor.smoothing import lasting, remember
 from gustline.control.signals import SENSORS, Estimate, Sample
 from gustline.vehicle.rotations import conjugate, from_rotation_vector, multiply, to_rotation_vector
 

@@ -3,7 +3,8 @@
 import casadi as ca
 
 from gustline import jit
-from gustline.control.monitor.smoothing import followed, lasting, remember
+from gustline.control.model.symbols import followed
+from gustline.control.monitor.smoothing import lasting, remember
 from gustline.control.signals import Estimate, Forecast, Output, Targets
 from gustline.vehicle import GRAVITY
 from gustline.vehicle.dynamics import unpack
@@ -18,6 +19,7 @@ _CALMED = 0.4  # of either limit
 _FORCED, _DRAG = 4.5, 0.4  # m/s² of horizontal force that nothing explains, and more for each m/s
 _UNEASY = 0.3  # of either limit's power
 _SPINNING, _SPINNING_FOR = 2.0, 0.3  # rad/s beyond the plan in the mean, and s
+_UNPLANNED = 2.5  # times that, where there is no plan
 _YAWING = 0.4  # of that, since a weak yaw may trail its plan
 _ASTRAY, _BACK = 0.8, 0.4  # m from the feasible path
 _FULL, _FULL_FOR = 0.98, 0.15  # thrust fraction, and s
@@ -26,7 +28,8 @@ _FALLING_FOR, _MOSTLY_FULL, _UPRIGHT = 0.4, 0.85, 0.9  # s, thrust fraction and 
 
 
 class ConductMemory(jit.Record):
-    slow_rates = jit.field("rad/s", 3)
+    mean_rates = jit.field("rad/s", 3)  # beyond the targets'
+    slow_rates = jit.field("rad/s", 3)  # beyond the plan, where there is one
     shaking_for = jit.field("s")
     shaking = jit.field("share of its limit, squared")
     swing_filter = jit.field("m/s²", 2, 3)
@@ -55,7 +58,9 @@ def watch_oscillation(
     planned = unpack(jit.read(targets.states[0])).body_rates
     rates = unpack(forecast.symbols.state).body_rates - planned
     # Where the governor has left the path, the targets' rates are no plan.
-    rates *= 1 - targets.symbols.governed
+    governed = targets.symbols.governed
+    mean_rates = followed(past.mean_rates, rates, h, _SHAKING_ABOVE)
+    rates *= 1 - governed
     slow_rates = followed(past.slow_rates, rates, h, _SHAKING_ABOVE)
     unplanned = ca.norm_2(rates[:2] - slow_rates[:2]) - _TRAILING * ca.norm_2(planned[:2])
     power = (ca.fmax(unplanned, 0) / _SHAKING) ** 2
@@ -69,10 +74,12 @@ def watch_oscillation(
     swinging = followed(past.swinging, ca.fmin(power, _CLIPPED), h, _SWINGING_MEMORY)
 
     speed = ca.norm_2(unpack(now.state).velocity)
-    spinning = ca.norm_2(slow_rates * ca.DM([1, 1, _YAWING])) > _SPINNING
+    spins = (ca.norm_2(each * ca.DM([1, 1, _YAWING])) for each in (slow_rates, mean_rates))
+    spinning = ca.fmax(next(spins), next(spins) / _UNPLANNED) > _SPINNING
     spinning_for = lasting(past.spinning_for, spinning, h, 2 * _SPINNING_FOR)
     remember(
         memory,
+        mean_rates=mean_rates,
         slow_rates=slow_rates,
         forced=ca.norm_2(now.unexplained[:2]) > _FORCED + _DRAG * speed,
         shaking=shaking,

@@ -9,6 +9,7 @@ class Cause(Enum):
     UNKNOWN = "The vehicle does not follow its plan, and the cause is not known."
     FORCE = "Half the weight or more pushes the vehicle sideways, and the cause is not known."
     SOLVER = "The optimiser found no plan, so a simple law steadies the vehicle."
+    UPSET = "The vehicle is upside down, so a simple law rights it."
     GROUND = "The vehicle rests on the ground, or something struck it."
     REJECTED = "The last state or its time stamp was implausible, and was left out."
     JUMP = "The state estimate or its clock jumped."
@@ -17,11 +18,15 @@ class Cause(Enum):
     SHAKING = (
         "The vehicle oscillates: the delay or the rate loop's lag is probably longer than stated."
     )
+    HEAVY = (
+        "Full thrust does not hold the vehicle up: it is too heavy, or its battery or a rotor is "
+        "too weak."
+    )
     TUMBLING = (
         "The vehicle does not turn as commanded: a rotor has failed, or the rotors' order or "
         "directions or the attitude's frame are wrong."
     )
-    HEAVY = "Full thrust does not hold the vehicle up: it is too heavy, or its battery too weak."
+    LATE = "The vehicle answers late, and oscillates: the delay is far longer than stated."
     BLOCKED = "The vehicle presses against something, such as a wall, that it cannot pass."
     MISSING = "No usable position or attitude arrives."
     ROTOR_SPEEDS = "The rotor speeds disagree with the commands: check their unit and order."

@@ -8,7 +8,8 @@ barrier, which creeps on for as long as the vehicle can follow it.
 import casadi as ca
 
 from gustline import jit
-from gustline.control.monitor.smoothing import followed, lasting, remember
+from gustline.control.model.symbols import followed
+from gustline.control.monitor.smoothing import lasting, remember
 from gustline.control.signals import Estimate, Targets
 from gustline.vehicle import GRAVITY
 from gustline.vehicle.dynamics import unpack

@@ -1,17 +1,10 @@
 """Running values that no input can leave unsound."""
 
-from typing import Any
-
 import casadi as ca
 
 from gustline import jit
 
 _HUGE = 1e30
-
-
-def followed(value: ca.SX, target: Any, elapsed: ca.SX, time: float) -> ca.SX:
-    """One step of a low-pass filter."""
-    return value + (target - value) * elapsed / (time + elapsed)
 
 
 def lasting(time: ca.SX, holds: ca.SX, elapsed: ca.SX, most: float) -> ca.SX:

@@ -6,9 +6,11 @@ from functools import reduce
 import casadi as ca
 
 from gustline import jit
+from gustline.control.model.dynamics import Model
 from gustline.control.monitor import agreement, conduct, pressing, stuck
 from gustline.control.monitor.contact import Contact
 from gustline.control.monitor.diagnosis import Cause, code
+from gustline.control.monitor.lateness import Lateness
 from gustline.control.signals import (
     SENSORS,
     STATUSES,
@@ -16,6 +18,7 @@ from gustline.control.signals import (
     Forecast,
     Memory,
     Sample,
+    Setup,
     Verdict,
 )
 from gustline.vehicle import Status
@@ -26,6 +29,8 @@ _UPSET, _RIGHTED = math.cos(math.radians(100)), math.cos(math.radians(45))
 _SHAKEN_FOR = 4.0  # s, by when gentler feedback would have calmed it
 _UPSET_FOR = 1.2  # s, by when a vehicle that obeys is upright
 _EARLY, _AT_ONCE = 1.5, 0.3  # s in which a cause can still be the first, and tumbling can
+_START_OVER = 2.0  # s out of control, after each of which all that was learned is dropped
+_SETTLED = 0.5  # s since the state jumped, before anything learned is noted
 _CLEARED, _REGAINED = 2.0, 2.0  # s without evidence, to leave DEGRADED and OUT_OF_CONTROL
 _POSITION, _ATTITUDE = SENSORS.index("position"), SENSORS.index("quaternion_wxyz")
 _DISAGREEING = (Cause.VELOCITY, Cause.GYROSCOPE, Cause.ACCELEROMETER, Cause.ROTOR_SPEEDS)
@@ -36,6 +41,8 @@ class MonitorMemory(jit.Record):
     upset_for = jit.field("s")
     degraded_for = jit.field("s")  # more
     lost_for = jit.field("s")  # more
+    hopeless_for = jit.field("s")  # since control was lost, or since it last started over
+    since_jump = jit.field("s")
     spell = jit.field("s")  # for which either has lasted
     root_cause = jit.field("place in CAUSES")  # of this spell of either
 
@@ -47,13 +54,16 @@ def _likeliest(causes: dict[Cause, jit.Value]) -> jit.Value:
 
 
 class Monitor:
-    def __init__(self, program: jit.Program, verdict: Verdict, integrates: bool) -> None:
+    def __init__(
+        self, program: jit.Program, model: Model, setup: Setup, verdict: Verdict, integrates: bool
+    ) -> None:
         self._verdict, self._memory = verdict, program.record(MonitorMemory)
         self._contact, self._integrates = Contact(program, verdict), integrates
         self._stuck = program.record(stuck.StuckMemory)
         self._agreement = program.record(agreement.AgreementMemory)
         self._conduct = program.record(conduct.ConductMemory)
         self._pressing = program.record(pressing.PressingMemory)
+        self._lateness = Lateness(program, model, setup)
 
     def run(
         self,
@@ -75,9 +85,16 @@ class Monitor:
             conduct.watch_progress(self._conduct, estimate, last.targets, last.output)
             if self._integrates:
                 pressing.update(self._pressing, estimate, last.targets)
+        self._lateness.update(estimate, forecast, last.output)
+        verdict.excess_delay = self._lateness.memory.excess
         with jit.when(~sample.engaged | verdict.grounded | estimate.lost):
             self._conduct.clear()
             self._pressing.clear()
+        with jit.when(~sample.engaged | sample.overridden | verdict.grounded | estimate.lost):
+            self._lateness.memory.clear()
+            verdict.excess_delay = 0.0
+        if self._integrates:
+            verdict.misled |= verdict.excess_delay > 0
         with jit.when(~sample.engaged):
             # Nothing that a lost flight taught is to be used in the next.
             verdict.misled |= memory.lost_for > 0
@@ -113,6 +130,7 @@ class Monitor:
             Cause.FORCE: seen.forced,
             Cause.SWINGING: seen.swings,
             Cause.SHAKING: seen.shakes,
+            Cause.LATE: verdict.excess_delay > 0,
             Cause.BLOCKED: pressed.blocked,
             **{cause: doubted[i] > 0 for i, cause in enumerate(_DISAGREEING)},
             Cause.STUCK_MOTION: stuck_[2] + stuck_[3] > 0,
@@ -125,6 +143,7 @@ class Monitor:
             Cause.HEAVY: seen.falls,
         }
         passing = {
+            Cause.UPSET: memory.upset,
             Cause.GROUND: estimate.struck | verdict.grounded,
             Cause.REJECTED: ~estimate.accepted & ~estimate.first,
             Cause.JUMP: verdict.reset,
@@ -137,12 +156,20 @@ class Monitor:
         unsettled = (fate > 0) | ((memory.lost_for > 0) & (seen.shakes | ~verdict.tracking))
         memory.lost_for = jit.select(unsettled, _REGAINED, memory.lost_for - estimate.elapsed)
         verdict.degraded, lost = memory.degraded_for > 0, memory.lost_for > 0
+        hopeless = (tumbles | astray | seen.shakes) & lost & ~seen.falls
+        memory.hopeless_for = jit.select(lost, memory.hopeless_for, 0.0)
+        memory.hopeless_for += jit.select(hopeless, estimate.elapsed, 0.0)
+        verdict.start_over = memory.hopeless_for > _START_OVER
+        with jit.when(verdict.start_over):
+            verdict.misled, memory.hopeless_for = True, 0.0
         wall = pressed.symbols
         verdict.update(
             blocked=wall.blocked, barrier=wall.blocked * ca.vertcat(wall.direction, wall.barrier)
         )
         # What is learned while the vehicle strays may be wrong, so the trusted note stays older.
         verdict.note_knowledge &= ~verdict.degraded & ~seen.uneasy & (pressed.pressing_for <= 0)
+        memory.since_jump = jit.select(estimate.jumped, 0.0, memory.since_jump + estimate.elapsed)
+        verdict.note_knowledge &= ~lost & (memory.since_jump > _SETTLED)
 
         # A lost vehicle soon shows every symptom, so then the first causes stand.
         memory.spell = jit.select(verdict.degraded | lost, memory.spell + estimate.elapsed, 0.0)

@@ -1,0 +1,99 @@
+"""Does the vehicle turn as commanded, but later than is believed?
+
+The filter finds a delay only near its belief. Beyond that it takes the missing response for a weak
+and slow one, and the controller then pushes harder. So the bare model's roll and pitch rates are
+correlated here with the vehicle's, at each of several delays. No gain enters a correlation.
+"""
+
+import casadi as ca
+
+from gustline import jit
+from gustline.control.estimation.history import CommandHistory
+from gustline.control.model.dynamics import Correction, Model
+from gustline.control.model.symbols import followed
+from gustline.control.monitor.smoothing import remember
+from gustline.control.signals import Estimate, Forecast, Output, Setup
+from gustline.vehicle.dynamics import BODY_RATES
+
+_CANDIDATES, _SPACING = 9, 0.022  # delays from the stated one on, and s between them
+_QUICK, _MEMORY = 0.08, 0.5  # s: slower turning is left out; and the correlations' window
+_STIRRED, _PROOF = 0.1, 0.3  # rad/s RMS, from which they are taken, and from which they count
+_BEYOND = 0.035  # s past the belief, up to which the filter finds the delay itself
+_FITS, _BETTER = 0.8, 0.3  # the least correlation, and the most of the believed delay's misfit
+
+
+class LatenessMemory(jit.Record):
+    lagged = jit.field("rad/s² or rad/s", 2)  # the command, behind the motors or the rate loop
+    response = jit.field("rad/s", 2)  # the quick part of the bare model's rates
+    usual_rates = jit.field("rad/s", 2)
+    turning = jit.field("rad/s", 2)  # the quick part of the vehicle's
+    power = jit.field("rad²/s²")  # of that
+    products = jit.field("rad²/s²", _CANDIDATES)
+    powers = jit.field("rad²/s²", _CANDIDATES)  # of the delayed responses
+    excess = jit.field("s")  # over the stated delay, in the step where it is proved; else 0
+
+
+class Lateness:
+    def __init__(self, program: jit.Program, model: Model, setup: Setup) -> None:
+        self._model, self._setup = model, setup
+        self.memory = program.record(LatenessMemory)
+        with program.scope("lateness"):
+            self._responses, self._past = CommandHistory(program, 2), program.array("past", 2)
+
+    def update(self, estimate: Estimate, forecast: Forecast, sent: Output) -> None:
+        memory, h = self.memory, estimate.symbols.elapsed
+        self._respond(estimate, sent)
+        self._responses.push(memory.response, estimate.elapsed)
+        memory.excess = 0.0
+        with jit.when(memory.power < _STIRRED**2):
+            memory.update(products=0, powers=0)
+        with jit.when(memory.power >= _STIRRED**2):
+            stated = self._known(self._model.known.delay)
+            jit.assign((self._past[:1], ca.fmax(stated + (h - _SPACING) / 2, 0)))
+            youngest = self._past[0]
+            for k in jit.loop(_CANDIDATES):
+                age = youngest + _SPACING * k.cast("sitofp", "double")
+                self._responses.mean(self._past, age, age + _SPACING)
+                past = jit.read(self._past)
+                news = ca.dot(past, memory.symbols.turning), ca.sumsqr(past)
+                views = memory.products.at(k), memory.powers.at(k)
+                pairs = zip(views, news, strict=True)
+                jit.assign(*((v, followed(jit.read(v), new, h, _MEMORY)) for v, new in pairs))
+            self._judge(forecast.symbols.delay - stated)
+
+    def _known(self, expression: ca.SX) -> ca.SX:
+        return jit.at(expression, *self._model.on(self._setup))
+
+    def _respond(self, estimate: Estimate, sent: Output) -> None:
+        model, past, now = self._model, self.memory.symbols, estimate.symbols
+        h, command = now.elapsed, sent.symbols.input
+        if model.by_rates:
+            lagged = followed(past.lagged, command[1:3], h, self._known(model.known.rate_lag))
+            change = lagged - past.lagged
+        else:
+            at_rest = ca.substitute(
+                model.accelerations_under(Correction())[1][:2],
+                ca.vertcat(model.state.body_rates, model.thrusts),
+                ca.vertcat(0, 0, 0, model.input),
+            )
+            asked = jit.at(at_rest, *model.on(self._setup), (model.input, sent.input))
+            lagged = followed(past.lagged, asked, h, self._known(model.known.motor_lag))
+            change = lagged * h
+        rates = now.state[BODY_RATES][:2]
+        usual_rates = followed(past.usual_rates, rates, h, _QUICK)
+        remember(
+            self.memory,
+            lagged=lagged,
+            response=followed(past.response + change, 0, h, _QUICK),
+            usual_rates=usual_rates,
+            turning=rates - usual_rates,
+            power=followed(past.power, ca.sumsqr(rates - usual_rates), h, _MEMORY),
+        )
+
+    def _judge(self, believed: ca.SX) -> None:
+        now = self.memory.symbols
+        fits = ca.fmax(now.products, 0) ** 2 / (now.powers * now.power + 1e-12)
+        excesses = _SPACING * ca.DM(range(_CANDIDATES))
+        near, best = ca.mmax(fits * (excesses < believed + _BEYOND)), ca.mmax(fits)
+        proved = (now.power > _PROOF**2) * (best > _FITS**2) * (1 - best < _BETTER * (1 - near))
+        self.memory.update(excess=ca.if_else(proved, ca.mmax((fits == best) * excesses), 0))
