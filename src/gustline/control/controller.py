@@ -23,7 +23,7 @@ from gustline.control.reference.legs import Goal, Landing, Stop, TakeOff, Timed
 from gustline.control.reference.navigator import Navigator
 from gustline.control.reference.setpoints import Setpoint
 from gustline.control.settings import Limits, Settings, Weights
-from gustline.control.signals import STATUSES, Estimate, Output, Plan, Setup, Targets, Verdict
+from gustline.control.signals import OPEN, STATUSES, Estimate, Output, Plan, Setup, Targets, Verdict
 from gustline.control.step import Structure, record_step
 from gustline.files.documents import require
 from gustline.ocp import growing_grid
@@ -249,7 +249,9 @@ class Controller:
         first = max(horizon.first_interval, self._dt)
         setup.intervals[:] = growing_grid(horizon.nodes, first, max(horizon.last_interval, first))
         hover, idle = vehicle.hover_fractions, vehicle.motor.idle_fraction
+        setup.most_turning[:] = OPEN
         if self.actuation != "rotors":
+            setup.most_turning[:] = np.fmin(settings.max_angular_acceleration or OPEN, OPEN)
             rates = np.minimum(_MOST_RATES, (settings.limits or Limits()).body_rate or np.inf)
             if self.actuation == "attitude":
                 setup.attitude_lags[:] = np.divide(1, settings.attitude_gain)

@@ -159,6 +159,7 @@ class Settings(Document, frozen=True, kw_only=True):
     max_error: float = 0.5  # m, the most position error that the optimiser is shown
     rate_time_constant: float = 0.03  # s, the lag of the autopilot's rate loop
     yaw_time_constant: float | None = None  # s, the same in yaw, where that is slower
+    max_angular_acceleration: Vector | None = None  # rad/s², at which it slews commanded rates
     attitude_gain: Vector = (6.5, 6.5, 2.8)  # 1/s: the rates that its attitude loop asks, per rad
     solver_budget: int = 50  # Riccati solves a step
 
@@ -176,6 +177,11 @@ class Settings(Document, frozen=True, kw_only=True):
         require(
             self.yaw_time_constant is None or 0.005 <= self.yaw_time_constant <= 2,
             f"`yaw_time_constant` is {self.yaw_time_constant}; give 0.005 to 2 seconds",
+        )
+        slew = self.max_angular_acceleration
+        require(
+            slew is None or (len(slew) == 3 and all(most >= 0.5 for most in slew)),
+            f"`max_angular_acceleration` is {slew}; give roll, pitch and yaw, 0.5 rad/s² or more",
         )
         require(
             len(self.attitude_gain) == 3 and all(1 <= gain <= 50 for gain in self.attitude_gain),

@@ -22,6 +22,10 @@ SENSORS = (
 """Each by its field of `State` and `Sample`."""
 
 
+OPEN = 1e4
+"""Stands for a limit that is not set."""
+
+
 class Setup(Record):
     """What stays the same through a flight. The `Controller` writes it."""
 
@@ -32,6 +36,7 @@ class Setup(Record):
     least_input = field("input", "inputs")
     most_input = field("input", "inputs")
     attitude_lags = field("s", 3)  # the inverse of an attitude loop's gains; 0 without one
+    most_turning = field("rad/s²", 3)  # of the commanded rates
 
 
 class Sample(Record):

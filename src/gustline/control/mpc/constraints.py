@@ -3,9 +3,10 @@
 import casadi as ca
 
 from gustline.control.mpc.terms import Constraint, Node
+from gustline.control.signals import OPEN
 
-OPEN = 1e4  # stands for a limit that is not set
 _STIFFNESS = 300.0  # of a penalty, over the weight of position
+_SLEW_MARGIN = 0.7  # A command also takes time to get ahead of the rate that it pulls.
 
 
 def _stiff(node: Node, name: str, violation: ca.SX) -> Constraint:
@@ -33,6 +34,14 @@ def box(node: Node) -> Constraint:
     position, tuning = node.model.state.position, node.tuning
     outside = ca.vertcat(position - tuning.box_max, tuning.box_min - position)
     return _stiff(node, "box", ca.fmax(outside, -OPEN))
+
+
+def turning(node: Node) -> Constraint:
+    """An autopilot that slews the commanded rates falls behind a plan that turns harder."""
+    model = node.model
+    asked = (model.input[1:] - model.state.body_rates) * node.mean_rate(model.rate_lags)
+    shares = asked[:2] / (_SLEW_MARGIN * node.tuning.turning_limit)
+    return _stiff(node, "turning", ca.vertcat(shares - 1, -shares - 1))
 
 
 def rotors_behind_rate_loop(node: Node) -> Constraint:

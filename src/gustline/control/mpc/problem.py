@@ -31,8 +31,9 @@ class Formulation:
         if horizon.motor_lag:
             charged.append(costs.input_rate)
         kept = (constraints.rotors_behind_rate_loop,) if by_rates else ()
-        limits = constraints.speed, constraints.tilt, constraints.body_rates, constraints.box
-        return cls(horizon.nodes, horizon.motor_lag, tuple(charged), kept, limits)
+        limits = [constraints.speed, constraints.tilt, constraints.body_rates, constraints.box]
+        limits += [constraints.turning] * by_rates
+        return cls(horizon.nodes, horizon.motor_lag, tuple(charged), kept, tuple(limits))
 
     @property
     def sizes(self) -> dict[str, int]:

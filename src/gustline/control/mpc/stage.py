@@ -6,11 +6,10 @@ import numpy as np
 from gustline import jit
 from gustline.control.model.dynamics import Model
 from gustline.control.model.symbols import clip
-from gustline.control.mpc.constraints import OPEN
 from gustline.control.mpc.problem import Formulation, TrackingProblem
 from gustline.control.mpc.terms import Tuning
 from gustline.control.settings import Limits, Settings
-from gustline.control.signals import Forecast, Plan, Setup, Targets, Verdict
+from gustline.control.signals import OPEN, Forecast, Plan, Setup, Targets, Verdict
 from gustline.ocp.iteration import Iteration
 from gustline.vehicle.dynamics import BODY_RATES, POSITION, QUATERNION, VELOCITY
 
@@ -27,7 +26,8 @@ def set_up(routine: jit.Routine, settings: Settings) -> None:
     tuning.tilt_limit = np.sin(limits.tilt / 2) if limits.tilt else OPEN
     tuning.turning_room = min(limits.tilt or 1.0, 0.2 * (limits.body_rate or 5.0), 1.0)
     tuning.box_min[:], tuning.box_max[:] = limits.box
-    routine["solver.keep_optional"][:] = limits != Limits()
+    tuning.turning_limit[:] = routine.record(Setup).most_turning[:2]
+    routine["solver.keep_optional"][:] = limits != Limits() or tuning.turning_limit.min() < OPEN
     routine["solver.budget"][:] = settings.solver_budget
     routine.procedure("tune")()
 

@@ -68,6 +68,7 @@ class Tuning(jit.Record):
     speed_limit = jit.field("m/s")
     tilt_limit = jit.field("sine of half the angle")
     rate_limit = jit.field("rad/s")
+    turning_limit = jit.field("rad/s²", 2)  # in roll and pitch
     turning_room = jit.field("rad")  # the tilt that the limits leave
     box_min = jit.field("m", 3)
     box_max = jit.field("m", 3)

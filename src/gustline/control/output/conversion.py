@@ -5,7 +5,7 @@ import casadi as ca
 from gustline.control.model.dynamics import Model
 from gustline.control.model.symbols import clip, clip_norm
 from gustline.control.output import fallback
-from gustline.control.signals import Forecast, Setup
+from gustline.control.signals import OPEN, Forecast, Setup
 from gustline.vehicle.dynamics import allocate
 from gustline.vehicle.rotations import from_rotation_vector, multiply
 
@@ -39,7 +39,7 @@ def _attitude_for(rates: ca.SX, lags: ca.SX, expected: ca.SX) -> ca.SX:
 
 
 def convert(
-    model: Model, setup: Setup, forecast: Forecast, curve: ca.SX, supply: ca.SX
+    model: Model, setup: Setup, forecast: Forecast, curve: ca.SX, supply: ca.SX, last_rates: ca.SX
 ) -> dict[str, ca.SX]:
     """The fields of `Output`, from the model's input."""
     known, rates = model.known, model.state.body_rates
@@ -55,6 +55,9 @@ def convert(
         share = ca.sum1(fractions) / model.rotor_count
         wanted = u[1:] - model.rate_lags * unmet - forecast.wound_rates
         set_point = clip(_finite(wanted, 0), -_MOST_RATE, _MOST_RATE)
+        slew = setup.period * setup.most_turning
+        slewed = clip(set_point, last_rates - slew, last_rates + slew)
+        set_point = ca.if_else(setup.most_turning < OPEN, slewed, set_point)
         u = ca.vertcat(share, set_point)
     else:
         fractions, share = u, ca.sum1(u) / model.rotor_count

@@ -76,6 +76,7 @@ class Actuator:
             forecast.symbols,
             self._curve.symbols.coefficients,
             battery.symbols.supply,
+            output.symbols.body_rates,
         )
         output.update(**{name: jit.at(value, *here) for name, value in fields.items()})
 

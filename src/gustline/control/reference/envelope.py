@@ -9,6 +9,7 @@ from gustline.control.reference.governor import Envelope
 from gustline.control.reference.slip import Attempt
 from gustline.control.reference.transition import Departure
 from gustline.control.settings import Limits
+from gustline.control.signals import Setup
 from gustline.vehicle import GRAVITY, Vehicle
 
 _USABLE_THRUST = 0.95
@@ -17,6 +18,7 @@ _MARGIN, _RATE_MARGIN = 0.95, 0.8  # of a limit
 # The acceleration [g], the body rate [rad/s], the share of the angular acceleration that hover
 # leaves room for, and that of the usable thrust beyond the weight.
 _EASY, _URGENT = (0.8, 3.0, 0.085, 0.85), (0.9, 7.0, 0.55, 1.0)
+_SLEW_SHARE = 0.45  # of an autopilot's limit on the angular acceleration
 _SLIP_SNAP = 0.5  # of the urgent pace's
 _YAW_SHARE, _YAW_RATE = 0.3, 2.0  # of that too, and rad/s
 _YAW_RAMP = 0.2  # s
@@ -38,14 +40,21 @@ def _usable_thrust(vehicle: Vehicle) -> float:
     return max(_USABLE_THRUST * most, (most + GRAVITY) / 2)
 
 
-def paces(vehicle: Vehicle, limits: Limits) -> tuple[Pace, Pace]:
-    """The easy and the urgent one."""
+def paces(vehicle: Vehicle, limits: Limits, slew: float = math.inf) -> tuple[Pace, Pace]:
+    """The easy and the urgent one. `slew` is the autopilot's limit in roll and pitch [rad/s²]."""
     speed = min(speed_scale(vehicle.arm), _MARGIN * (limits.speed or math.inf))
     rate = _RATE_MARGIN * (limits.body_rate or math.inf)
     snap = GRAVITY * angular_authority(vehicle)[:2].min()
+    most_snap = GRAVITY * _SLEW_SHARE * slew
     spare = _usable_thrust(vehicle) - GRAVITY
     easy, urgent = (
-        Pace(speed, lean * GRAVITY, GRAVITY * min(turn, rate), share * snap, GRAVITY + used * spare)
+        Pace(
+            speed,
+            lean * GRAVITY,
+            GRAVITY * min(turn, rate),
+            min(share * snap, most_snap),
+            GRAVITY + used * spare,
+        )
         for lean, turn, share, used in (_EASY, _URGENT)
     )
     return easy, urgent
@@ -74,7 +83,7 @@ def set_up_governor(routine: jit.Routine, vehicle: Vehicle, limits: Limits) -> N
 def set_up_planning(routine: jit.Routine, vehicle: Vehicle, limits: Limits) -> tuple[Pace, Pace]:
     """Write the limits of transitions and slips, and return the `paces`."""
     wish, authority = routine.record(Departure), angular_authority(vehicle)
-    easy, urgent = paces(vehicle, limits)
+    easy, urgent = paces(vehicle, limits, routine.record(Setup).most_turning[:2].min())
     rate, yawing = _RATE_MARGIN * (limits.body_rate or math.inf), _YAW_SHARE * authority[2]
     wish.tilt_tangent = _MARGIN * _tilt_tangent(limits)
     wish.speed[1], wish.acceleration[1] = min(_YAW_RATE, rate), yawing

@@ -1,8 +1,9 @@
 """ArduCopter: its modes, its thrust, and the parameters that decide whether it is safe to fly."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 from msgspec.structs import replace
@@ -37,6 +38,8 @@ _STATION_NAMES = ("MAV_GCS_SYSID", "SYSID_MYGCS")
 _CURVE_NAMES = ("MOT_THST_EXPO", "MOT_SPIN_MIN", "MOT_SPIN_MAX")
 _NEEDED = (*SAFE_PARAMETERS, *_CURVE_NAMES)
 _RATE_GAINS = [[f"ATC_RAT_{axis}_{term}" for axis in ("RLL", "PIT", "YAW")] for term in "PD"]
+# Each name, with its unit [°/s²]. They were renamed in 4.7.
+_SLEWS = [{f"ATC_ACC_{axis}_MAX": 1.0, f"ATC_ACCEL_{axis}_MAX": 0.01} for axis in "RPY"]
 _CHANNELS = range(1, 17)
 _HAS_POSITION = mavlink.ESTIMATOR_POS_HORIZ_REL | mavlink.ESTIMATOR_POS_HORIZ_ABS
 
@@ -48,8 +51,7 @@ class ArduCopter(Autopilot):
     PARAMETERS = (
         *_NEEDED,
         *_STATION_NAMES,
-        *_RATE_GAINS[0],
-        *_RATE_GAINS[1],
+        *chain(*_RATE_GAINS, *_SLEWS),
         *("MOT_THST_HOVER", "MOT_BAT_VOLT_MIN", "MOT_BAT_VOLT_MAX"),
         *("ATC_ANGLE_BOOST", "ATC_RATE_FF_ENAB", "PILOT_THR_FILT"),
         *("FRAME_CLASS", "FRAME_TYPE", "MOT_PWM_MIN", "MOT_PWM_MAX"),
@@ -70,7 +72,10 @@ class ArduCopter(Autopilot):
         return super().streams() | fast | {"EKF_STATUS_REPORT": 5.0, "GLOBAL_POSITION_INT": 1.0}
 
     def settings(self, settings: Settings) -> Settings:
-        """The rate loop's lags follow from its gains, and from what the vehicle makes of them."""
+        """Its limits on the angular acceleration, and the lags that follow from its gains."""
+        roll, pitch, yaw = map(self._slew, _SLEWS)
+        if not settings.max_angular_acceleration and min(roll, pitch, yaw) < math.inf:
+            settings = replace(settings, max_angular_acceleration=(roll, pitch, yaw))
         gains = np.array([[self.parameters.get(name, np.nan) for name in n] for n in _RATE_GAINS])
         proportional, derivative = gains * agility(self.vehicle)
         if not (np.isfinite(gains).all() and (proportional > 0).all()):
@@ -150,6 +155,11 @@ class ArduCopter(Autopilot):
 
     def land(self) -> Request:
         return _into(mavlink.COPTER_MODE_LAND)
+
+    def _slew(self, names: Mapping[str, float]) -> float:
+        """[rad/s²]. To it, 0 is no limit."""
+        degrees = max(self.parameters.get(name, 0.0) * unit for name, unit in names.items())
+        return max(math.radians(degrees), 0.5) if degrees > 0 else math.inf
 
     def _command_checks(self) -> Iterator[Finding]:
         values = self.parameters
