@@ -193,7 +193,8 @@ class Link(ABC):
             return
         if (jump := self._jumps.judge(stamp, state, reset)) and self.engaged:
             self.hand_back(jump)
-        if not self.supervisor.observe(self.clock.now(), stamp, state, obeyed, simulated=False):
+        accepted = self.supervisor.observe(self.clock.now(), stamp, state, obeyed, simulated=False)
+        if self.engaged and not accepted:  # Before that, it only follows a pause for the checks.
             self.complaints.add("a state", "its stamp does not follow the last one")
         self._mind_release()
 

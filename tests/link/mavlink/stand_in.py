@@ -102,9 +102,9 @@ class Copter:
 
     def sense(self):
         self.state = self.world.sense()
-        self.attitude = Rotation.from_quat(
-            self.state.quaternion_wxyz, scalar_first=True
-        ).as_matrix()
+        w, x, y, z = self.state.quaternion_wxyz.tolist()
+        cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+        self.attitude = np.eye(3) + 2 * w * cross + 2 * cross @ cross
 
     def obey(self):
         target = self.target
