@@ -1,9 +1,10 @@
 """A link to an autopilot, whatever carries it: the loop, the hand-back, and the Python API."""
 
+import logging
 import math
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from functools import partial, wraps
 from typing import Any, Self, TypeVar, cast
@@ -15,22 +16,24 @@ from gustline.control import Controller, Setpoint
 from gustline.control.arguments import is_plausible
 from gustline.files.documents import require
 from gustline.link.baton import Baton
-from gustline.link.clock import SECOND, Clock
-from gustline.link.complaints import Complaints
-from gustline.link.findings import LinkError
+from gustline.link.clock import SECOND
+from gustline.link.contact import Contact
+from gustline.link.findings import Finding, LinkError, NotReady
 from gustline.link.goals import Goal
 from gustline.link.jumps import Jumps
-from gustline.link.options import LinkOptions
 from gustline.link.supervisor import Supervisor
 from gustline.sim.flight import Flight
 from gustline.sim.recorder import Recorder
 from gustline.trajectory import Trajectory
 from gustline.vehicle import Array, Command, State, Vehicle
 
+_log = logging.getLogger(__name__)
+
 _BLIND_FOR = 3 * SECOND // 10  # An autopilot sees better than a model does, so it is soon asked.
 _NEAR = 0.3  # m, from which a path is simply joined
 _STILL = 0.02  # m, that a reference at rest moves over the horizon
 _MOST_GOALS = 64
+_CATCH_UP = 0.2  # s, after which what was heard before a compilation is out of the way
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
@@ -49,28 +52,29 @@ def exclusive(method: _Method) -> _Method:
 class Link(ABC):
     """A transport fills in the abstract methods, and passes each state to `_observe`."""
 
-    def __init__(
-        self, clock: Clock, controller: Controller, vehicle: Vehicle, options: LinkOptions
-    ) -> None:
-        self.clock, self.options = clock, options
+    def __init__(self, contact: Contact, controller: Controller, vehicle: Vehicle) -> None:
+        self._contact, options = contact, contact.options
+        self.now, self.options, self.complaints = contact.now, options, contact.complaints
         self.supervisor = Supervisor(controller, vehicle, None, options, self._send, _BLIND_FOR)
         self.supervisor.on_record.append(self._record_throttles)
-        self.complaints = Complaints()
-        self.delay = math.nan
-        """From a state's stamp until its command arrives, as last measured [s]."""
+        self.overruled = False
+        """Whether a pilot or a failsafe took the vehicle. Gustline then asks nothing of it."""
         self.ending: str | None = None
         """Why Gustline lost or gave up the vehicle, unless it was told to."""
         self.each_period: list[Callable[[], None]] = []
         self.after_close = ExitStack()
         self._goals: deque[Goal] = deque(maxlen=_MOST_GOALS)
         self._baton, self._jumps = Baton(), Jumps()
-        self._tick_due = 0
+        self._tick_due, self._began = 0, self.now()
         self._was_engaged = self._closed = self._disconnected = False
 
     @property
     @abstractmethod
     def mode(self) -> str:
         """The autopilot's own name for what it is doing."""
+
+    @abstractmethod
+    def _check(self, patience: float) -> list[Finding]: ...
 
     @abstractmethod
     def _receive(self, timeout: float) -> None:
@@ -90,6 +94,17 @@ class Link(ABC):
     def _sent_throttles(self) -> Array | None:
         """What the autopilot last sent to its ESCs, for `identify`."""
         return None
+
+    @exclusive
+    def check(self, patience: float = 0.0) -> list[Finding]:
+        """What is wrong. For `patience` [s] it waits for what time may cure."""
+        self._require_idle("check")
+        return self._check(patience)
+
+    @exclusive
+    def set_parameters(self, values: Mapping[str, float]) -> None:
+        self._require_idle("set parameters")
+        self._contact.set_parameters(values)
 
     def set_reference(self, target: Trajectory | Setpoint | ArrayLike) -> None:
         """Fly this from now on, or from when Gustline takes charge."""
@@ -120,6 +135,16 @@ class Link(ABC):
         return self.supervisor.state
 
     @property
+    def time(self) -> float:
+        """Since the link was made [s]."""
+        return (self.now() - self._began) / SECOND
+
+    @property
+    def delay(self) -> float:
+        """From a state's stamp until its command acts, as measured [s]."""
+        return self._contact.delay
+
+    @property
     def finished(self) -> bool:
         """Whether the reference has come to the end of what it was given, and to rest."""
         supervisor = self.supervisor
@@ -135,9 +160,9 @@ class Link(ABC):
     @exclusive
     def wait(self, seconds: float = math.inf, until: Callable[[], object] = bool) -> bool:
         """Fly on for `seconds`, or `until` that holds. Says whether it does."""
-        end = self.clock.now() + seconds * SECOND
+        end = self.now() + seconds * SECOND
         while not until():
-            if self.clock.now() >= end:
+            if self.now() >= end:
                 return False
             self._turn()
         return True
@@ -193,7 +218,7 @@ class Link(ABC):
             return
         if (jump := self._jumps.judge(stamp, state, reset)) and self.engaged:
             self.hand_back(jump)
-        accepted = self.supervisor.observe(self.clock.now(), stamp, state, obeyed, simulated=False)
+        accepted = self.supervisor.observe(self.now(), stamp, state, obeyed, simulated=False)
         if self.engaged and not accepted:  # Before that, it only follows a pause for the checks.
             self.complaints.add("a state", "its stamp does not follow the last one")
         self._mind_release()
@@ -204,13 +229,23 @@ class Link(ABC):
         self.supervisor.enabled = self.supervisor.engaged = self._was_engaged = False
         self._forget_goals()
 
+    def _require_ready(self) -> None:
+        self.wait(_CATCH_UP)
+        if not self._contact.passed and (findings := self.check()) and not self._contact.passed:
+            raise NotReady(findings)
+
+    def _require_idle(self, action: str) -> None:
+        if self.engaged:
+            raise LinkError(f"Gustline cannot {action} while it flies. Hand back first.")
+
     def _turn(self) -> None:
         if self._disconnected:
             raise LinkError("the link is closed.")
         while self._goals:
-            self.supervisor.follow(self._goals.popleft())
-        self._receive(max(self._tick_due - self.clock.now(), 0) / SECOND)
-        if (now := self.clock.now()) >= self._tick_due:
+            self.supervisor.follow(self._goals[0])
+            self._goals.popleft()  # Only now, or `finished` could hold in another thread.
+        self._receive(max(self._tick_due - self.now(), 0) / SECOND)
+        if (now := self.now()) >= self._tick_due:
             self._tick_due = now + round(SECOND / self.options.rate)
             self.supervisor.watch(now)
             self._mind_release()
@@ -221,8 +256,11 @@ class Link(ABC):
         try:
             self._turn()
         except Exception as error:
+            if not self.engaged:
+                raise
+            # The thread lives on, to see the hand-back through.
             self.hand_back(f"Gustline failed: {error!r}.")
-            raise
+            _log.exception("Gustline failed, and let go of the vehicle.")
 
     def _mind_release(self, asked: bool = False) -> None:
         supervisor = self.supervisor

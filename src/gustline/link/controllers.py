@@ -11,6 +11,8 @@ from gustline.sim.power import throttles
 from gustline.trajectory import Trajectory
 from gustline.vehicle import Array, Command, State, Status, Vehicle
 
+_LONGEST_DELAY = 0.2  # s
+
 
 def warm_controller(
     vehicle: Vehicle,
@@ -23,6 +25,7 @@ def warm_controller(
 
     `settings` replace those of the options. The measured `delay` [s] yields to a stated one.
     """
+    measured = min(delay, _LONGEST_DELAY) if delay > 0 else 0.0
     times = np.linspace(0, 1, 20)
     rehearsal = Trajectory.from_samples(times, np.outer(np.sin(times), [1, 1, 1]))
     controller = Controller(
@@ -30,7 +33,7 @@ def warm_controller(
         rehearsal,
         options.learner,
         1 / options.rate,
-        delay if options.delay is None else options.delay,
+        measured if options.delay is None else options.delay,
         settings=settings or options.settings,
         model=options.model,
         actuation=actuation,
@@ -73,6 +76,11 @@ def command_of(
         body_rates=np.array(body_rates, dtype=float),
         status=Status.DISENGAGED,
     )
+
+
+def is_credible(voltage: float, vehicle: Vehicle) -> bool:
+    """Whether a battery's voltage is near enough to the vehicle file's to be believed."""
+    return 0 < voltage < np.inf and 0.5 < vehicle.motor.supply(voltage) < 2
 
 
 def levelled(quaternion_wxyz: Array) -> Array:

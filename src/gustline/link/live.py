@@ -60,7 +60,7 @@ class LiveLine(logging.Handler):
         self._messages.append(record.getMessage())
 
     def _refresh(self) -> None:
-        if (now := self._link.clock.now()) >= self._due:
+        if (now := self._link.now()) >= self._due:
             self._line, self._due = line(self._link), now + round(_REDRAW * 1e9)
 
     def _run(self) -> None:

@@ -28,3 +28,14 @@ class LinkOptions(Document, frozen=True, kw_only=True):
     def stale_after(self) -> float:
         """[s]"""
         return max(0.1, 3 / self.rate) if self.timeout is None else self.timeout
+
+
+class AutopilotOptions(LinkOptions, frozen=True, kw_only=True):
+    """For a link that speaks to the autopilot itself."""
+
+    patience: float = 10.0  # s, for its first answer, and then for a position
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(0 < self.patience <= 3600, f"--patience is {self.patience}; give up to 3600 s.")
+        require(0 <= (self.delay or 0) <= 0.3, f"--delay is {self.delay}; give 0 to 0.3 seconds.")

@@ -2,14 +2,13 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from contextlib import closing, contextmanager
 
 from gustline.files.results import Draft
 from gustline.link.base import Link
 from gustline.link.live import LiveLine
 from gustline.link.process import make_punctual, stop_signals
-from gustline.link.recording import Inputs, recorded, reserved
+from gustline.link.recording import recorded
 
 _log = logging.getLogger(__name__)
 
@@ -19,12 +18,9 @@ class Stopped(BaseException):
 
 
 @contextmanager
-def attended(link: Link, out: Path | Draft, inputs: Inputs = ()) -> Iterator[None]:
+def attended(link: Link, draft: Draft) -> Iterator[None]:
     """A signal ends the block quietly. At its end the link is closed, and the flight saved."""
-    with ExitStack() as stack:
-        stack.callback(link.close)
-        signals = stack.enter_context(stop_signals())
-        draft = out if isinstance(out, Draft) else stack.enter_context(reserved(out, inputs))
+    with closing(link), stop_signals() as signals:
 
         def heed_signals() -> None:
             if signals:

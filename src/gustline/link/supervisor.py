@@ -129,7 +129,7 @@ class Supervisor:
         self.stale = True
         if not self.engaged:
             return
-        if age > self._patience or self._on_ground:
+        if age > self._patience or self.on_ground:
             self.let_go()
             self.interrupted = True
         elif age - self._stepped >= self._period / 2:
@@ -142,7 +142,7 @@ class Supervisor:
         vehicle, self.engaged = self.vehicle, False
         weight = (self.controller.belief.mass or vehicle.mass) / vehicle.mass
         lift = _PARTING_THRUST * weight if math.isfinite(weight) else _PARTING_THRUST
-        fractions = vehicle.hover_fractions * (0 if self._on_ground else lift)
+        fractions = vehicle.hover_fractions * (0 if self.on_ground else lift)
         parting = command_of(vehicle, fractions, self.state.voltage)
         parting.quaternion_wxyz = levelled(self._commanded_attitude)
         self._send(parting, self._stamp())
@@ -167,7 +167,7 @@ class Supervisor:
         return self.given_up or self.controller.diagnosis
 
     @property
-    def _on_ground(self) -> bool:
+    def on_ground(self) -> bool:
         """A vehicle that presses against a wall is in contact too, and must keep its thrust."""
         return self.status is Status.CONTACT and self.controller.diagnosis == Cause.GROUND.value
 

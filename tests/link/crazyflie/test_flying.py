@@ -16,8 +16,9 @@ from gustline import InputError, State, Trajectory
 from gustline.link import LinkError, NotReady
 from gustline.link.crazyflie.checks import check
 from gustline.link.crazyflie.connection import Connection
-from gustline.link.crazyflie.flying import Wishes, run
+from gustline.link.crazyflie.flying import Crazyflie
 from gustline.link.crazyflie.options import CrazyflieOptions
+from gustline.link.transport import Wishes
 from gustline.logs import read_logs
 from gustline.sim import Flight, Link, Scenario
 
@@ -31,7 +32,7 @@ def standing(**options):
 
 def command(board, path=None, out=None, vehicle=VEHICLE, **wishes):
     options = CrazyflieOptions(out=out, patience=1.0)
-    return run(lambda: board, vehicle, path, options, Wishes(**wishes))
+    return Crazyflie(lambda: board, vehicle, options).run(path, Wishes(**wishes))
 
 
 def circling(board):

@@ -131,7 +131,7 @@ def test_the_pilots_switch_ends_a_take_off(kind):
 def test_ctrl_c_hands_back_and_saves(kind, command, tmp_path):
     copter = kind(5.0)
     wire = Lockstep(copter)
-    wire.at(20, lambda: os.kill(os.getpid(), signal.SIGINT))
+    wire.at(26, lambda: os.kill(os.getpid(), signal.SIGINT))
     code, _, errors = command(wire, "circle:radius=2,speed=2,duration=60", "--engage")
     assert code == 0 and "Stopped" in errors and copter.mode == copter.HOLD
     assert Flight.load(tmp_path / "flight.parquet").time[-1] > 5

@@ -45,9 +45,10 @@ def command(
 ) -> None:
     """Fly a Crazyflie by radio. A refusal or a flight cut short exits with 1."""
     from gustline.files.documents import require
-    from gustline.link.crazyflie.flying import Wishes, run
+    from gustline.link.crazyflie.flying import Crazyflie
     from gustline.link.crazyflie.options import CrazyflieOptions
     from gustline.link.crazyflie.radio import CflibRadio
+    from gustline.link.transport import Wishes
     from gustline.trajectory.names import resolve
     from gustline.vehicle import Vehicle
 
@@ -69,5 +70,5 @@ def command(
         path = resolve(trajectory, vehicle=airframe).shifted(options.offset or (0, 0, 0))
     wishes = Wishes(check=check, set_parameters=set_parameters, arm=arm)
     inputs = vehicle, trajectory, settings, model
-    if not run(lambda: CflibRadio(uri), airframe, path, options, wishes, inputs):
+    if not Crazyflie(lambda: CflibRadio(uri), airframe, options).run(path, wishes, inputs):
         raise typer.Exit(1)

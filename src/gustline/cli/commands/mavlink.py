@@ -61,8 +61,9 @@ def command(
 ) -> None:
     """Fly a vehicle under ArduCopter or PX4. A refusal or a flight cut short exits with 1."""
     from gustline.files.documents import require
-    from gustline.link.mavlink.flying import Wishes, run
+    from gustline.link.mavlink.flying import Mavlink
     from gustline.link.mavlink.options import MavlinkOptions
+    from gustline.link.transport import Wishes
     from gustline.trajectory.names import resolve
     from gustline.vehicle import Vehicle
 
@@ -85,5 +86,6 @@ def command(
     if trajectory:
         path = resolve(trajectory, vehicle=airframe).shifted(options.offset or (0, 0, 0))
     wishes = Wishes(check=check, set_parameters=set_parameters, engage=engage, arm=arm)
-    if not run(address, airframe, path, options, wishes, (vehicle, trajectory, settings, model)):
+    inputs = vehicle, trajectory, settings, model
+    if not Mavlink(address, airframe, options).run(path, wishes, inputs):
         raise typer.Exit(1)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gustline.link import checks
 from gustline.link.clock import SECOND
 from gustline.link.crazyflie.connection import Connection
 from gustline.link.crazyflie.telemetry import Health, Info, Reading
@@ -14,14 +15,12 @@ from gustline.trajectory import Trajectory
 from gustline.vehicle import GRAVITY, Vehicle
 
 _LISTENINGS, _LISTENING = 10, 0.2  # s
-_LEAST_SHARE = 0.8  # of the rate
 _LONGEST_DELAY = 0.06  # s
-_HOVER_DOUBT, _HOVER_WRONG = 1.15, 1.35  # ratios, either way
 _MOST_HOVER = 0.9  # of the full thrust
 _SETTLED, _STILL = 1e-3, 0.2  # m²/s² by which a variance may change, and m/s
 _LEAST_VOLTAGE = 3.7  # V, at rest
 _CABLED, _DRAINED = (1, 2), (3, 4)  # `pm.state`
-_CLEARANCE, _FARTHEST_START, _RANGE = 0.2, 5.0, 30.0  # m; positions wrap at 32.8 m
+_FARTHEST_START, _RANGE = 5.0, 30.0  # m; positions wrap at 32.8 m
 _NEEDED = {
     "stabilizer.controller": (1, "only the PID controller takes body rates"),
     "stabilizer.estimator": (2, "only the Kalman filter's position can be checked"),
@@ -36,19 +35,14 @@ _NO_FAILSAFE = Finding(
 
 
 def check(connection: Connection, patience: float = 0.0) -> list[Finding]:
-    """What is wrong, refusals first. For `patience` [s] it waits for what time may cure."""
-    end = connection.radio.now() + patience * SECOND
-    lasting = [*_airframe(connection), *_parameters(connection)]
-    while True:
-        found = [*lasting, *_listen(connection), _NO_FAILSAFE]
-        connection.passed = not any(finding.refuses for finding in found)
-        if connection.passed or lasting or connection.radio.now() >= end:
-            return sorted(found, key=lambda finding: not finding.refuses)
+    wrong_vehicle = list(_airframe(connection))
 
+    def look() -> list[Finding]:
+        return [*wrong_vehicle, *_parameters(connection), *_listen(connection), _NO_FAILSAFE]
 
-def is_aloft(reading: Reading) -> bool:
-    """The firmware says that it flies until 2 s after its motors stop."""
-    return Info.FLYING in reading.info and reading.thrust > 0
+    # The estimator that a wrong parameter chose may never give a position.
+    is_lasting = wrong_vehicle or any(_parameters(connection))
+    return connection.inspect(look, 0.0 if is_lasting else patience)
 
 
 def _airframe(connection: Connection) -> Iterator[Finding]:
@@ -75,27 +69,27 @@ def _parameters(connection: Connection) -> Iterator[Finding]:
 
 def _listen(connection: Connection) -> Iterator[Finding]:
     connection.poll(0.0)
-    before, began = connection.readings, connection.radio.now()
+    before, began = connection.readings, connection.now()
     healths: list[Health] = []
     for _ in range(_LISTENINGS):
         connection.wait(_LISTENING)
         healths += filter(None, [connection.telemetry.health])
-    rate = (connection.readings - before) * SECOND / (connection.radio.now() - began)
-    reading, asked = connection.reading, connection.options.rate
-    if rate < _LEAST_SHARE * asked or reading is None or not healths:
-        yield Finding(
-            f"The state comes at {rate:.0f} Hz, and {asked:g} Hz was asked for.",
-            "Use 2M in the URI, a quieter channel, or --rate 50.",
-        )
+    rate = (connection.readings - before) * SECOND / (connection.now() - began)
+    reading, cure = connection.reading, "Use 2M in the URI, a quieter channel, or --rate 50."
+    slow = list(checks.stream_findings(rate if healths else 0, connection.options.rate, cure))
+    if slow or reading is None:
+        yield from slow
         return
-    if not connection.delay <= _LONGEST_DELAY:
+    if math.isnan(connection.delay):
+        yield Finding("The Crazyflie answers no echo, so the delay is not known.", "Restart it.")
+    elif connection.delay > _LONGEST_DELAY:
         yield Finding(
             f"A round trip takes {1000 * connection.delay:.0f} ms, which is over "
             f"{1000 * _LONGEST_DELAY:.0f} ms.",
             "Use a quieter channel, and a radio that serves this vehicle alone.",
         )
     yield from _condition(reading, healths[-1])
-    if not is_aloft(reading):
+    if not reading.aloft:
         yield from _at_rest(reading, healths)
     elif Info.PLANNER_ACTIVE not in reading.info or reading.asked_thrust:
         yield Finding(
@@ -115,7 +109,7 @@ def _condition(reading: Reading, health: Health) -> Iterator[Finding]:
         yield Finding("The vehicle is on its charger.", "Unplug it.")
     voltage = reading.state.voltage or 0.0
     is_drained = health.power_state in _DRAINED
-    if is_drained or (voltage < _LEAST_VOLTAGE and not is_aloft(reading)):
+    if is_drained or (voltage < _LEAST_VOLTAGE and not reading.aloft):
         yield Finding(f"The battery has {voltage:.2f} V.", "Charge it.", refuses=is_drained)
 
 
@@ -130,15 +124,16 @@ def _at_rest(reading: Reading, healths: list[Health]) -> Iterator[Finding]:
 
 def hover_findings(vehicle: Vehicle, device: str, full_thrust: float) -> Iterator[Finding]:
     """Whether a measured full thrust [N] is one that the firmware is built with."""
-    ratio, built = min((max(b / full_thrust, full_thrust / b), b) for b in FULL_THRUSTS[device])
+    built = min(FULL_THRUSTS[device], key=lambda each: max(each / full_thrust, full_thrust / each))
     weight = vehicle.mass * GRAVITY
-    if not ratio <= _HOVER_DOUBT:
-        yield Finding(
-            f"By the vehicle file it hovers at a thrust of {weight / built:.0%}, and the firmware "
-            f"needs {weight / full_thrust:.0%}.",
-            "Weigh it with its decks and correct the file's mass, or replace worn propellers.",
-            refuses=not ratio <= _HOVER_WRONG,
-        )
+    ours, theirs = weight / built, weight / full_thrust
+    yield from checks.hover_findings(
+        ours,
+        theirs,
+        f"By the vehicle file it hovers at a thrust of {ours:.0%}, and the firmware needs "
+        f"{theirs:.0%}.",
+        "Weigh it with its decks and correct the file's mass, or replace worn propellers.",
+    )
     if weight > _MOST_HOVER * full_thrust:
         yield Finding(
             f"It hovers at {weight / full_thrust:.0%} of its thrust, which leaves none to steer.",
@@ -147,20 +142,8 @@ def hover_findings(vehicle: Vehicle, device: str, full_thrust: float) -> Iterato
 
 
 def path_findings(path: Trajectory, reading: Reading) -> Iterator[Finding]:
-    here, points = reading.state.position, path.evaluate(_times(path))[:, :3]
-    lowest, ground = points[:, 2].min(), 0.0 if is_aloft(reading) else here[2]
-    if lowest < ground + _CLEARANCE:
-        yield Finding(
-            f"The path comes down to z = {lowest:.1f} m, and the ground is at {ground:.1f} m.",
-            "Raise it with --offset 0,0,HEIGHT.",
-        )
-    if (distance := math.dist(here[:2], points[0, :2])) > _FARTHEST_START:
-        yield Finding(
-            f"The path starts {distance:.0f} m from the vehicle, which is at x = {here[0]:.1f} m "
-            f"and y = {here[1]:.1f} m.",
-            "Move it with --offset.",
-        )
-    if np.abs(points).max() > _RANGE:
+    yield from checks.path_findings(path, reading.state.position, reading.aloft, _FARTHEST_START)
+    if np.abs(checks.sampled(path)).max() > _RANGE:
         yield Finding(
             f"The path leaves the {_RANGE:g} m about the origin in which a position can be sent.",
             "Make it smaller, or move the origin.",
@@ -169,13 +152,9 @@ def path_findings(path: Trajectory, reading: Reading) -> Iterator[Finding]:
 
 def thrust_findings(path: Trajectory, vehicle: Vehicle, full_thrust: float) -> Iterator[Finding]:
     """The controller plans with the vehicle file's thrust. The firmware may allow less."""
-    force = path.evaluate(_times(path), 2)[:, :3] + (0, 0, GRAVITY)
+    force = np.add(checks.sampled(path, 2), (0, 0, GRAVITY))
     if (needed := vehicle.mass * np.linalg.norm(force, axis=1).max()) > full_thrust:
         yield Finding(
             f"The path needs {needed:.2f} N, and the firmware gives at most {full_thrust:.2f} N.",
             "Slow it.",
         )
-
-
-def _times(path: Trajectory) -> np.ndarray:
-    return np.linspace(0, path.duration, 2000)

@@ -11,7 +11,7 @@ from itertools import islice
 from gustline.files import InputError
 from gustline.files.documents import require
 from gustline.link.clock import SECOND
-from gustline.link.complaints import Complaints
+from gustline.link.contact import Contact
 from gustline.link.crazyflie import packets
 from gustline.link.crazyflie.options import CrazyflieOptions
 from gustline.link.crazyflie.radio import Radio
@@ -46,7 +46,7 @@ _MOST_AT_A_TIME = 10_000  # packets, so that a flood cannot hold a poll for ever
 Locate = Callable[[], State | None]
 
 
-class Connection:
+class Connection(Contact):
     """`locate` is asked at each poll for a new pose from motion capture, for the estimator."""
 
     def __init__(
@@ -56,14 +56,10 @@ class Connection:
         options: CrazyflieOptions,
         locate: Locate | None = None,
     ) -> None:
-        self.radio, self.vehicle, self.options, self._locate = radio, vehicle, options, locate
-        self.complaints = Complaints()
+        super().__init__(radio, options)
+        self.radio, self.vehicle, self._locate = radio, vehicle, locate
         self.reading: Reading | None = None
         self.readings = 0
-        self.passed = False
-        """Whether the last check found nothing that refuses."""
-        self.said = ""
-        """The last line on its console."""
         self._line, self._period = "", round(1000 / options.rate)
         self.telemetry = Telemetry(self._period)
         self._answers: dict[bytes, bytes | None] = {}
@@ -91,8 +87,7 @@ class Connection:
         return statistics.median(self._round_trips or [math.nan])
 
     def poll(self, timeout: float) -> Reading | None:
-        """Take in what has arrived, waiting up to `timeout` [s]. Gives the newest new reading."""
-        if (now := self.radio.now()) >= self._echo_due:
+        if (now := self.now()) >= self._echo_due:
             self._echo_due = now + _ECHO_PERIOD
             self.radio.write(packets.ECHO + struct.pack("<q", now))
         if self._locate and (pose := self._locate()):
@@ -108,16 +103,10 @@ class Connection:
                 self.complaints.add("a packet", error)
         return newest
 
-    def wait(self, seconds: float, until: Callable[[], object] = bool) -> bool:
-        end = self.radio.now() + seconds * SECOND
-        while not until():
-            if (left := end - self.radio.now()) <= 0:
-                return False
-            self.poll(min(left / SECOND, 0.01))
-        return True
-
     def set_parameters(self, values: Mapping[str, float]) -> None:
         """They last until the Crazyflie restarts."""
+        is_flying = self.reading and self.reading.aloft
+        require(not is_flying, "the vehicle is in the air. Set parameters on the ground.")
         for name, value in values.items():
             require(name in self.parameters, f"Gustline does not set {name}.")
             number, code = self._parameter_type(name)
@@ -138,7 +127,7 @@ class Connection:
             return self._take_block(data) if self._streams else None
         if header == packets.ECHO:
             (sent,) = struct.unpack("<q", data)
-            if 0 <= (took := (self.radio.now() - sent) / SECOND) < _PATIENCE:
+            if 0 <= (took := (self.now() - sent) / SECOND) < _PATIENCE:
                 self._round_trips.append(took)
         elif header == packets.CONSOLE:
             *lines, self._line = (self._line[-200:] + data.decode("ascii", "replace")).split("\n")
@@ -159,11 +148,11 @@ class Connection:
     def _ask(self, questions: list[bytes], patience: float = _PATIENCE) -> list[bytes]:
         """For questions whose answers start as they do, the rest of each answer."""
         found: dict[bytes, bytes] = {}
-        end = self.radio.now() + patience * SECOND
+        end = self.now() + patience * SECOND
         while batch := list(islice((q for q in questions if q not in found), _AT_ONCE)):
             if answered := self._exchange({question: question for question in batch}):
-                found, end = found | answered, self.radio.now() + patience * SECOND
-            elif self.radio.now() >= end:
+                found, end = found | answered, self.now() + patience * SECOND
+            elif self.now() >= end:
                 raise InputError(
                     f"no Crazyflie has answered for {patience:g} s. Switch it on, check the URI, "
                     "and close any other program that uses it."

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from gustline.link.base import Link, exclusive
 from gustline.link.clock import SECOND
 from gustline.link.controllers import warm_controller
 from gustline.link.crazyflie import packets
-from gustline.link.crazyflie.checks import check, hover_findings, is_aloft
+from gustline.link.crazyflie.checks import check, hover_findings
 from gustline.link.crazyflie.connection import Connection
 from gustline.link.crazyflie.telemetry import Info, Reading
 from gustline.link.crazyflie.thrust import measured_full_thrust, thrust_value, with_rate_lag
@@ -39,15 +39,11 @@ class CrazyflieLink(Link):
         connection.wait(1.0, lambda: connection.reading and connection.delay > 0)
         settings = Settings.load(options.settings)
         settings = with_rate_lag(settings, vehicle, connection.device, connection.parameters)
-        delay = min(connection.delay, 0.2) if connection.delay > 0 else 0.0
-        controller = warm_controller(vehicle, options, "rates", settings, delay)
-        super().__init__(self._radio, controller, vehicle, options)
-        self.complaints = connection.complaints
+        controller = warm_controller(vehicle, options, "rates", settings, connection.delay)
+        super().__init__(connection, controller, vehicle)
         self.each_period.append(self._press_hand_back)
         self.full_thrust = math.nan
         """[N] at the firmware's full scale, once `weigh` has measured it."""
-        self.overruled = False
-        """Whether a receiver on board took over. Gustline then sends nothing more."""
         self._ground: float | None = None  # m, where Gustline took off
         self._sent: deque[int] = deque(maxlen=round(options.rate))
         self._obeyed = self._rests = False
@@ -71,23 +67,12 @@ class CrazyflieLink(Link):
         return "ARMED" if Info.ARMED in reading.info else "DISARMED"
 
     @exclusive
-    def check(self, patience: float = 0.0) -> list[Finding]:
-        """What is wrong. For `patience` [s] it waits for what time may cure."""
-        self._require_idle("check")
-        return check(self.connection, patience)
-
-    @exclusive
-    def set_parameters(self, values: Mapping[str, float]) -> None:
-        self._require_idle("set parameters")
-        self.connection.set_parameters(values)
-
-    @exclusive
     def take_off(self, height: float) -> None:
         """Arm, and have the firmware climb by `height` [m]."""
         if not 0 < height <= 30:
             raise LinkError(f"the height is {height}; give up to 30 metres above the ground.")
         self._require_ready()
-        if is_aloft(self._reading):
+        if self._reading.aloft:
             raise LinkError("the vehicle is in the air already.")
         arming = packets.arm(True, self.connection.protocol)
         self._have_it("arm", [arming], lambda: Info.CAN_FLY in self._reading.info, 3.0)
@@ -106,7 +91,7 @@ class CrazyflieLink(Link):
     def weigh(self) -> None:
         """Measure `full_thrust` while the firmware hovers. `engage` does so if need be."""
         self._require_ready()
-        if not (is_aloft(self._reading) and self._planner_flies()):
+        if not (self._reading.aloft and self._planner_flies()):
             raise LinkError("the high-level commander does not hold the vehicle. Take off first.")
         self._have_it("hover", [], self._hovers, 10.0)
         hover: dict[int, Reading] = {}
@@ -130,7 +115,7 @@ class CrazyflieLink(Link):
         self.wait(until=lambda: self._hand_back_until is None)
         self.weigh()
         self.ending, self._obeyed, self._rests = None, False, False
-        self._obeys_by = self.clock.now() + _OBEYS_WITHIN
+        self._obeys_by = self.now() + _OBEYS_WITHIN
         self._sent.clear()
         self.supervisor.enable(True)
         self.wait(1.0, lambda: self._obeyed or not self.supervisor.enabled)
@@ -150,8 +135,8 @@ class CrazyflieLink(Link):
             descent = [packets.land(ground - _PAST_THE_GROUND, duration)]
             # The firmware ignores a landing during one, but would begin another after it.
             self._have_it("begin to land", descent, self._follows_a_plan, 2.0)
-            self._have_it("land", [], lambda: not is_aloft(self._reading), duration + 3.0)
-        if is_aloft(self._reading) or self.overruled:
+            self._have_it("land", [], lambda: not self._reading.aloft, duration + 3.0)
+        if self._reading.aloft or self.overruled:
             raise LinkError(
                 "the high-level commander does not hold the vehicle, so cannot land it."
             )
@@ -176,10 +161,12 @@ class CrazyflieLink(Link):
         is_still = math.hypot(*self._reading.state.velocity) < _STILL
         return self._planner_flies() and not self._follows_a_plan() and is_still
 
+    def _check(self, patience: float) -> list[Finding]:
+        return check(self.connection, patience)
+
     def _receive(self, timeout: float) -> None:
         if (reading := self.connection.poll(timeout)) is None:
             return
-        self.delay = self.connection.delay
         if self.engaged or self._hand_back_until is not None:
             self._follow_command(reading)
         self._observe(reading.stamp, reading.state, Info.CAN_FLY in reading.info)
@@ -194,7 +181,7 @@ class CrazyflieLink(Link):
         elif reading.asked_thrust or (self._obeyed and self.engaged):
             self.overruled, self._hand_back_until = True, None
             self._yield("Another source of set-points took over.")
-        elif self.engaged and self.clock.now() > self._obeys_by:
+        elif self.engaged and self.now() > self._obeys_by:
             self.hand_back("The firmware does not follow Gustline's set-points.")
 
     def _send(self, command: Command, stamp: int) -> None:
@@ -214,11 +201,11 @@ class CrazyflieLink(Link):
         return None if throttles is None else throttles[self._motors]
 
     def _release(self) -> None:
-        self._hand_back_until, self._hand_back_due = self.clock.now() + _HAND_BACK_FOR, 0
+        self._hand_back_until, self._hand_back_due = self.now() + _HAND_BACK_FOR, 0
         self._press_hand_back(first=True)
 
     def _press_hand_back(self, first: bool = False) -> None:
-        now, reading = self.clock.now(), self.connection.reading
+        now, reading = self.now(), self.connection.reading
         if self._hand_back_until is None or now < self._hand_back_due or reading is None:
             return
         is_fresh = not first and not self.supervisor.stale
@@ -254,8 +241,8 @@ class CrazyflieLink(Link):
     def _have_it(
         self, purpose: str, requests: list[bytes], done: Callable[[], bool], patience: float
     ) -> None:
-        end, self.connection.said = self.clock.now() + patience * SECOND, ""
-        while self.clock.now() < end:
+        end, self.connection.said = self.now() + patience * SECOND, ""
+        while self.now() < end:
             if self._reading.asked_thrust:
                 self.overruled = True
                 raise LinkError("another source of set-points flies the vehicle, and that stands.")
@@ -269,10 +256,4 @@ class CrazyflieLink(Link):
     def _require_ready(self) -> None:
         if self.overruled:
             raise LinkError("another source of set-points took over, and that stands.")
-        self.connection.poll(0.0)
-        if not self.connection.passed and (findings := self.check()) and not self.connection.passed:
-            raise NotReady(findings)
-
-    def _require_idle(self, action: str) -> None:
-        if self.engaged:
-            raise LinkError(f"Gustline cannot {action} while it flies. Hand back first.")
+        super()._require_ready()

@@ -66,6 +66,11 @@ class Reading(NamedTuple):
     thrust: int  # what the onboard controller gives
     throttles: Array | None  # M1 to M4
 
+    @property
+    def aloft(self) -> bool:
+        """The firmware says that it flies until 2 s after its motors stop."""
+        return Info.FLYING in self.info and self.thrust > 0
+
 
 class Health(NamedTuple):
     velocity_variances: Array  # m²/s²

@@ -13,6 +13,7 @@ def connect(address: str, vehicle: "Vehicle", **options: Any) -> "MavlinkLink":
     The options are `rate`, `delay`, `timeout`, `learner`, `model`, `settings`, `system`,
     `source_system` and `patience`, as for `gustline mavlink`. With `out`, it records there.
     """
-    from gustline.link.mavlink.opening import open_link
+    from gustline.link.mavlink.flying import Mavlink
+    from gustline.link.mavlink.options import MavlinkOptions
 
-    return open_link(address, vehicle, options)
+    return Mavlink(address, vehicle, MavlinkOptions(**options)).open()

@@ -10,6 +10,7 @@ import numpy as np
 from gustline.control import Settings
 from gustline.control.model.dynamics import Actuation
 from gustline.link.clock import SECOND
+from gustline.link.controllers import is_credible
 from gustline.link.findings import Finding
 from gustline.link.mavlink.dialect import Message, mavlink
 from gustline.logs.frames import attitude_from_ned, enu_from_ned, flu_from_frd
@@ -187,8 +188,8 @@ class Autopilot(ABC):
         if (status := self.latest.get("SYS_STATUS")) is None:
             return None
         voltage = status.voltage_battery / 1000
-        known = 0 < status.voltage_battery < 0xFFFF
-        return voltage if known and 0.5 < self.vehicle.motor.supply(voltage) < 2 else None
+        known = status.voltage_battery < 0xFFFF
+        return voltage if known and is_credible(voltage, self.vehicle) else None
 
     def specific_force(self, time: float) -> Array | None:
         """From HIGHRES_IMU or SCALED_IMU, if one is streamed and was taken near `time` [s]."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from gustline.link.checks import hover_findings, stream_findings
 from gustline.link.clock import SECOND
 from gustline.link.controllers import command_of
 from gustline.link.findings import Finding
@@ -11,21 +12,15 @@ from gustline.link.mavlink.connection import Connection
 from gustline.vehicle import State
 
 _LISTEN = 2.0  # s
-_LEAST_SHARE = 0.8  # of the rate
 _LONGEST_DELAY = 0.15  # s
-_HOVER_DOUBT, _HOVER_WRONG = 1.15, 1.35  # ratios, either way
 
 
 def check(connection: Connection, patience: float = 0.0) -> list[Finding]:
-    """What is wrong, refusals first. For `patience` [s] it waits for those that time may cure."""
-    end = connection.now() + patience * SECOND
-    while True:
+    def look() -> list[Finding]:
         found = [*_streams(connection), *_delay(connection)]
-        found += [*connection.autopilot.checks(), *hover_thrust(connection.autopilot)]
-        passing = any(finding.refuses and not finding.parameters for finding in found)
-        if not passing or connection.now() >= end:
-            connection.passed = not any(finding.refuses for finding in found)
-            return sorted(found, key=lambda finding: not finding.refuses)
+        return [*found, *connection.autopilot.checks(), *hover_thrust(connection.autopilot)]
+
+    return connection.inspect(look, patience)
 
 
 def _streams(connection: Connection) -> Iterator[Finding]:
@@ -39,11 +34,9 @@ def _streams(connection: Connection) -> Iterator[Finding]:
             "No position and attitude arrive, so the autopilot has no valid position.",
             "Wait for its estimator, or give it a source of position.",
         )
-    elif (actual := came["state"] / seconds) < _LEAST_SHARE * rate:
-        yield Finding(
-            f"The state comes at {actual:.0f} Hz, and {rate:g} Hz was asked for.",
-            "Raise the port's baud rate, turn off other streams on it, or lower --rate.",
-        )
+    else:
+        cure = "Raise the port's baud rate, turn off other streams on it, or lower --rate."
+        yield from stream_findings(came["state"] / seconds, rate, cure)
     if not came["EXTENDED_SYS_STATE"]:
         yield Finding(
             f"{autopilot.NAME} does not say whether it is in the air.",
@@ -77,12 +70,10 @@ def hover_thrust(autopilot: Autopilot) -> Iterator[Finding]:
     level = State.at_rest((0, 0, 0))
     level.voltage = voltage
     ours = autopilot.thrust(command_of(vehicle, vehicle.hover_fractions, voltage), level)
-    ratio = max(ours, theirs) / max(min(ours, theirs), 1e-9)
-    if not ratio <= _HOVER_DOUBT:
-        yield Finding(
-            f"By the vehicle file it hovers at a thrust of {ours:.2f}, and by {name} at "
-            f"{theirs:.2f}.",
-            f"Check the file's mass, or run `gustline identify` again. If the file is right, "
-            f"correct {name} from a hover on the autopilot.",
-            refuses=not ratio <= _HOVER_WRONG,
-        )
+    yield from hover_findings(
+        ours,
+        theirs,
+        f"By the vehicle file it hovers at a thrust of {ours:.2f}, and by {name} at {theirs:.2f}.",
+        f"Check the file's mass, or run `gustline identify` again. If the file is right, "
+        f"correct {name} from a hover on the autopilot.",
+    )

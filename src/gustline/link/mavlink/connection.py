@@ -4,12 +4,12 @@ import logging
 import math
 import struct
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 from gustline.files import InputError
 from gustline.files.documents import require
 from gustline.link.clock import SECOND
-from gustline.link.complaints import Complaints
+from gustline.link.contact import Contact
 from gustline.link.mavlink.autopilot import Autopilot, Reading, Request
 from gustline.link.mavlink.dialect import Message, mavlink
 from gustline.link.mavlink.kinds import KINDS
@@ -33,23 +33,21 @@ _MULTIROTORS = [
 ] + [43]  # MAV_TYPE_GENERIC_MULTIROTOR
 
 
-class Connection:
+class Connection(Contact):
     """It changes nothing on the autopilot but the rates of this link's streams."""
 
+    options: MavlinkOptions
+
     def __init__(self, wire: Wire, vehicle: Vehicle, options: MavlinkOptions) -> None:
-        self.options, self.now = options, wire.now
-        self.complaints, self.timing = Complaints(), Timing()
+        super().__init__(wire, options)
+        self.timing = Timing()
         self.port = Port(wire, options.source_system, self.complaints)
         self.counts: Counter[str] = Counter()
         """Of each type of message, and of whole states as "state"."""
         self.results: dict[int, int] = {}
         """The last MAV_RESULT of each command."""
-        self.said = ""
-        """The autopilot's last warning."""
         self.beats = False
         """Whether to send heartbeats. The autopilot's failsafe will miss them once they stop."""
-        self.passed = False
-        """Whether the last checks did."""
         self.reading: Reading | None = None
         self.heard = self._beat_due = 0
         self._polls_due: dict[str, float] = {}
@@ -69,11 +67,9 @@ class Connection:
 
     @property
     def delay(self) -> float:
-        """From a state's stamp until its command acts, as measured [s]."""
         return self.timing.delay + self.autopilot.LATENCY
 
     def poll(self, timeout: float) -> Reading | None:
-        """Take in what comes within `timeout` [s], and return the newest state, if one came."""
         if (now := self.now()) >= self._beat_due:
             self._beat_due = now + _BEAT
             self.port.send(mavlink.MAVLink_timesync_message(0, self.timing.ask(now)))
@@ -91,12 +87,6 @@ class Connection:
                     self.complaints.tally(LATE)
                 newest = self.reading = reading
         return newest
-
-    def wait(self, seconds: float, until: Callable[[], object] = bool) -> bool:
-        end = self.now() + round(seconds * SECOND)
-        while not until() and (left := end - self.now()) > 0:
-            self.poll(min(left / SECOND, 0.02))
-        return bool(until())
 
     def ask(self, request: Request, tries: int = _TRIES) -> bool:
         """Repeat a request until it is answered, and say whether it was accepted."""

@@ -3,13 +3,12 @@
 import logging
 import math
 from collections import deque
-from collections.abc import Mapping
 
 from gustline.control import Settings
 from gustline.link.base import Link, exclusive
 from gustline.link.clock import SECOND
 from gustline.link.controllers import throttled, warm_controller
-from gustline.link.findings import Finding, LinkError, NotReady
+from gustline.link.findings import Finding, LinkError
 from gustline.link.mavlink.autopilot import Autopilot, Request, Stage
 from gustline.link.mavlink.checks import check
 from gustline.link.mavlink.connection import Connection
@@ -24,7 +23,6 @@ _REPEAT = SECOND // 5
 _TRIES = 5  # of each way to hand back
 _MODE_KNOWN_FOR = 3 * SECOND
 _LEAD_IN = 1.2  # s of commands, without which PX4 does not enter its mode
-_CATCH_UP = 0.2  # s, after which what was heard before a compilation is out of the way
 _AGREED = (mavlink.MAV_RESULT_ACCEPTED, mavlink.MAV_RESULT_IN_PROGRESS)
 
 
@@ -38,20 +36,17 @@ class MavlinkLink(Link):
             connection.wait(1.0)
         delay = connection.delay if connection.reading else connection.timing.round_trip
         settings = self.autopilot.settings(Settings.load(options.settings))
-        stated = min(delay, 0.2) if delay > 0 else 0.0
         vehicle = throttled(vehicle, self.autopilot.top_throttle())
-        controller = warm_controller(vehicle, options, self.autopilot.ACTUATION, settings, stated)
-        super().__init__(self.port.wire, controller, vehicle, options)
-        self.complaints, connection.beats = connection.complaints, True
-        self.each_period += [self._press_hand_back, self._note_delay]
+        controller = warm_controller(vehicle, options, self.autopilot.ACTUATION, settings, delay)
+        super().__init__(connection, controller, vehicle)
+        connection.beats = True
+        self.each_period.append(self._press_hand_back)
         self._hand_backs: deque[Request] = deque()
         self._hand_back_due = 0
         self._asked_modes: set[str | None] = set()
         self._mode, self._resets = self.mode, self.autopilot.resets()
         self._launching = self._needs_switch = False
         self._involved = False  # Until then the pilot's switches oppose nothing.
-        self.overruled = False
-        """Whether a pilot or a failsafe chose the mode. Gustline then asks for no other."""
 
     @property
     def autopilot(self) -> Autopilot:
@@ -60,17 +55,6 @@ class MavlinkLink(Link):
     @property
     def mode(self) -> str:
         return self.autopilot.mode()
-
-    @exclusive
-    def check(self, patience: float = 0.0) -> list[Finding]:
-        """What is wrong. For `patience` [s] it waits for what time may cure."""
-        self._require_idle("check")
-        return check(self.connection, patience)
-
-    @exclusive
-    def set_parameters(self, values: Mapping[str, float]) -> None:
-        self._require_idle("set parameters")
-        self.connection.set_parameters(values)
 
     @exclusive
     def take_off(self, height: float) -> None:
@@ -122,10 +106,13 @@ class MavlinkLink(Link):
         autopilot = self.autopilot
         self._go_through(Stage("land", autopilot.land(), lambda: not autopilot.armed, patience))
 
+    def _check(self, patience: float) -> list[Finding]:
+        return check(self.connection, patience)
+
     def _receive(self, timeout: float) -> None:
         reading, autopilot = self.connection.poll(timeout), self.autopilot
         self._follow_mode()
-        known = self.clock.now() - self.connection.heard < _MODE_KNOWN_FOR
+        known = self.now() - self.connection.heard < _MODE_KNOWN_FOR
         if self.engaged and not known:
             self.hand_back("The autopilot's heartbeat stopped.")
         if self.engaged and (objection := autopilot.objection()):
@@ -167,9 +154,6 @@ class MavlinkLink(Link):
     def _sent_throttles(self) -> Array | None:
         return self.autopilot.throttles()
 
-    def _note_delay(self) -> None:
-        self.delay = self.connection.delay
-
     def _release(self) -> None:
         if self.autopilot.obeys:
             self._hand_backs = deque(r for r in self.autopilot.hand_back() for _ in range(_TRIES))
@@ -178,7 +162,7 @@ class MavlinkLink(Link):
             self._press_hand_back()
 
     def _press_hand_back(self) -> None:
-        requests, now = self._hand_backs, self.clock.now()
+        requests, now = self._hand_backs, self.now()
         if not requests:
             return
         refused = self.connection.results.pop(requests[0].command, _AGREED[0]) not in _AGREED
@@ -211,11 +195,11 @@ class MavlinkLink(Link):
 
     def _go_through(self, stage: Stage) -> None:
         results, request = self.connection.results, stage.request
-        end = self.clock.now() + stage.patience * SECOND
+        end = self.now() + stage.patience * SECOND
         self.connection.said = ""
         if request:
             results.pop(request.command, None)
-        while self.clock.now() < end:
+        while self.now() < end:
             self._require_unopposed()
             if request and results.get(request.command) in _AGREED:
                 request = None
@@ -225,15 +209,6 @@ class MavlinkLink(Link):
                 return
         said = f" It said: {self.connection.said}" if self.connection.said else ""
         raise LinkError(f"the autopilot did not {stage.purpose} in {stage.patience:g} s.{said}")
-
-    def _require_ready(self) -> None:
-        self.wait(_CATCH_UP)
-        if not self.connection.passed and (findings := self.check()) and not self.connection.passed:
-            raise NotReady(findings)
-
-    def _require_idle(self, action: str) -> None:
-        if self.engaged:
-            raise LinkError(f"Gustline cannot {action} while it flies. Hand back first.")
 
     def _require_unopposed(self) -> None:
         if self.overruled:

@@ -1,18 +1,15 @@
 """What `gustline mavlink` is told."""
 
 from gustline.files.documents import require
-from gustline.link.options import LinkOptions
+from gustline.link.options import AutopilotOptions
 
 
-class MavlinkOptions(LinkOptions, frozen=True, kw_only=True):
+class MavlinkOptions(AutopilotOptions, frozen=True, kw_only=True):
     rate: float = 50.0  # Hz
     system: int | None = None  # the autopilot's; unset, the only one that is heard
     source_system: int = 255
-    patience: float = 10.0  # s, for the first heartbeat
 
     def __post_init__(self) -> None:
         super().__post_init__()
         for flag, value in (("--system", self.system), ("--source-system", self.source_system)):
             require(value is None or 1 <= value <= 255, f"{flag} is {value}; give 1 to 255.")
-        require(self.patience > 0, f"--patience is {self.patience}; give seconds.")
-        require(0 <= (self.delay or 0) <= 0.3, f"--delay is {self.delay}; give 0 to 0.3 seconds.")

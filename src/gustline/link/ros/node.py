@@ -1,6 +1,5 @@
 """The controller's node, on either bus: messages in, the supervisor, messages out."""
 
-import math
 from dataclasses import replace
 from time import monotonic
 
@@ -9,6 +8,7 @@ from gustline.control.arguments import is_plausible
 from gustline.files.documents import require
 from gustline.link.clock import SECOND
 from gustline.link.complaints import Complaints
+from gustline.link.controllers import is_credible
 from gustline.link.ros import commands, topics
 from gustline.link.ros.bus import Bus, Encoded, Message
 from gustline.link.ros.geometry import read_odometry, read_pose, xyz
@@ -112,7 +112,7 @@ class ControlNode:
 
     def _on_battery(self, battery: Message) -> None:
         voltage = float(battery.voltage)
-        if 0 < voltage < math.inf and 0.5 < self.supervisor.vehicle.motor.supply(voltage) < 2:
+        if is_credible(voltage, self.supervisor.vehicle):
             self._voltage = voltage
         else:
             self._complaints.add("the battery", "its voltage is far from the vehicle file's")
