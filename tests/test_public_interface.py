@@ -21,7 +21,7 @@ def test_every_listed_name_exists():
         assert hasattr(import_module(module), name), f"{module}.{name}"
 
 
-@pytest.mark.parametrize("pattern", ["README.md", "docs/*.md", "examples/*.py"])
+@pytest.mark.parametrize("pattern", ["README.md", "docs/*.md", "examples/**/*.py"])
 def test_the_manual_and_the_examples_import_only_those(pattern):
     text = "\n".join(path.read_text("utf-8") for path in ROOT.glob(pattern))
     imports = re.findall(r"^from (gustline[\w.]*) import (.+)$", text, re.M)

@@ -247,7 +247,8 @@ def generate_mavros_msgs(rig):
     """
     subprocess.run([rig.bin / "python", "-c", script], cwd=package, check=True)
     assert ATTITUDE_TARGET_CHECKSUM in (package / "msg" / "_AttitudeTarget.py").read_text()
-    rig.environment["PYTHONPATH"] = str(rig.folder)
+    others = rig.environment.get("PYTHONPATH")
+    rig.environment["PYTHONPATH"] = f"{rig.folder}:{others}" if others else str(rig.folder)
 
 
 @pytest.mark.parametrize("rig", ["ros1"], indirect=True)

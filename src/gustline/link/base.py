@@ -66,7 +66,7 @@ class Link(ABC):
         self._goals: deque[Goal] = deque(maxlen=_MOST_GOALS)
         self._baton, self._jumps = Baton(), Jumps()
         self._tick_due, self._began = 0, self.now()
-        self._was_engaged = self._closed = self._disconnected = False
+        self._was_engaged = self._hand_back_asked = self._closed = self._disconnected = False
 
     @property
     @abstractmethod
@@ -178,14 +178,16 @@ class Link(ABC):
                 self.wait(until=lambda: self.finished or not self.engaged)
         return self.engaged
 
-    @exclusive
     def hand_back(self, reason: str | None = None) -> None:
         """Let go, and have the autopilot hold the vehicle."""
-        if self.engaged:
-            self.ending = reason
-        self.supervisor.let_go()
-        self.supervisor.enabled = False
-        self._mind_release(asked=True)
+        self._hand_back_asked = True  # for another thread that is in the middle of `fly`
+        with self._baton.held():
+            self._hand_back_asked = False
+            if self.engaged:
+                self.ending = reason
+            self.supervisor.let_go()
+            self.supervisor.enabled = False
+            self._mind_release(asked=True)
 
     def keep_alive(self) -> None:
         """From now on, fly on in a thread of its own between calls."""
@@ -241,6 +243,8 @@ class Link(ABC):
     def _turn(self) -> None:
         if self._disconnected:
             raise LinkError("the link is closed.")
+        if self._hand_back_asked:
+            self.hand_back()
         while self._goals:
             self.supervisor.follow(self._goals[0])
             self._goals.popleft()  # Only now, or `finished` could hold in another thread.

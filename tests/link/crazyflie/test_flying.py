@@ -13,7 +13,7 @@ from benchmarks.crazyflie.board import Board
 from benchmarks.crazyflie.controllers import NO_FIRMWARE, VARIABLE, Firmware, Rates
 from benchmarks.crazyflie.flights import VEHICLE, by_gustline, linked, on_mocap
 from gustline import InputError, State, Trajectory
-from gustline.link import LinkError, NotReady
+from gustline.link import LinkError, NotReady, crazyflie
 from gustline.link.crazyflie.checks import check
 from gustline.link.crazyflie.connection import Connection
 from gustline.link.crazyflie.flying import Crazyflie
@@ -123,6 +123,25 @@ def test_without_states_it_hands_back_over_the_uplink():
     link.wait(3.0)
     assert link.ending == "No state arrived." and holds_still(board)
     assert math.dist(board.world.truth[:3], link.state.position) < 1.0
+    link.close()
+    board.idle(2.0)
+    assert has_landed(board)
+
+
+def test_after_the_estimate_jumps_down_the_motors_do_not_stop_in_the_air():
+    link = circling(board := standing())
+    sense = board.world.sense
+
+    def lower():
+        state = sense()
+        state.position = state.position - (0, 0, 2.5)
+        return state
+
+    board.world.sense = lower
+    link.wait(1.0)
+    link.close()
+    assert "jumped by 2.5 m" in link.ending and has_landed(board)
+    assert np.array(board.track)[:, 2].max() < 1.5
 
 
 def test_a_jump_of_the_estimate_hands_back():
@@ -249,6 +268,17 @@ def test_what_cannot_be_flown_is_named_at_once(name, value, words):
     with pytest.raises(InputError, match=words):
         command(board, check=True)
     assert board.closed
+
+
+def test_a_program_connects_and_leaving_the_block_lands(monkeypatch):
+    board = standing()
+    monkeypatch.setattr(crazyflie, "CflibRadio", lambda _: board)
+    with crazyflie.connect("radio://0/80/2M", VEHICLE) as link:
+        link.take_off(0.6)
+        link.engage()
+        link.set_reference((0.3, 0, 0.6))
+        assert link.wait(5.0, lambda: link.finished)
+    assert has_landed(board) and board.world.truth[0] == pytest.approx(0.3, abs=0.1)
 
 
 def test_poses_from_motion_capture_are_passed_on():

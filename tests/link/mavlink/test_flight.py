@@ -2,7 +2,11 @@
 
 import math
 import os
+import runpy
 import signal
+import sys
+import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +15,7 @@ from link.mavlink.stand_in import PX4, VEHICLE, Copter, Lockstep, mav
 from gustline import Setpoint, Trajectory
 from gustline.link import LinkError, NotReady
 from gustline.link.live import line
+from gustline.link.mavlink import flying
 from gustline.link.mavlink.link import MavlinkLink
 from gustline.link.mavlink.options import MavlinkOptions
 from gustline.link.mavlink.port import DAMAGED, FOREIGN, LATE
@@ -179,11 +184,70 @@ def test_after_a_cut_link_it_does_not_take_charge_again_and_lets_the_failsafe_ac
     assert not copter.count("SET_ATTITUDE_TARGET") and not copter.count("HEARTBEAT")
 
 
-def test_a_hand_back_is_repeated_until_it_arrives_and_nothing_old_is_resumed():
+def test_with_the_downlink_cut_it_neither_lands_nor_overrides_the_pilot():
+    copter, wire, link = manoeuvring()
+    wire.tamper = lambda packet: b""
+    link.wait(1.0)
+    assert copter.mode == copter.HOLD
+    copter.switch(copter.PILOT)
+    assert is_held(copter, link, copter.PILOT)
+
+
+def test_a_mode_that_is_promised_and_not_entered_gives_way_to_the_next():
+    copter, _, link = manoeuvring()
+    switch = copter.switch
+    copter.switch = lambda mode: mode == copter.HOLD or switch(mode)
+    link.hand_back()
+    link.wait(1.5)
+    assert copter.mode == copter.LAND
+
+
+def test_another_thread_hands_back_in_the_middle_of_a_path():
+    copter, wire, link = linked()
+    link.engage()
+    other = threading.Thread(target=link.hand_back)
+    wire.at(1, lambda: (other.start(), other.join(0.2)))
+    assert not link.fly(CIRCLE.shifted((0, 0, 5) - CIRCLE.evaluate(0.0)[:3]))
+    other.join()
+    assert link.flight().time[-1] < 2 and is_held(copter, link, copter.HOLD)
+
+
+def test_a_failure_in_the_links_thread_still_sees_the_hand_back_through():
+    copter, wire, link = manoeuvring()
+    link.each_period.append(lambda: 1 / (not link.engaged))
+    wire.cut, ended = True, threading.Event()
+    wire.at(0.5, lambda: setattr(wire, "cut", False))
+    wire.at(1.0, ended.set)
+    with link:
+        link.keep_alive()
+        assert ended.wait(60) and copter.mode == copter.HOLD and "failed" in link.ending
+
+
+def test_the_example_sets_references_in_flight(monkeypatch, tmp_path):
+    copter, truth = Copter(5.0), []
+    wire = Lockstep(copter, 1)
+    wire.at(20, lambda: copter.switch(copter.OBEDIENT))
+    for tenth in range(230, 260):
+        wire.at(tenth / 10, lambda: truth.append(copter.state.position))
+    monkeypatch.setattr(flying, "open_wire", lambda _: wire)
+    monkeypatch.setattr(sys, "argv", ["orbit.py", "udp:1", "x500"])
+    monkeypatch.chdir(tmp_path)
+    link = runpy.run_path(Path(__file__).parents[3] / "examples/mavlink/orbit.py")["link"]
+    assert link.ending is None and copter.mode == copter.HOLD
+    outward = np.array(truth) - (-1.5, 0, 5)
+    assert np.linalg.norm(outward, axis=1) == pytest.approx(1.5, abs=0.1)
+    assert np.ptp(np.unwrap(np.arctan2(outward[:, 1], outward[:, 0]))) == pytest.approx(
+        2.9, abs=0.2
+    )
+    assert Flight.load("out/orbit/flight.parquet").time[-1] > math.tau
+
+
+@pytest.mark.parametrize("cut_for", [0.5, 1.5])
+def test_a_hand_back_is_repeated_until_it_arrives_and_nothing_old_is_resumed(cut_for):
     copter, wire, link = manoeuvring()
     wire.cut = True
     link.hand_back()
-    link.wait(0.5)
+    link.wait(cut_for)
     wire.cut = False
     assert is_held(copter, link, copter.HOLD) and link.ending is None
     place = copter.state.position

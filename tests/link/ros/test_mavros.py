@@ -50,5 +50,10 @@ def test_it_waits_for_the_whole_curve():
 
 def test_a_curve_that_was_made_linear_by_hand_is_refused():
     edited = replace(VEHICLE, motor=replace(VEHICLE.motor, thrust_curve=(0, 1, 0)))
-    autopilot = behind_mavros(Copter.STOCK, "GUIDED", edited)
+    autopilot = behind_mavros(Copter.STOCK | Copter.SAFE, "GUIDED", edited)
     assert not autopilot.obeys and "MOT_THST_HOVER" in str(autopilot.findings[0])
+
+
+def test_thrust_that_would_be_read_as_a_climb_rate_is_not_sent():
+    autopilot = behind_mavros(Copter.STOCK, "GUIDED")
+    assert not autopilot.obeys and "Set GUID_OPTIONS to 8" in str(autopilot.findings[0])

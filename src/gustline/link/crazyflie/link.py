@@ -17,7 +17,7 @@ from gustline.link.crazyflie.connection import Connection
 from gustline.link.crazyflie.telemetry import Info, Reading
 from gustline.link.crazyflie.thrust import measured_full_thrust, thrust_value, with_rate_lag
 from gustline.link.findings import Finding, LinkError, NotReady
-from gustline.vehicle import GRAVITY, Array, Command, Status
+from gustline.vehicle import Array, Command
 
 _log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ _CLIMB, _DESCENT, _BRAKING = 0.5, 0.4, 2.0  # m/s, m/s and m/s², on average
 _STILL = 0.15  # m/s
 _WEIGHING = 1.0  # s
 _PAST_THE_GROUND = 0.05  # m: the firmware trails its plan, at whose end the motors stop
-_RESTING = 0.5  # of the weight
+_JUMP, _FASTEST = 0.2, 5.0  # m and m/s, of a change of height that is the estimator's alone
 
 
 class CrazyflieLink(Link):
@@ -45,6 +45,8 @@ class CrazyflieLink(Link):
         self.full_thrust = math.nan
         """[N] at the firmware's full scale, once `weigh` has measured it."""
         self._ground: float | None = None  # m, where Gustline took off
+        self._jumped = 0.0  # m, by which the estimated height has since
+        self._last: Reading | None = None
         self._sent: deque[int] = deque(maxlen=round(options.rate))
         self._obeyed = self._rests = False
         self._obeys_by = self._hand_back_due = 0
@@ -77,7 +79,7 @@ class CrazyflieLink(Link):
         arming = packets.arm(True, self.connection.protocol)
         self._have_it("arm", [arming], lambda: Info.CAN_FLY in self._reading.info, 3.0)
         ground = self._ground = float(self._reading.state.position[2])
-        duration = max(height / _CLIMB, 1.5)
+        self._jumped, duration = 0.0, max(height / _CLIMB, 1.5)
         climb = [packets.take_off(ground + height, duration), packets.RELEASE]
         self._have_it("take off", climb, self._planner_flies, 2.0)
         self.wait(duration, lambda: not self._planner_flies())
@@ -128,13 +130,15 @@ class CrazyflieLink(Link):
         """Have the firmware land, at the take-off's height or else at z = 0, and disarm."""
         self.hand_back()
         self.wait(until=lambda: self._hand_back_until is None)
-        ground, self._ground = self._ground or 0.0, None
+        # The motors stop where the plan ends, so of two grounds the lower is the safe one.
+        ground, self._ground = (self._ground or 0.0) + min(self._jumped, 0.0), None
+        if self.supervisor.stale and self._reading.aloft and not self.overruled:
+            self._land_unheard(ground)
         if self._planner_flies():
             self.wait(3.0, self._hovers)
-            duration = max((self._reading.state.position[2] - ground) / _DESCENT, 1.5)
-            descent = [packets.land(ground - _PAST_THE_GROUND, duration)]
+            descent, duration = self._descent(ground)
             # The firmware ignores a landing during one, but would begin another after it.
-            self._have_it("begin to land", descent, self._follows_a_plan, 2.0)
+            self._have_it("begin to land", [descent], self._follows_a_plan, 2.0)
             self._have_it("land", [], lambda: not self._reading.aloft, duration + 3.0)
         if self._reading.aloft or self.overruled:
             raise LinkError(
@@ -143,6 +147,17 @@ class CrazyflieLink(Link):
         if Info.ARMS_ITSELF not in self._reading.info:
             disarming = [packets.arm(False, self.connection.protocol)]
             self._have_it("disarm", disarming, lambda: Info.ARMED not in self._reading.info, 2.0)
+
+    def _descent(self, ground: float) -> tuple[bytes, float]:
+        duration = max((self._reading.state.position[2] - ground) / _DESCENT, 1.5)
+        return packets.land(ground - _PAST_THE_GROUND, duration), duration
+
+    def _land_unheard(self, ground: float) -> None:
+        """A second without the radio ends the firmware's log blocks, though it still listens."""
+        for _ in range(5):
+            self._radio.write(self._descent(ground)[0])
+            self.wait(0.1)
+        raise LinkError("the Crazyflie sends no state. It was told to land, and has not confirmed.")
 
     @property
     def _reading(self) -> Reading:
@@ -167,9 +182,16 @@ class CrazyflieLink(Link):
     def _receive(self, timeout: float) -> None:
         if (reading := self.connection.poll(timeout)) is None:
             return
+        self._note_jump(reading)
         if self.engaged or self._hand_back_until is not None:
             self._follow_command(reading)
         self._observe(reading.stamp, reading.state, Info.CAN_FLY in reading.info)
+
+    def _note_jump(self, reading: Reading) -> None:
+        last, self._last = self._last or reading, reading
+        rise = reading.state.position[2] - last.state.position[2]
+        if abs(rise) > _JUMP + _FASTEST * abs(reading.stamp - last.stamp) / SECOND:
+            self._jumped += rise
 
     def _follow_command(self, reading: Reading) -> None:
         """The thrust of the set-point that counts shows whose it is."""
@@ -188,10 +210,7 @@ class CrazyflieLink(Link):
         # Any set-point ends the planner's plan.
         if not (self.engaged or self._was_engaged):
             return
-        if command.status is Status.DISENGAGED:
-            self._rests = (
-                command.collective_thrust < _RESTING * GRAVITY * self.connection.vehicle.mass
-            )
+        self._rests = self.supervisor.on_ground
         self._sent.append(thrust := thrust_value(command.collective_thrust, self.full_thrust))
         attitude = self._reading.state.quaternion_wxyz
         self._radio.write(packets.rates(command.body_rates, attitude, thrust))

@@ -98,7 +98,7 @@ class ArduCopter(Autopilot):
                 "Gustline flies only ArduCopter's multirotors.",
             )
             return
-        yield from self._command_checks()
+        yield from self.thrust_checks()
         yield from self._failsafe_checks()
         if not self._has_position:
             yield Finding(
@@ -161,9 +161,9 @@ class ArduCopter(Autopilot):
         degrees = max(self.parameters.get(name, 0.0) * unit for name, unit in names.items())
         return max(math.radians(degrees), 0.5) if degrees > 0 else math.inf
 
-    def _command_checks(self) -> Iterator[Finding]:
+    def thrust_checks(self) -> Iterator[Finding]:
         values = self.parameters
-        if not (options := int(values["GUID_OPTIONS"])) & _THRUST_AS_THRUST:
+        if not (options := int(values.get("GUID_OPTIONS", 0))) & _THRUST_AS_THRUST:
             yield _set(
                 f"With GUID_OPTIONS at {options}, ArduCopter reads thrust as a climb rate.",
                 GUID_OPTIONS=options | _THRUST_AS_THRUST,

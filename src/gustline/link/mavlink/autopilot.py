@@ -52,7 +52,7 @@ class Target(NamedTuple):
 
 
 class Autopilot(ABC):
-    """Through mavros only `thrust` is used, and no message is ever heard."""
+    """Through mavros only the parameters and `thrust` are used, and no message is ever heard."""
 
     NAME: ClassVar[str]
     KIND: ClassVar[int]
@@ -125,6 +125,10 @@ class Autopilot(ABC):
     @abstractmethod
     def land(self) -> Request:
         """Into its own landing, at the end of which it disarms."""
+
+    def thrust_checks(self) -> Iterable[Finding]:
+        """Those of `checks` that need only parameters, and decide what a command means."""
+        return ()
 
     def streams(self) -> dict[str, float]:
         """The messages to ask for [Hz]. Those at `rate` are needed, and are checked."""

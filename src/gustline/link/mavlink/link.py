@@ -2,7 +2,6 @@
 
 import logging
 import math
-from collections import deque
 
 from gustline.control import Settings
 from gustline.link.base import Link, exclusive
@@ -13,17 +12,15 @@ from gustline.link.mavlink.autopilot import Autopilot, Request, Stage
 from gustline.link.mavlink.checks import check
 from gustline.link.mavlink.connection import Connection
 from gustline.link.mavlink.dialect import mavlink
+from gustline.link.mavlink.hand_back import AGREED, HandBack
 from gustline.link.mavlink.options import MavlinkOptions
 from gustline.link.mavlink.wire import Wire
 from gustline.vehicle import Array, Command, Vehicle
 
 _log = logging.getLogger(__name__)
 
-_REPEAT = SECOND // 5
-_TRIES = 5  # of each way to hand back
 _MODE_KNOWN_FOR = 3 * SECOND
 _LEAD_IN = 1.2  # s of commands, without which PX4 does not enter its mode
-_AGREED = (mavlink.MAV_RESULT_ACCEPTED, mavlink.MAV_RESULT_IN_PROGRESS)
 
 
 class MavlinkLink(Link):
@@ -41,8 +38,7 @@ class MavlinkLink(Link):
         super().__init__(connection, controller, vehicle)
         connection.beats = True
         self.each_period.append(self._press_hand_back)
-        self._hand_backs: deque[Request] = deque()
-        self._hand_back_due = 0
+        self._handing_back: HandBack | None = None
         self._asked_modes: set[str | None] = set()
         self._mode, self._resets = self.mode, self.autopilot.resets()
         self._launching = self._needs_switch = False
@@ -101,7 +97,7 @@ class MavlinkLink(Link):
         """Have the autopilot land, and return once it has disarmed."""
         self._require_unopposed()
         self.hand_back()
-        self.wait(2.0, lambda: not self._hand_backs)
+        self.wait(2.0, lambda: not self._handing_back)
         self._launching = False
         autopilot = self.autopilot
         self._go_through(Stage("land", autopilot.land(), lambda: not autopilot.armed, patience))
@@ -119,7 +115,7 @@ class MavlinkLink(Link):
             self.hand_back(objection)
         if reading:
             reset, self._resets = autopilot.resets() != self._resets, autopilot.resets()
-            offered = autopilot.airborne and not self._needs_switch and not self._hand_backs
+            offered = autopilot.airborne and not self._needs_switch and not self._handing_back
             self._observe(*reading, known and autopilot.obeys and (self.engaged or offered), reset)
 
     def _follow_mode(self) -> None:
@@ -127,7 +123,7 @@ class MavlinkLink(Link):
         changed, self._mode = mode != self._mode, mode
         if mode not in autopilot.OBEDIENT_MODES:
             self._needs_switch = False
-            self._hand_backs.clear()
+            self._handing_back = None
         if self.engaged and not autopilot.obeys:
             self.overruled = True
             self._yield(f"The mode was switched to {mode}." if changed else "It was disarmed.")
@@ -156,32 +152,26 @@ class MavlinkLink(Link):
 
     def _release(self) -> None:
         if self.autopilot.obeys:
-            self._hand_backs = deque(r for r in self.autopilot.hand_back() for _ in range(_TRIES))
-            self._hand_back_due = 0
+            self._handing_back = HandBack(self.autopilot.hand_back(), self.now())
             self.connection.results.clear()
             self._press_hand_back()
 
     def _press_hand_back(self) -> None:
-        requests, now = self._hand_backs, self.now()
-        if not requests:
+        connection, now = self.connection, self.now()
+        if not (handing := self._handing_back):
             return
-        refused = self.connection.results.pop(requests[0].command, _AGREED[0]) not in _AGREED
-        if refused and (others := [request for request in requests if request != requests[0]]):
-            requests, self._hand_back_due = deque(others), 0
-            self._hand_backs = requests
-        if now >= self._hand_back_due:
-            self._hand_back_due = now + _REPEAT
-            self._request(requests.popleft())
-            if not requests:
-                # Then let its failsafe see that nobody flies it.
-                self.connection.beats = False
-                _log.error("%s has not confirmed the hand-back. Take over.", self.autopilot.NAME)
+        if now >= handing.ends:
+            # Then let its failsafe see that nobody flies it.
+            self._handing_back, connection.beats = None, False
+            _log.error("%s has not confirmed the hand-back. Take over.", self.autopilot.NAME)
+        elif request := handing.request(now, connection.heard, connection.results):
+            self._request(request)
 
     def _disconnect(self) -> None:
         try:
-            if self._launching and self.autopilot.airborne and not self._hand_backs:
+            if self._launching and self.autopilot.airborne and not self._handing_back:
                 self._release()
-            self.wait(5.0, lambda: not self._hand_backs)
+            self.wait(5.0, lambda: not self._handing_back)
         finally:
             self.port.wire.close()
 
@@ -201,7 +191,7 @@ class MavlinkLink(Link):
             results.pop(request.command, None)
         while self.now() < end:
             self._require_unopposed()
-            if request and results.get(request.command) in _AGREED:
+            if request and results.get(request.command) in AGREED:
                 request = None
             if request:
                 self._request(request)

@@ -66,7 +66,7 @@ class Mavros:
         if self.obeys:  # A new verdict must not drop a vehicle that is being flown.
             return
         self._autopilot, before = kind(values, self._vehicle), self.findings
-        self.findings = list(hover_thrust(self._autopilot))
+        self.findings = [*self._autopilot.thrust_checks(), *hover_thrust(self._autopilot)]
         if self.findings != before:
             _log.info("Thrust follows %s's %s.", kind.NAME, ", ".join(kind.CURVE))
             for finding in self.findings:
