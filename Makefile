@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 INSTALL = $(VENV)/bin/pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test lint
+.PHONY: demo test test-oldest lint
 
 demo: $(VENV)/.installed
 	$(VENV)/bin/gustline compare lemniscate:radius=8,duration=15 --learner none,adaptive \
@@ -10,6 +10,13 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.dev
 	$(VENV)/bin/pytest -q -n 2 --dist loadfile
+
+# Each `name>=version` of pyproject.toml becomes `name==version`.
+test-oldest:
+	$(PYTHON) -m venv --clear build/oldest
+	grep -oE '[a-z][a-z0-9-]*>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > build/oldest/pins.txt
+	build/oldest/bin/pip install --quiet -c build/oldest/pins.txt -e ".[dev]"
+	build/oldest/bin/pytest -q -n 2 --dist loadfile
 
 lint: $(VENV)/.dev
 	$(VENV)/bin/ruff check
