@@ -135,6 +135,36 @@ def test_the_compiled_reader_stops_at_whatever_is_no_finite_number(tmp_path_fact
         assert rows[1].tolist() == [3, float(cell)] and np.isfinite(rows).all()
 
 
+def outcome(path, gaps):
+    try:
+        found = read_table(path, max_bytes=10**6)
+        return found.matrix(gaps=gaps).tobytes(), found.cut_off
+    except InputError as error:
+        return str(error)
+
+
+@pytest.mark.parametrize("marks", [",.", ";,", ";.", "\t.", "\t,", " .", " ,", "|."])
+def test_a_damaged_table_gives_the_same_with_and_without_compiled_code(
+    tmp_path, monkeypatch, marks
+):
+    monkeypatch.setattr(plain, "_BLOCK_BYTES", 64)
+    random, path = np.random.default_rng(0), tmp_path / "table"
+    rows = "".join(f"{i},{(i + 1) / 7!r},-{i}.5e-3\n" for i in range(12))
+    clean = f"a,b,c\n{rows}".translate(str.maketrans(",.", marks)).encode()
+    strays = [b"", b"\r\n", b"nan", b"9" * 400, *map(str.encode, '\0\t\n\r "#,;.+-e0é')]
+    read = 0
+    for trial in range(60):
+        at, lost = random.integers(len(clean)), random.integers(3)
+        damaged = clean[:at] + strays[trial % len(strays)] + clean[at + lost :]
+        path.write_bytes(damaged[: len(damaged) - trial % 4 * random.integers(9)])
+        monkeypatch.setattr(kernels, "LARGE_BYTES", 10**9)
+        by_the_rules = outcome(path, gaps=trial % 2)
+        monkeypatch.setattr(kernels, "LARGE_BYTES", 0)
+        assert outcome(path, gaps=trial % 2) == by_the_rules
+        read += not isinstance(by_the_rules, str)
+    assert 10 < read < 55
+
+
 def test_a_unit_stays_with_its_name_in_aligned_columns(table):
     assert table("x [m]   y (cm)\n1       2\n").names == ("x [m]", "y (cm)")
 

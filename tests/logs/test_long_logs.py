@@ -1,5 +1,7 @@
 """Long logs are read a stretch at a time and kept in single precision. Here, short ones are."""
 
+from array import array
+
 import numpy as np
 import pytest
 from logs.flights import assert_same, wavy_flight
@@ -47,6 +49,22 @@ def test_compiled_code_keeps_the_same_records_of_a_damaged_log(tmp_path, monkeyp
     assert log.warnings == plain.warnings and "damaged" in " ".join(log.warnings)
     for name in SIGNALS:
         np.testing.assert_array_equal(getattr(log, name).values, getattr(plain, name).values)
+
+
+@pytest.mark.parametrize("large", [0, 10**9], ids=["compiled", "in Python"])
+@pytest.mark.parametrize("cut", range(9))
+def test_records_of_two_sizes_stay_in_order_wherever_the_file_ends(
+    tmp_path, monkeypatch, large, cut
+):
+    """As a ULog's topic, whose padding is optional."""
+    monkeypatch.setattr(kernels, "LARGE_BYTES", large)
+    (tmp_path / "log").write_bytes((b"a..b...." * 512)[: 4096 - cut])
+    file, offsets = records.RecordFile(tmp_path / "log", 1), array("I")
+    file.expect(b"a", 3, offsets)
+    file.expect(b"b", 5, offsets)
+    assert file.walk(0, file.size, pytest.fail, lambda _: None) == (cut not in (0, 5, 8))
+    whole = [(8 * i + at, size) for i in range(512) for at, size in ((0, 3), (3, 5))]
+    assert offsets.tolist() == [at for at, size in whole if at + size <= file.size]
 
 
 def write_csv(path, columns, _):

@@ -74,7 +74,7 @@ class RecordFile:
         self.path, self.size, self._head_size = path, path.stat().st_size, head_size
         self.data = _mapped(path)
         self._expected: dict[bytes, tuple[int, Any]] = {}
-        self._table: tuple[NDArray[np.uint64], list[Any]] | None = None  # the same, for `_run`
+        self._table: NDArray[np.uint64] | None = None  # heads, sizes and owners, for `_run`
         self._found: list[tuple[int, Any]] = []
 
     def expect(self, head: bytes, size: int, offsets: "array[int] | None" = None) -> None:
@@ -90,9 +90,10 @@ class RecordFile:
         `other` gets each offset where nothing expected starts, and returns where to go on.
         """
         expected, head_size = self._expected, self._head_size
-        compiled_end = (self.size - 8) * is_large(self.path)
+        is_compiled = is_large(self.path)
         while at < end:
             data = self.data = _mapped(self.path)
+            compiled_end = (len(data) - 8) * is_compiled
             stop = min(at + _STRETCH, end)
             while at < stop:
                 if (record := expected.get(data[at : at + head_size])) is None:
@@ -111,10 +112,14 @@ class RecordFile:
     def _run(self, at: int, stop: int) -> int:
         """Step over expected records in compiled code, and return where that ended."""
         if self._table is None:
-            rows = [(int.from_bytes(h, "little"), size) for h, (size, _) in self._expected.items()]
-            notes = [found for _, found in self._expected.values()]
-            self._table = np.array(rows, np.uint64).T.copy(), notes
-        (heads, sizes), found = self._table
+            # Records of several sizes may share their offsets, which must stay in order.
+            owners = {id(found): index for index, (_, found) in enumerate(self._found)}
+            rows = [
+                (int.from_bytes(head, "little"), size, owners[id(found)])
+                for head, (size, found) in self._expected.items()
+            ]
+            self._table = np.array(rows, np.uint64).T.copy()
+        heads, sizes, owner_of_kind = self._table
         (offsets, kinds), place = np.empty((2, _RUN), np.uint32), c_int64(at)
         count = kernel(__file__, "step_over_records", *_ARGUMENTS)(
             np.frombuffer(self.data, np.uint8).ctypes.data,
@@ -122,13 +127,13 @@ class RecordFile:
             *(heads.ctypes.data, sizes.ctypes.data, len(heads)),
             *(offsets.ctypes.data, kinds.ctypes.data, _RUN),
         )
-        offsets, kinds = offsets[:count], kinds[:count]
-        for kind in np.flatnonzero(np.bincount(kinds)).tolist():
-            mine = offsets[kinds == kind]
-            if isinstance(found[kind], array):
-                found[kind].frombytes(mine.tobytes())
+        offsets, owned_by = offsets[:count], owner_of_kind.astype(np.int32)[kinds[:count]]
+        for owner in np.flatnonzero(np.bincount(owned_by)).tolist():
+            mine, found = offsets[owned_by == owner], self._found[owner][1]
+            if isinstance(found, array):
+                found.frombytes(mine.tobytes())
             else:
-                found[kind].append(int(mine[-1]))
+                found.append(int(mine[-1]))
         return place.value
 
     def drop_record_before(self, at: int) -> int | None:

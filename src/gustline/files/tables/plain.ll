@@ -1,13 +1,13 @@
 ; Reads lines of `width` decimal numbers from text that ends in a zero byte, up to the first line
-; that is anything else. A number is: spaces, a sign, digits around a decimal mark, an exponent.
+; that is anything else. A number is: spaces, a minus, digits around a decimal mark, an exponent.
 ;
-; It writes column c of row r to out[c * stride + r], and returns the number of rows. `tens` holds
-; 10^0 to 10^15. `used` is set to the bytes that those rows take.
+; It writes column c of row r to out[c * room + r], and returns the number of rows, at most `room`.
+; `tens` holds 10^0 to 10^15. `used` is set to the bytes that those rows take.
 
 declare double @strtod(ptr, ptr)
 
 define i64 @read_plain_rows(ptr %text, i64 %width, i8 %delimiter, i8 %mark, ptr %tens,
-                            ptr %out, i64 %stride, ptr %used) {
+                            ptr %out, i64 %room, ptr %used) {
 entry:
   %library_end = alloca ptr
   br label %line
@@ -15,7 +15,8 @@ entry:
 line:
   %row = phi i64 [0, %entry], [%next_row, %line_done]
   %line_start = phi i64 [0, %entry], [%after_line, %line_done]
-  br label %cell
+  %has_room = icmp ult i64 %row, %room
+  br i1 %has_room, label %cell, label %stop
 
 ; Past any spaces.
 cell:
@@ -127,7 +128,7 @@ library:
 number:
   %value = phi double [%quotient, %divide], [%parsed, %library]
   %end = phi i64 [%f, %divide], [%long_end, %library]
-  %column_start = mul i64 %column, %stride
+  %column_start = mul i64 %column, %room
   %slot = add i64 %column_start, %row
   %slot_at = getelementptr double, ptr %out, i64 %slot
   store double %value, ptr %slot_at
