@@ -111,7 +111,13 @@ def compiled_rows(path, text):
     """What the compiled reader alone takes of two columns."""
     path.write_text(text, "utf-8")
     dialect = Dialect(",", ".", (), width=2, fewest_cells=2, labelled=False, first_line=1)
-    return np.vstack(list(plain.read_plain_start(path, dialect, [0, 1])))
+    return np.vstack(list(plain.read_plain_start(path, dialect, [0, 1], lambda rows: iter(()))))
+
+
+def test_compiled_code_goes_on_after_the_block_with_a_gap(tmp_path, monkeypatch):
+    monkeypatch.setattr(plain, "_BLOCK_BYTES", 100)
+    found = compiled_rows(tmp_path / "t", "0,\n" + "".join(f"{i},0\n" for i in range(1, 1000)))
+    assert 950 < len(found) < 1000 and found[:, 0].tolist() == [*range(1000 - len(found), 1000)]
 
 
 def test_compiled_numbers_are_python_s_to_the_last_bit(tmp_path, monkeypatch):
@@ -156,6 +162,7 @@ def test_a_damaged_table_gives_the_same_with_and_without_compiled_code(
     for trial in range(60):
         at, lost = random.integers(len(clean)), random.integers(3)
         damaged = clean[:at] + strays[trial % len(strays)] + clean[at + lost :]
+        damaged = damaged.replace(b"\n2", b"\n# note\n\n2", trial % 3)
         path.write_bytes(damaged[: len(damaged) - trial % 4 * random.integers(9)])
         monkeypatch.setattr(kernels, "LARGE_BYTES", 10**9)
         by_the_rules = outcome(path, gaps=trial % 2)

@@ -4,6 +4,7 @@ import math
 import re
 import struct
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import chain, islice
 from operator import itemgetter
 from pathlib import Path
@@ -60,16 +61,21 @@ class TextTable(Table):
         return np.frombuffer(packed).reshape(-1, len(indices))
 
     def _blocks(self, indices: list[int], gaps: bool) -> Iterator[NDArray[np.float64]]:
-        plain_rows: int | None = 0
+        judge = partial(self._judged, indices, gaps)
+        lines_done: int | None = 0
         if is_large(self.path):
-            plain_rows = yield from read_plain_start(self.path, self._dialect, indices)
-        if plain_rows is not None:
-            pieces = self._pieces(indices, gaps, plain_rows)
-            while packed := b"".join(islice(pieces, 25)):
-                yield np.frombuffer(packed).reshape(-1, len(indices))
+            lines_done = yield from read_plain_start(self.path, self._dialect, indices, judge)
+        if lines_done is not None:
+            yield from judge(read_rows(self.path, self._dialect, lines_done))
 
-    def _pieces(self, indices: list[int], gaps: bool, skip: int) -> Iterator[bytes]:
-        rows = read_rows(self.path, self._dialect, skip)
+    def _judged(
+        self, indices: list[int], gaps: bool, rows: Iterator[Row]
+    ) -> Iterator[NDArray[np.float64]]:
+        pieces = self._pieces(indices, gaps, rows)
+        while packed := b"".join(islice(pieces, 25)):
+            yield np.frombuffer(packed).reshape(-1, len(indices))
+
+    def _pieces(self, indices: list[int], gaps: bool, rows: Iterator[Row]) -> Iterator[bytes]:
         while block := list(islice(rows, _BLOCK_ROWS)):
             try:
                 yield self._numbers([cells for _, cells in block], indices, gaps)

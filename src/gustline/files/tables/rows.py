@@ -73,23 +73,28 @@ def read_rows(path: Path, dialect: Dialect, skip: int = 0) -> Iterator[Row]:
     """
     with open_text(path) as file:
         first = dialect.first_line + skip
-        for row in _records(path, islice(file, first - 1, None), dialect.delimiter, first):
-            line, cells = row
-            if dialect.labelled and cells and _SUMMARY.fullmatch(cells[0]):
-                raise InputError(
-                    f"{path}: line {line}: {cells[0]!r} looks like a summary of the other rows. "
-                    "Remove or rename it."
-                )
-            if _has_content(cells):
+        yield from rows_among(path, dialect, islice(file, first - 1, None), first)
+
+
+def rows_among(path: Path, dialect: Dialect, lines: Iterable[str], first: int) -> Iterator[Row]:
+    """The rows in some of a file's lines, which start at its line `first`."""
+    for row in _records(path, lines, dialect.delimiter, first):
+        line, cells = row
+        if dialect.labelled and cells and _SUMMARY.fullmatch(cells[0]):
+            raise InputError(
+                f"{path}: line {line}: {cells[0]!r} looks like a summary of the other rows. "
+                "Remove or rename it."
+            )
+        if _has_content(cells):
+            yield row
+        elif dialect.labelled and len(cells) >= dialect.fewest_cells and _is_data(cells[1:]):
+            if _is_numbered(cells):
                 yield row
-            elif dialect.labelled and len(cells) >= dialect.fewest_cells and _is_data(cells[1:]):
-                if _is_numbered(cells):
-                    yield row
-                elif not cells[0].lstrip().startswith("# "):
-                    raise InputError(
-                        f"{path}: line {line}: {cells[0][:40]!r} may be a row's name, or a "
-                        "comment. Remove the # to keep the row, or put a space after it to skip it."
-                    )
+            elif not cells[0].lstrip().startswith("# "):
+                raise InputError(
+                    f"{path}: line {line}: {cells[0][:40]!r} may be a row's name, or a "
+                    "comment. Remove the # to keep the row, or put a space after it to skip it."
+                )
 
 
 def _records(path: Path, lines: Iterable[str], delimiter: str, first: int = 1) -> Iterator[Row]:
