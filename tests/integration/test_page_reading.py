@@ -7,6 +7,7 @@ import dataclasses
 import functools
 import re
 import subprocess
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -15,9 +16,10 @@ from integration.chromium import PHONE, browser, pixels, visit  # noqa: F401
 from matplotlib.image import imread
 from report import examples
 
-from gustline.report import write_report
+from gustline.report import load_result, write_report
 from gustline.sim.recipe import Recipe
 
+SAMPLES = Path(__file__).parents[1] / "samples"
 DISTANCE, AXES, STEPS = (
     "Distance from the reference",
     "Error along each world axis",
@@ -54,6 +56,8 @@ RESULTS = {
         [examples.outcome(i, "crashed", gusts=float(i)) for i in range(6)]
     ),
     "identified": examples.identified,
+    "validated": lambda: load_result(SAMPLES / "validation-1.json"),
+    "rehearsed": lambda: load_result(SAMPLES / "results-2.parquet"),
 }
 
 
@@ -99,6 +103,15 @@ def test_a_lopsided_interval_is_shown_by_its_ends_beside_its_name_on_a_phone(rea
             assert 0 <= box["x"] <= box["x"] + box["width"] <= PHONE
 
 
+@pytest.mark.parametrize("name", ["validated", "rehearsed"])
+def test_a_verdict_on_a_vehicle_comes_first_on_a_phone_and_its_plots_are_drawn(read, name):
+    page = read(name, PHONE).page
+    assert page.locator(".verdict").bounding_box()["y"] < 300
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE
+    marks = [figure.locator(".js-line, .point").count() for figure in page.locator(".figure").all()]
+    assert marks and all(marks)
+
+
 def test_a_crash_starts_with_its_cause_and_has_one_count_of_guard_events(read):
     seen = read("dead")
     tone, words = verdict(seen)
@@ -119,7 +132,7 @@ def test_a_flight_says_what_it_flew_and_learned(read):
     assert title.endswith("windy, with a weak rotor and a payload")
     words = verdict(seen)[1]
     health, weak_from = re.search(r"weak rotor 0 \((\d+)% from ([\d.]+) s\)", words).groups()
-    grams, heavy_from = re.search(r"([\d.]+) g more mass \(from ([\d.]+) s\)", words).groups()
+    grams, heavy_from = re.search(r"([\d.]+) g more mass \(seen from ([\d.]+) s\)", words).groups()
     flight = troubled(0.75)
     assert float(health) == pytest.approx(75, abs=3)
     assert float(grams) == pytest.approx(1000 * (flight.mass[-1] - 0.716), abs=0.5)

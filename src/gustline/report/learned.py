@@ -76,7 +76,7 @@ def _mass(flight: Flight, step: int) -> Iterator[Finding]:
         until = "" if last == step else f" to {_time(flight, last):.1f}"
         loads.append(
             f"{weight(abs(extra))} {'more' if extra > 0 else 'less'} mass "
-            f"(from {_time(flight, first):.1f}{until} s)"
+            f"(seen from {_time(flight, first):.1f}{until} s)"
         )
     digits = max(3 - math.floor(math.log10(nominal)), 0)
     words = f"{mass[-1]:.{digits}f} ± {band[-1]:.{digits}f} kg, where the file has {nominal:g} kg"

@@ -159,6 +159,7 @@ class Verdict:
             for margin in self.margins
         ]
         note = "Each error alone, at 1, 2 and 4 times its expected size. The first must be borne."
+        note += " The largest error is that at the size which it bears."
         header = ("Error", "Bears", "Fails with", "Largest error")
         return Table("Margins", header, rows, note, text_columns=3)
 

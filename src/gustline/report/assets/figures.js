@@ -114,7 +114,8 @@ class Figure {
     Object.assign(layout, { width, height }, touch && { dragmode: false });
     if (layout.scene) {
       // A scene's field of view is set by its height, so a narrow one must be seen from further away.
-      for (const name of "xyz") layout.scene.camera.eye[name] *= Math.max(1, 1.65 * height / width);
+      const besideColourBar = width - 70;
+      for (const name of "xyz") layout.scene.camera.eye[name] *= Math.max(1, 1.6 * height / besideColourBar);
       Object.assign(layout.scene, { uirevision: this.resets + 1 }, touch && { dragmode: false });
     }
     const drawn = Plotly.react(this.element, data, layout, config);
