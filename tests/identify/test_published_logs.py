@@ -36,6 +36,12 @@ def test_intervals_hold_a_bench_inertia_and_the_still_air_indoors(shared):
         assert all(found[name].low < 0 < found[name].high for name in ("wind_x", "wind_y"))
 
 
+def test_the_thrust_curve_ends_in_the_interval_of_the_full_thrust(shared):
+    found = run(BY_PATTERN["cinerat/LOG00281.BFL"], shared / "logs")
+    curve, full = found.thrust_curve, found.parameters["max_thrust"]
+    assert (curve.low[-1], curve.high[-1]) == pytest.approx((full.low, full.high), rel=1e-3)
+
+
 def test_the_advice_names_an_estimate_that_px4_marked_invalid(shared):
     reason = run(BY_PATTERN["px4/*.ulg"], shared / "logs").undetermined["wind_x"]
     assert "marked it invalid (xy_valid, v_xy_valid)" in reason

@@ -121,9 +121,13 @@ class MotorJudge:
         voltage = self.throttles.voltage if response.battery > 0.5 else None
         return Curve(response, hover, self.log_thrust(hover).exp().value, voltage)
 
-    def thrust_curve(self) -> ThrustCurve:
+    def thrust_curve(self, full: Interval) -> ThrustCurve:
+        """`full` is the reported full thrust, whose allowance for the model the whole band gets."""
+        reported, fitted = Interval(*np.log(full)).half_width, self.log_thrust(1.0).half_width
+        allowance = np.sqrt(max(reported**2 - fitted**2, 0))
         throttle = np.linspace(0, 1, 21).round(2)
-        thrust, low, high = np.array([self.log_thrust(t).exp() for t in throttle]).T
+        thrusts = [self.log_thrust(t).widened(allowance).exp() for t in throttle]
+        thrust, low, high = np.array(thrusts).T
         return ThrustCurve(
             throttle=tuple(throttle.tolist()),
             thrust=tuple(thrust.tolist()),

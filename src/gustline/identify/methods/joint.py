@@ -48,6 +48,7 @@ def identify_jointly(
     progress(0.7)
     model, body, motors, findings = joint.model, joint.body, joint.motors, joint.findings
     allow_for_the_model(findings, model, body)
+    full = findings.interval("max_thrust") if findings.value("max_thrust") else None
     warning = (
         f"thrust goes with the rotor speed to the power {2 * np.exp(body.values.steepness):.1f}, "
         "where a propeller's is 2, so the thrust coefficient holds only in hover"
@@ -60,7 +61,7 @@ def identify_jointly(
         next_steps=findings.next_steps,
         warnings=(warning,) if body.values.steepness else (),
         predictions=evidence.held_out_predictions(model, body, turning=not slow_signal(surveys)),
-        thrust_curve=motors.thrust_curve() if motors and findings.value("max_thrust") else None,
+        thrust_curve=motors.thrust_curve(full) if motors and full else None,
         drag_samples=evidence.drag_samples(model, body.values) if joint.drag else None,
     )
 
