@@ -30,7 +30,7 @@ def test_learners_fly_the_same_speeds_and_seeds(gustline, tmp_path):
     assert printed == pytest.approx(
         500 * (outcomes[0].score.rmse + outcomes[4].score.rmse), abs=0.06
     )
-    assert [o.case.flight for o in outcomes if o.trace] == [2, 3]
+    assert [o.case.flight for o in outcomes if o.trace] == [0, 1, 2, 3]
     rms = np.sqrt(np.mean(np.square(outcomes[2].trace.error)))
     assert rms == pytest.approx(outcomes[2].score.rmse, rel=0.01)
 

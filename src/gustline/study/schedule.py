@@ -89,7 +89,8 @@ class Schedule:
             command=recipe.command,
             factors=dict(self._factors(point | random)),
         )
-        last = all(value == self._axes[key][-1] for key, value in others.items())
+        # Every speed is traced, since the last may be one that nobody tracks.
+        last = all(value == self._axes[key][-1] for key, value in others.items() if key != "speed")
         return Job(
             case=case,
             recipe=recipe,
