@@ -48,6 +48,7 @@ RESULTS = {
     "weak": lambda: troubled(0.75),
     "dead": lambda: troubled(0.0),
     "wall clock": lambda: examples.on_wall_clock(troubled(0.0)),
+    "recorded": lambda: examples.on_wall_clock(troubled(0.75)),
     "still": noisy_hover,
     "too fast": examples.too_fast,
     "tolerance": examples.failing_by_tolerance,
@@ -146,6 +147,13 @@ def test_a_clock_that_counts_from_1970_starts_at_0(read):
     assert 2 < float(re.search(r"Crashed at ([\d.]+) s", verdict(seen)[1])[1]) < 6
     times = seen.figure(DISTANCE).evaluate("f => [...f.data[0].x.slice(0, 3)]")
     assert times == pytest.approx([0, 0.01, 0.02], abs=1e-5)
+
+
+def test_a_recording_says_that_its_error_is_by_its_own_estimate(read):
+    seen = read("recorded")
+    assert "at worst, by its own estimate of its position." in verdict(seen)[1]
+    assert "by its estimate" in seen.page.locator(".headlines div", has_text="RMSE").inner_text()
+    assert "by its own estimate of" not in verdict(read("weak"))[1]
 
 
 def test_failures_are_marked_against_the_tolerance_and_their_driver_is_named(read):

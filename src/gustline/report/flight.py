@@ -75,10 +75,10 @@ def flight_page(flight: Flight) -> Page:
 
 def _headlines(flight: Flight, story: Story) -> list[Headline]:
     microseconds = 1e6 * np.nan_to_num(flight.step_time)
-    believed = f"{length(flight.estimate_rmse)} by its estimate"
+    believed = f"{length(flight.estimate_rmse)} " * (flight.true_position is not None)
     guarded = percent(np.mean(flight.status != Status.OK.value))
     return [
-        Headline("RMSE", length(flight.rmse), believed * (flight.true_position is not None)),
+        Headline("RMSE", length(flight.rmse), f"{believed}by its estimate"),
         Headline("Largest error", length(flight.max_error), story.when_worst),
         Headline("Wobble", f"{flight.wobble:.3f} rad/s", f"roughness {flight.roughness:.4f}"),
         Headline(

@@ -8,6 +8,7 @@ from gustline.report.page import Headline, Item, Listing, Page, Row, Section, Ta
 from gustline.report.plots import RED, Plot
 from gustline.report.rehearsal import Verdict, largest_error, size, why
 from gustline.report.results import Results
+from gustline.report.titles import spelled_out
 from gustline.report.wording import counted, length, millimetres, percent, sentence
 
 _MOST_REPLAYS = 5
@@ -20,13 +21,17 @@ def rehearsal_page(results: Results) -> Page:
     replays = [Item(text=why(o), command=o.case.command) for o in verdict.failures[:_MOST_REPLAYS]]
     return Page(
         kind="Rehearsal",
-        title=results.plan.name,
+        title=spelled_out(results.plan.name),
         facts=[counted(len(results.outcomes), "flight"), verdict.setting],
         verdict=f"{'Passed' if verdict.passed else 'Failed'}. {verdict.summary}",
         tone="bad" if not verdict.passed else "warning" if cautions else "good",
         remarks=[f"What fails first: {verdict.first_failure}", *verdict.changes, *cautions],
         headlines=[
-            Headline("Failed", f"{verdict.missed} of {flights}", "with the errors to be expected"),
+            Headline(
+                "Flights that failed",
+                f"{verdict.missed} of {flights}",
+                "with the errors to be expected",
+            ),
             Headline(
                 "Largest error",
                 length(verdict.worst_error),

@@ -125,9 +125,10 @@ class Story:
             ending = f"Control was lost: {self.last_call}."
         else:
             believed = f" By its own estimate, the RMSE was {length(flight.estimate_rmse)}."
+            measure = ", by its own estimate of its position" * (flight.true_position is None)
             return (
                 f"Tracked the reference to {length(flight.rmse)} RMSE, and to "
-                f"{length(flight.max_error)} at worst."
+                f"{length(flight.max_error)} at worst{measure}."
             ) + believed * drifts(flight.rmse, flight.estimate_rmse)
         return f"{self.lead_up} {ending}" if self._cause else ending
 

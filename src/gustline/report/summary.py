@@ -62,7 +62,9 @@ def as_lines(flight: Flight, belief: Belief) -> Iterator[tuple[str, str]]:
     if stand_ins := setup.vehicle.stand_ins:
         yield "Guessed", f"{', '.join(stand_ins)}: the plant shares these, so they go untested"
     believed = f", and {length(flight.estimate_rmse)} by its estimate"
-    yield "RMSE", length(flight.rmse) + believed * drifts(flight.rmse, flight.estimate_rmse)
+    believed *= drifts(flight.rmse, flight.estimate_rmse)
+    measure = " by its estimate" if flight.true_position is None else believed
+    yield "RMSE", length(flight.rmse) + measure
     yield "Largest error", f"{length(flight.max_error)} {story.when_worst}".rstrip()
     yield "Wobble", f"{flight.wobble:.3f} rad/s"
     yield "Step time", f"{np.median(microseconds):.0f} µs median, {microseconds.max():.0f} µs worst"

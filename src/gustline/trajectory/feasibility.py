@@ -32,8 +32,8 @@ class Overload:
         if self.kind == "falling":
             need = f"accelerates down at {self.worst:.3g} m/s², faster than it can fall"
         else:
-            side = "more" if self.kind == "above" else "less"
-            need = f"needs {self.worst:.0%} of a rotor's full thrust, {side} than it can give"
+            limit = "more than it can give" if self.kind == "above" else "less than its least"
+            need = f"needs {self.worst:.0%} of a rotor's full thrust, {limit}"
         return f"from {self.start:.2f} s to {self.end:.2f} s it {need}"
 
 
