@@ -146,7 +146,8 @@ class Fusion:
             innovation = ca.if_else(offered, jit.read(update.innovation[rows]), 0)
             expected = jit.read(update.S.diagonal[rows]) + variance
             waited = ca.fmin(ca.fmax(now.age[i] / _REACH_PERIOD, 1), 2)
-            allowed = _GATE * ca.sqrt(ca.sum1(expected) / expected.numel())
+            gated = ca.fmin(expected, variance + sensor.most_doubt**2)
+            allowed = _GATE * ca.sqrt(ca.sum1(gated) / gated.numel())
             allowed += self._state.at(sensor.reach) * waited
             plausible = offered * (ca.norm_2(innovation) < allowed)
             rejections = (1 - plausible) * (jit.read(channel.rejections) + offered)

@@ -46,6 +46,8 @@ class Sensor:
     trend: ca.SX = field(default_factory=lambda: ca.SX(3, 1))
     """The true value's present rate of change."""
     lag: Any = 0.0
+    most_doubt: float = ca.inf
+    """The deviation of the prediction beyond which the gate opens no further."""
 
 
 def _on(*names: str) -> Callable[[ca.SX], Blame]:
@@ -146,7 +148,8 @@ def accelerometer(unknowns: Unknowns, reading: ca.SX, recent: ca.SX) -> Sensor:
     return Sensor(
         innovation=to_world @ (reading - value),
         prediction=to_world @ unknowns.perturbed(value),
-        reach=GRAVITY / 2,
+        reach=GRAVITY / 4,
+        most_doubt=0.4,  # or at the start a reading in g would pass for a heavy vehicle
         knock=_on("force"),
         jump=lambda innovation: {"accelerometer_bias": ca.repmat(ca.norm_2(innovation), 3)},
         trend=trend,

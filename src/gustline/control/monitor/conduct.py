@@ -14,8 +14,9 @@ _CLIPPED = 1.5  # times its limit, so that no single blow can pass for an oscill
 _SHAKING, _SHAKING_ABOVE, _SHAKING_MEMORY = 0.7, 0.2, 0.6  # rad/s RMS, s and s
 _TRAILING = 0.3  # of the planned rates, by which the vehicle may miss them
 _SWINGING, _SWINGING_MEMORY = 0.3, 1.2  # m/s² RMS, and s
+_SWING_CLIPPED = 2.5  # as above; a swing in one plane is near 0 for much of its time
 _SWING_BAND = 0.4, 0.12  # s: twice the first as a high-pass and the second as a low-pass filter
-_CALMED = 0.4  # of either limit
+_CALMED, _STILLED = 0.4, 0.15  # of those limits; full feedback would keep a slight swing going
 _FORCED, _DRAG = 4.5, 0.4  # m/s² of horizontal force that nothing explains, and more for each m/s
 _UNEASY = 0.3  # of either limit's power
 _SPINNING, _SPINNING_FOR = 2.0, 0.3  # rad/s beyond the plan in the mean, and s
@@ -47,8 +48,8 @@ class ConductMemory(jit.Record):
     falls = jit.flag()
 
 
-def _latched(was: ca.SX, power: ca.SX) -> ca.SX:
-    return power > ca.if_else(was, _CALMED**2, 1)
+def _latched(was: ca.SX, power: ca.SX, ends: float) -> ca.SX:
+    return power > ca.if_else(was, ends**2, 1)
 
 
 def watch_oscillation(
@@ -71,7 +72,7 @@ def watch_oscillation(
     second = followed(second, now.unexplained[:2] - first, h, _SWING_BAND[0])
     swing = followed(swing, now.unexplained[:2] - first - second, h, _SWING_BAND[1])
     power = ca.sumsqr(swing) / _SWINGING**2
-    swinging = followed(past.swinging, ca.fmin(power, _CLIPPED), h, _SWINGING_MEMORY)
+    swinging = followed(past.swinging, ca.fmin(power, _SWING_CLIPPED), h, _SWINGING_MEMORY)
 
     speed = ca.norm_2(unpack(now.state).velocity)
     spins = (ca.norm_2(each * ca.DM([1, 1, _YAWING])) for each in (slow_rates, mean_rates))
@@ -85,10 +86,10 @@ def watch_oscillation(
         shaking=shaking,
         shaking_for=(shaking > 1) * (past.shaking_for + h),
         uneasy=ca.fmax(shaking, swinging) > _UNEASY,
-        shakes=_latched(past.shakes, shaking),
+        shakes=_latched(past.shakes, shaking, _CALMED),
         swing_filter=ca.horzcat(first, second, swing),
         swinging=swinging,
-        swings=_latched(past.swings, swinging),
+        swings=_latched(past.swings, swinging, _STILLED),
         spinning_for=spinning_for,
         spins=spinning_for > _SPINNING_FOR,
     )

@@ -22,12 +22,13 @@ from gustline.control.signals import (
     Verdict,
 )
 from gustline.vehicle import Status
-from gustline.vehicle.dynamics import QUATERNION
+from gustline.vehicle.dynamics import BODY_RATES, QUATERNION
 
 # Cosines of the tilt at which the fallback takes over, and hands back.
 _UPSET, _RIGHTED = math.cos(math.radians(100)), math.cos(math.radians(45))
 _SHAKEN_FOR = 4.0  # s, by when gentler feedback would have calmed it
 _UPSET_FOR = 1.2  # s, by when a vehicle that obeys is upright
+_RIGHTING_RATE = 20.0  # rad/s; that time runs faster for one that spins beyond it
 _EARLY, _AT_ONCE = 1.5, 0.3  # s in which a cause can still be the first, and tumbling can
 _START_OVER = 2.0  # s out of control, after each of which all that was learned is dropped
 _SETTLED = 0.5  # s since the state jumped, before anything learned is noted
@@ -38,6 +39,7 @@ _DISAGREEING = (Cause.VELOCITY, Cause.GYROSCOPE, Cause.ACCELEROMETER, Cause.ROTO
 
 class MonitorMemory(jit.Record):
     upset = jit.flag()
+    toppled = jit.flag()  # in this step, out of a flight that was under control
     upset_for = jit.field("s")
     degraded_for = jit.field("s")  # more
     lost_for = jit.field("s")  # more
@@ -102,7 +104,11 @@ class Monitor:
 
         _, x, y, _ = (estimate.state[QUATERNION][i] for i in range(4))
         memory.upset = 1 - 2 * (x * x + y * y) < jit.select(memory.upset, _RIGHTED, _UPSET)
-        rise = jit.select(memory.upset & ~estimate.lost, estimate.elapsed, -estimate.elapsed / 2)
+        memory.toppled = memory.upset & verdict.tracking & (memory.since_jump > _SETTLED)
+        memory.toppled &= ~estimate.jumped
+        spin = sum(estimate.state[BODY_RATES][i] * estimate.state[BODY_RATES][i] for i in range(3))
+        pace = jit.select(memory.upset & ~estimate.lost, 1 + spin / _RIGHTING_RATE**2, -0.5)
+        rise = pace * estimate.elapsed
         memory.upset_for = jit.minimum(jit.maximum(memory.upset_for + rise, 0.0), 2 * _UPSET_FOR)
         verdict.tracking = sample.engaged & ~memory.upset & ~estimate.lost
         verdict.reset = estimate.jumped
@@ -124,7 +130,7 @@ class Monitor:
     def _conclude(self, sample: Sample, estimate: Estimate) -> None:
         verdict, memory, seen = self._verdict, self._memory, self._conduct
         stuck_, doubted, pressed = self._stuck.stuck, self._agreement.doubted_for, self._pressing
-        tumbles = seen.spins | (memory.upset_for > _UPSET_FOR)
+        tumbles = seen.spins | memory.toppled | (memory.upset_for > _UPSET_FOR)
         astray = seen.astray & ~pressed.blocked
         harmful = {
             Cause.FORCE: seen.forced,
