@@ -6,8 +6,9 @@
 
 import timeit
 from functools import partial
-from importlib.util import find_spec
 from itertools import product
+
+import ruckig
 
 from benchmarks import asking, random_requests
 from benchmarks.rig import STATES, VEHICLES, Crashed, Rig
@@ -103,19 +104,17 @@ def flights(title, cases, only, seed):
 
 
 def least_times(**_):
-    """Checks the formula behind the far goals' targets, if Ruckig is installed."""
+    """Checks the formula behind the far goals' targets."""
     table = Table("The least time to a far goal", "Case", "Formula [s]", "Ruckig [s]")
     for name, (offset, speed, _) in GOALS.items():
         leg = sum(x * x for x in offset) ** 0.5, asking.pace(VEHICLES["hummingbird"], speed)
-        ours, theirs = asking.least_time(*leg), find_spec("ruckig") and _ruckig(*leg)
-        table.add(name, f"{ours:.3f}", f"{theirs:.3f}" if theirs else "not installed")
-        table.require(not theirs or abs(ours - theirs) < 1e-3, f"{name}: they differ")
+        ours, theirs = asking.least_time(*leg), _ruckig(*leg)
+        table.add(name, f"{ours:.3f}", f"{theirs:.3f}")
+        table.require(abs(ours - theirs) < 1e-3, f"{name}: they differ")
     return table
 
 
 def _ruckig(distance, pace):
-    import ruckig
-
     wish, result = ruckig.InputParameter(1), ruckig.Trajectory(1)
     wish.current_position, wish.target_position = [0.0], [distance]
     wish.max_velocity, wish.max_acceleration = [pace.speed], [pace.acceleration]
