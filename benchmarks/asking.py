@@ -123,7 +123,7 @@ def knot_setpoints(rig, rate, fields, duration=15.0):
         controller.set_reference(gustline.Setpoint(time=stamp, **values))
 
     flight = rig.fly(streaming(rate, send, LATENESS, rig.seed), duration, path=KNOT)
-    return [Figure("RMSE [mm]", _rmse(flight), {3: 20.0, 2: 50.0}.get(fields))]
+    return [Figure("RMSE [mm]", _rmse(flight), {3: 20.0, 2: 50.0, 1: 200.0}[fields])]
 
 
 def line_of_positions(rig):
@@ -237,7 +237,7 @@ def landing(rig, ground, when=2.0, aim=None):
     mass, before = flight.mass[[-1, time.searchsorted(when)]]
     return [
         Figure("Touchdown [m/s]", closing, 0.5 if aim is None else None),
-        Figure("Until idle [s]", idling, 1.0 if aim is None else None),
+        Figure("Until idle [s]", idling, 1.0),
         Figure("Error of mass [%]", 100 * abs(mass / rig.vehicle.mass - 1), 3.0),
         Figure("Change of mass since the request [%]", 100 * abs(mass / before - 1), 3.0),
     ]

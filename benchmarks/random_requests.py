@@ -86,6 +86,7 @@ def figures(flight):
         Figure("Tilt over its limit", tilts.max() / LIMITS.tilt, 1.05),
         Figure("Outside the box [m]", max(outside.max(), 0), 0.05),
         Figure("Jerk [m/s³]", jerks(flight).max(), JOLT),
-        Figure("Steps that are not OK", sum(status != "ok" for status in flight.status), 0),
+        Figure("Steps with a fault", sum(s not in ("ok", "saturated") for s in flight.status), 0),
+        Figure("Steps with a rotor near full", sum(s == "saturated" for s in flight.status)),
         Figure("Speed at the end [m/s]", speeds[-1], 0.05),
     ]

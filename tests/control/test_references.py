@@ -16,12 +16,14 @@ TRIALS = {
     "beyond the thrust": (asking.beyond_thrust, "knot", 10.0),
     "set-points with acceleration": (asking.knot_setpoints, 10, 3, 9.0),
     "set-points with velocity": (asking.knot_setpoints, 10, 2, 9.0),
+    "positions alone": (asking.knot_setpoints, 10, 1, 9.0),
     "straight previews": (asking.straight_previews, 9.0),
     "late plans": (asking.late_plans, asking.LATENESS, 7.0),
     "velocity step": (asking.velocity_step, (4, 3, 0)),
     "landing": (asking.landing, "still ground"),
     "landing on a slope": (asking.landing, "slope"),
     "landing on a deck": (asking.landing, "deck"),
+    "a set-point below the ground": (asking.landing, "still ground", 2.0, -0.05),
 }
 
 
@@ -34,6 +36,8 @@ def missed(figures):
     [
         *((name, "ideal", "hummingbird") for name in TRIALS),
         *((name, "mocap", "hummingbird") for name in ("stop", "landing on a slope")),
+        ("a set-point below the ground", "mocap", "hummingbird"),
+        ("landing on a slope", "ideal", "crazyflie"),
         ("far goal", "mocap", "crazyflie"),
         ("landing on a slope", "ideal", "x500"),
         *((name, "mocap", "x500") for name in ("set-points with velocity", "landing on a deck")),
@@ -44,10 +48,14 @@ def test_it_does_as_it_is_asked(name, state, vehicle):
     assert missed(trial(Rig(state, vehicle, seed=1), *arguments)) == []
 
 
-# Among them: plans from the state during a transition, a noisy stream, and a dive from hover.
-@pytest.mark.parametrize("seed", [0, 1, 2, 8, 19])
-def test_under_any_sequence_of_requests_limits_hold_and_nothing_jolts(seed):
-    figures = random_requests.sequence(Rig(seed=seed))
+# Among them: plans from the state during a transition, a noisy stream, a dive from hover, a drift
+# out of a new box, and a sudden turn of a vehicle that yaws easily.
+@pytest.mark.parametrize(
+    ("vehicle", "seed"),
+    [*(("hummingbird", seed) for seed in (0, 1, 2, 8, 19, 1002)), ("crazyflie", 1018)],
+)
+def test_under_any_sequence_of_requests_limits_hold_and_nothing_jolts(vehicle, seed):
+    figures = random_requests.sequence(Rig(name=vehicle, seed=seed))
     assert missed(figures) == []
     assert figures[0].value > 0.25, "it hardly moved"
 
@@ -57,6 +65,18 @@ def test_a_goal_outside_the_box_is_no_fault():
     flight = Rig().fly(ask, 6.0, limits=LIMITS)
     assert flight.true_position[-1] == pytest.approx((0, 3, 14), abs=0.1)
     assert set(flight.status) == {"ok"}
+
+
+def test_a_stop_does_not_wait_for_new_limits():
+    requests = {
+        0.1: lambda controller: controller.set_reference((60, 0, 10)),
+        2.0: lambda controller: controller.set_limits(Limits(speed=6)),
+        2.05: lambda controller: controller.stop(),
+    }
+    flight = Rig().fly(lambda c, t, _: t in requests and requests[t](c), 5.0)
+    (x, _, _), speed = flight.true_position[205:].T, flight.true_velocity[205, 0]
+    assert speed > 8 and np.ptp(x) < 1.5 * speed**2 / (1.4 * 9.81)
+    assert flight.true_velocity[-1] == pytest.approx(0, abs=0.01)
 
 
 def test_the_last_straight_preview_is_flown_to_its_end():

@@ -6,7 +6,10 @@ The learner would soon explain that away as a lighter vehicle, so the model that
 the one from before the vehicle came to rest, and what was learned since is taken back.
 """
 
+import casadi as ca
+
 from gustline import jit
+from gustline.control.model.symbols import clip
 from gustline.control.signals import Estimate, Targets, Verdict
 from gustline.vehicle import GRAVITY
 from gustline.vehicle.dynamics import POSITION, VELOCITY
@@ -18,6 +21,7 @@ _BALANCED, _SINKING, _RESTING = 0.03 * GRAVITY, 0.15 * GRAVITY, 0.5 * GRAVITY
 _NOTE_MOVING, _NOTE_STILL = 0.3, 5.0  # s between notes of what was learned
 _HELD_ABOVE, _HELD_FOR, _FIRMLY = 0.015, 0.35, 3.0  # m beyond the noise, s, and how much sooner
 _FASTEST_DECK, _CLIMB_MEMORY = 0.6, 0.1  # m/s, up or down, and s
+_MISLED = 1.0  # m/s, by which the two climbs may differ; more is a jump of the height
 _BOUNCE, _AFTER_RISING = 0.4, 1.0  # s
 
 
@@ -27,7 +31,9 @@ class ContactMemory(jit.Record):
     bouncing_for = jit.field("s")  # more
     airborne_for = jit.field("s")  # more
     forgone = jit.field("m/s")  # the descent that the model expected while it stayed still
-    usual_climb = jit.field("m/s")
+    height = jit.field("m")  # the last
+    usual_climb = jit.field("m/s", 2)  # by the velocity, and by the height
+    falling = jit.field("m/s²")
     held_for = jit.field("s")  # above its reference
     landing_steps = jit.field("count")
     since_note = jit.field("s")
@@ -41,6 +47,16 @@ class Contact:
         """Whether the ground carries most of the weight."""
         return self._verdict.grounded & (estimate.sink > _RESTING)
 
+    def _falling(self, estimate: Estimate) -> jit.Value:
+        """The downward acceleration. On the ground the filter's velocity may follow the model."""
+        memory, now, past = self._memory, estimate.symbols, self._memory.symbols
+        height, climb = now.state[POSITION][2], now.state[VELOCITY][2]
+        risen = clip((height - past.height) / now.elapsed, climb - _MISLED, climb + _MISLED)
+        falling = (past.usual_climb - ca.vertcat(climb, risen)) / (_CLIMB_MEMORY + now.elapsed)
+        usual = past.usual_climb - falling * now.elapsed
+        memory.update(height=height, usual_climb=usual, falling=ca.mmin(falling))
+        return memory.falling
+
     def update(self, estimate: Estimate, targets: Targets) -> None:
         verdict, memory, elapsed = self._verdict, self._memory, estimate.elapsed
         height, velocity = estimate.state[POSITION][2], estimate.state[VELOCITY]
@@ -48,12 +64,11 @@ class Contact:
             _STILL_SPEED + 2 * estimate.velocity_noise,
             2 * estimate.position_noise,
         )
-        memory.lowest, memory.started = jit.select(memory.started, memory.lowest, height), True
+        with jit.when(~memory.started):
+            memory.lowest, memory.height, memory.started = height, height, True
         memory.airborne_for -= elapsed
         above = verdict.tracking & (targets.error[2] < -_HELD_ABOVE - unsure)
-        falling = (memory.usual_climb - velocity[2]) / (_CLIMB_MEMORY + elapsed)
-        memory.usual_climb -= falling * elapsed
-        sinks = (estimate.sink > _SINKING) & (falling < estimate.sink / 3)
+        sinks = (estimate.sink > _SINKING) & (self._falling(estimate) < estimate.sink / 3)
         carried = above & sinks & (abs(velocity[2]) < _FASTEST_DECK)
         pace = jit.select(estimate.sink > _RESTING, _FIRMLY, 1.0)
         memory.held_for = jit.select(carried, memory.held_for + pace * elapsed, 0.0)

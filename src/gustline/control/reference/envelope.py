@@ -22,6 +22,7 @@ _SLEW_SHARE = 0.45  # of an autopilot's limit on the angular acceleration
 _SLIP_SNAP = 0.5  # of the urgent pace's
 _YAW_SHARE, _YAW_RATE = 0.3, 2.0  # of that too, and rad/s
 _YAW_RAMP = 0.2  # s
+_MOST_YAWING = 5.0  # rad/s²; with more, the horizon's end turns farther than one iteration can
 
 
 class Pace(NamedTuple):
@@ -84,7 +85,8 @@ def set_up_planning(routine: jit.Routine, vehicle: Vehicle, limits: Limits) -> t
     """Write the limits of transitions and slips, and return the `paces`."""
     wish, authority = routine.record(Departure), angular_authority(vehicle)
     easy, urgent = paces(vehicle, limits, routine.record(Setup).most_turning[:2].min())
-    rate, yawing = _RATE_MARGIN * (limits.body_rate or math.inf), _YAW_SHARE * authority[2]
+    rate = _RATE_MARGIN * (limits.body_rate or math.inf)
+    yawing = min(_YAW_SHARE * authority[2], _MOST_YAWING)
     wish.tilt_tangent = _MARGIN * _tilt_tangent(limits)
     wish.speed[1], wish.acceleration[1] = min(_YAW_RATE, rate), yawing
     wish.jerk[1], wish.snap[1] = 2 * yawing / _YAW_RAMP, 6 * yawing / _YAW_RAMP**2

@@ -10,7 +10,7 @@ from gustline import jit
 from gustline.control.estimation.clock import ClockMemory
 from gustline.control.reference import easing, envelope, legs
 from gustline.control.reference.governor import Envelope
-from gustline.control.reference.legs import Goal, Landing, Leg, TakeOff, Timed
+from gustline.control.reference.legs import Goal, Landing, Leg, Stop, TakeOff, Timed
 from gustline.control.reference.preview import LONGEST_COAST, Course, Queried, ReferenceMemory
 from gustline.control.reference.setpoints import Setpoint, Stream
 from gustline.control.reference.slip import Attempt, Slip
@@ -137,14 +137,17 @@ class Navigator:
         self._course.rejoined = self.tracking = True
 
     def _tighten(self, tightening: Tightening) -> None:
-        """Goals wait while the reference gives way."""
-        flat = self._feasible()
+        """Goals wait while the reference gives way, but a stop brakes at once."""
+        flat, stops = self._feasible(), bool(self._waiting) and isinstance(self.goal, Stop)
         if self._verdict.grounded or tightening.is_met(flat):
             self._bind(self._limits)
             self._turn()
-        elif self._replan or not self._leg.gives_way:
+            return
+        cruises = self._leg.free[0] and self._leg.coefficients.any()
+        strays = self._leg.free[0] and not tightening.stays_inside(flat)
+        if self._replan or not self._leg.gives_way or strays or (stops and cruises):
             self._resume()
-            self._depart(flat, tightening.giving_way(flat, self._leg, self._clock.now))
+            self._depart(flat, tightening.giving_way(flat, self._leg, self._clock.now, stops))
 
     def _resume(self) -> None:
         if self._leg.gives_way and self._leg.then:

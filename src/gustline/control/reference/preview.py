@@ -21,6 +21,7 @@ from gustline.vehicle.rotations import heading, rotation_matrix
 PATH_SHAPES = (0,), (0, 4, TERMS)  # of a trajectory's breaks and coefficients
 _MOST_REFERENCE_RATE = 10.0  # rad/s
 _GOVERNED = 0.5  # m/s², off the path's acceleration
+_PRESS_GAIN, _PRESS_FROM, _MOST_PRESS, _PRESS_MEMORY = 6.0, 0.01, 0.3, 0.3  # 1, m, m and s
 LONGEST_COAST = 2  # first intervals, for which the governor's last acceleration holds
 
 _BLEND = "start", "accelerations", "times"
@@ -44,6 +45,7 @@ class ReferenceMemory(jit.Record):
     flat = jit.field("SI", "nodes", *FLAT, lanes=True)
     offsets = jit.field("SI", "nodes", 4, 3, lanes=True)  # the governor's, to the acceleration
     unleashed = jit.field("SI", 4, 3)  # the first of them, had the vehicle never dragged it
+    pressed = jit.field("m")  # by which the targets lie deeper than a reference under the ground
 
 
 class Queried(jit.Record):
@@ -91,7 +93,8 @@ def _target(model: Model, flatness: bool) -> ca.Function:
     eased, heading_offset = ca.SX.sym("eased", *FLAT), ca.SX.sym("heading_offset")
     governed = flat + eased + ca.horzcat(offset, ca.SX(4, 2))
     governed[3, 0] -= heading_offset
-    barrier = ca.SX.sym("barrier", 3)
+    barrier, pressed = ca.SX.sym("barrier", 3), ca.SX.sym("pressed")
+    governed[2, 0] -= pressed
     along = barrier[:2].T @ governed[:2, :] - ca.horzcat(barrier[2], 0, 0, 0, 0)
     governed[:2, :] -= (along[0] > 0) * barrier[:2] @ along
     # The path's jerk and snap mean little where the governor has left it.
@@ -106,7 +109,7 @@ def _target(model: Model, flatness: bool) -> ca.Function:
     target = ca.vertcat(state.position, state.quaternion_wxyz, state.velocity, rates)
     return ca.Function(
         "target",
-        [flat, offset, eased, heading_offset, barrier, model.constants],
+        [flat, offset, eased, heading_offset, barrier, pressed, model.constants],
         [target, inputs],
         {"cse": True},
     )
@@ -191,6 +194,7 @@ class Preview:
         eased[3, 0] -= now.heading_offset
         jit.assign((offsets[0, :, :2], governor.leashed(coasted, eased, unpack(now.state), limits)))
         self._measure_error(forecast)
+        self._press(estimate, verdict)
         forces = self._forces(forecast)
         for k in jit.loop(len(intervals)):
             offset, h = jit.read(offsets[k, :, :2]), jit.read(intervals.at(k))
@@ -208,10 +212,19 @@ class Preview:
             self._easing.offsets,
             turned,
             verdict.barrier.shared,
+            memory.views["pressed"].shared,
             constants.shared,
             targets.states,
             targets.inputs,
         )
+
+    def _press(self, estimate: Estimate, verdict: Verdict) -> None:
+        """A few centimetres of error would leave most of the thrust on, and never show contact."""
+        now, memory = estimate.symbols, self._memory
+        below = -self._targets.symbols.error[2] - _PRESS_FROM - 2 * now.position_noise
+        most = clip(_PRESS_GAIN * below, 0, _MOST_PRESS)
+        fading = memory.symbols.pressed * _PRESS_MEMORY / (_PRESS_MEMORY + now.elapsed)
+        memory.update(pressed=ca.if_else(verdict.symbols.grounded, most, ca.fmin(fading, most)))
 
     def _forces(self, forecast: Forecast) -> governor.Forces:
         return governor.Forces(forecast.symbols.disturbance, self._targets.symbols.error[2])

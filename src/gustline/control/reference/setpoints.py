@@ -14,7 +14,7 @@ from gustline.vehicle import Array
 
 FARTHEST = 1e7  # m or rad
 _LARGEST = {"position": FARTHEST, "velocity": 200.0, "acceleration": 200.0}  # SI
-_WINDOWS = (0.45, 0.65, 0.45)  # s, over which the trend of each derivative is fitted
+_WINDOWS = (0.6, 0.65, 0.45)  # s, over which the trend of each derivative is fitted
 _CUBIC_SPAN, _MOST_SAMPLES = 0.475, 70  # s, from which noise no longer spoils a cubic
 _LEAST_SPAN = 0.05  # s
 _JUMPS = (0.15, 1.0, 4.0)  # m, m/s and m/s², by which a value may lie off its trend
@@ -87,16 +87,17 @@ class _Trend:
             return plain
         ages, values = np.array([t for t, _ in samples]) - time, np.array([v for _, v in samples])
         basis = np.vander(ages, min(3 + (-ages[0] > _CUBIC_SPAN), len(ages) - 1), increasing=True)
-        spread = np.linalg.pinv(basis.T @ basis, hermitian=True)
-        terms = spread @ basis.T @ values
-        misfit = values - basis @ terms
+        shapes, triangle = np.linalg.qr(basis)
+        amounts = shapes.T @ values
+        misfit = values - shapes @ amounts
         if np.abs(misfit).max() > self._jumps[order] * min(1, len(ages) / 8):
             self._samples = deque([(time, value)], maxlen=_MOST_SAMPLES)
             return plain
-        # A derivative that could be noise is shrunk towards 0.
-        noise = spread.diagonal() * np.sum(misfit**2) / (len(ages) - len(terms))
-        shares = 1 - _SIGNIFICANT**2 * noise / (np.sum(terms**2, axis=1) + 1e-30)
-        plain[0], plain[1 : len(terms)] = terms[0], (terms * shares.clip(0)[:, None])[1:]
+        # What each further power adds is shrunk towards 0, if it could be noise.
+        noise = np.sum(misfit**2) / (len(ages) - len(amounts))
+        shares = 1 - _SIGNIFICANT**2 * noise / (np.sum(amounts[1:] ** 2, axis=1) + 1e-30)
+        amounts[1:] *= shares.clip(0)[:, None]
+        plain[: len(amounts)] = np.linalg.lstsq(triangle, amounts, rcond=1e-9)[0]
         return plain
 
 

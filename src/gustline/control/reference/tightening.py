@@ -45,20 +45,22 @@ class Tightening:
         self._braking = BRAKING_SHARE * approach_acceleration
 
     def is_met(self, flat: Array) -> bool:
-        position, velocity, (x, y, z) = flat[:3, :3].T
+        velocity, (x, y, z) = flat[:3, 1:3].T
         return (
             math.hypot(*velocity) <= (self._speed or math.inf)
             and math.atan2(math.hypot(x, y), z + GRAVITY) <= (self._tilt or math.inf)
-            and self._is_inside(position)
-            and self._is_inside(self._at_rest(flat))
+            and self.stays_inside(flat)
         )
 
-    def giving_way(self, flat: Array, leg: Leg, now: float) -> Leg:
+    def stays_inside(self, flat: Array) -> bool:
+        return self._is_inside(flat[:3, 0]) and self._is_inside(self._at_rest(flat))
+
+    def giving_way(self, flat: Array, leg: Leg, now: float, stops: bool) -> Leg:
         """Slowing down, or the way into the box, and then `leg` again."""
         rest, velocity = self._at_rest(flat), flat[:3, 1]
         share = _SLOWED * (self._speed or math.inf) / (math.hypot(*velocity) + 1e-9)
-        way = legs.cruising(velocity * min(share, 1), now)
-        if not (self._is_inside(flat[:3, 0]) and self._is_inside(rest)):
+        way = legs.cruising(velocity * min(share, not stops), now)
+        if not self.stays_inside(flat):
             margin = np.minimum(_INSIDE, (self._high - self._low) / 2)
             way = legs.holding(rest.clip(self._low + margin, self._high - margin), None, now)
         return replace(way, gives_way=True, then=leg)
