@@ -69,9 +69,10 @@ def test_a_velocity_in_the_body_frame_is_set_aside():
     assert np.linalg.norm(flight.errors[-1]) < 0.1
 
 
-def test_an_accelerometer_in_the_wrong_frame_is_set_aside():
-    flipped = Signals(specific_force=Flaw(scale=(1, -1, -1)))
-    flight = fly(HOVER, signals=flipped, extra_sensors=True, duration=4)
+@pytest.mark.parametrize("scale", [(1, -1, -1), (1 / 9.81,) * 3])
+def test_an_accelerometer_in_the_wrong_frame_or_unit_is_set_aside(scale):
+    flawed = Signals(specific_force=Flaw(scale=scale))
+    flight = fly(HOVER, signals=flawed, extra_sensors=True, duration=4)
     assert causes(flight)[0] is Cause.ACCELEROMETER
     assert flight.max_error < 0.1
 
@@ -115,6 +116,8 @@ def test_a_slung_load_settles():
 def test_the_call_to_take_over_lasts(fault):
     flight = fly(HOVER, duration=4, **fault)
     began = first_time(flight, "out_of_control")
+    _, x, y, _ = flight.quaternion_wxyz[flight.time < began - 0.05].T
+    assert (1 - 2 * (x**2 + y**2)).min() > np.cos(np.radians(100))
     assert began < 2
     assert set(flight.status[flight.time >= began]) == {"out_of_control"}
 
