@@ -21,7 +21,8 @@ def stop_signals() -> Iterator[list[int]]:
     """Yield the list of stop signals received. None of them can cut a step or a save short."""
     received: list[int] = []
     numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+    # Windows has no hang-up, and nohup ignores it.
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         numbers.append(signal.SIGHUP)
     handlers = [signal.signal(number, lambda got, _: received.append(got)) for number in numbers]
     try:
