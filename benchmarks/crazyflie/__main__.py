@@ -1,4 +1,4 @@
-"""The Crazyflie's own controller in the loop, on the `mocap` preset: the table in docs/firmware.md.
+"""The Crazyflie's own controller in the loop, on the `mocap` preset: see docs/crazyflie.md.
 
 python -m benchmarks.crazyflie --path ../shared/trajectories/figure8.csv
 """
