@@ -1,6 +1,7 @@
 """The recording that is written as it goes."""
 
 import logging
+import time
 from dataclasses import fields
 from types import SimpleNamespace
 
@@ -18,7 +19,7 @@ VEHICLE = Vehicle.load("x500")
 DIAGNOSIS = 'The "velocity", it says; is off.'
 
 
-def write(folder, steps=60):
+def write(folder, steps=60, late_imu=False):
     random, pilot = np.random.default_rng(0), SimpleNamespace(diagnosis=None)
     recorder = Recorder(Setup(vehicle=VEHICLE, dt=0.02), pilot)
     written = journal.Journal(folder, recorder)
@@ -31,8 +32,12 @@ def write(folder, steps=60):
         state = State(
             position, np.eye(4)[0], velocity, rates, specific_force=force + np.eye(3)[2] * 9.81
         )
+        if late_imu and step == 0:
+            state.specific_force = None
         recorder.add(step / 50, state, command, np.zeros(3), 1e-4)
         written.add()
+        if late_imu and step == 0:
+            time.sleep(0.35)  # The writer wakes, and finds this step alone.
     written.close()
     return written.path, recorder.flight()
 
@@ -50,6 +55,11 @@ def test_it_is_a_flight_log_that_names_its_vehicle(tmp_path):
     np.testing.assert_allclose(log.commands.values, flight.throttles)
     np.testing.assert_allclose(log.accel.values, flight.accel)
     assert len(log.layout) == 4
+
+
+def test_a_packet_that_is_lost_at_the_first_step_costs_no_signal(tmp_path):
+    path, flight = write(tmp_path, late_imu=True)
+    np.testing.assert_equal(Flight.load(path).accel, flight.accel)
 
 
 def test_wherever_it_is_cut_the_whole_steps_are_read(tmp_path):

@@ -48,6 +48,7 @@ class Journal:
         self._heading = msgspec.json.encode(plain(_Heading(setup=recorder.setup))).decode()
         self._steps: deque[tuple[Array, Said]] = deque()
         self._kept: list[int] = []
+        self._first_steps = _PERIOD / recorder.setup.dt
         self._failed = False
         self._closing = threading.Event()
         self._writer = threading.Thread(target=self._run, name="gustline-journal", daemon=True)
@@ -66,7 +67,9 @@ class Journal:
         try:
             with self._file:
                 while not self._closing.wait(_PERIOD):
-                    self._write()
+                    # The first steps choose the columns, and one alone may lack a signal.
+                    if self._kept or len(self._steps) >= self._first_steps:
+                        self._write()
                 self._write()
         except OSError as error:
             self._failed = True
