@@ -200,7 +200,7 @@ def test_it_takes_off_follows_a_velocity_stops_and_lands(rig):
     stopped = ask("stop", "std_msgs/Empty", {}, 2)
     rig.fly_for(odometry, 1)
     assert position(odometry[-1]) == pytest.approx(stopped, abs=0.02)
-    landed = ask("land", "geometry_msgs/Vector3", {}, 4)
+    landed = ask("land", "geometry_msgs/Vector3", {}, 6)  # 1 m, at 0.22 m/s
     assert landed == pytest.approx((stopped[0], 0, 0), abs=0.05)
     rig.wait_for(status="contact")
     rig.interrupt(node)
