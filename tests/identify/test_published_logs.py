@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks import identification_logs
-from benchmarks.identification_logs import CASES, disagreements, misses
+from benchmarks.identification_logs import CASES, Case, disagreements, misses
 
 run = cache(identification_logs.run)
 BY_PATTERN = {case.pattern: case for case in CASES}
@@ -34,6 +34,12 @@ def test_intervals_hold_a_bench_inertia_and_the_still_air_indoors(shared):
     for pattern in ("cinerat/LOG00281.BFL", "idsia/*.parquet", "crazyflie-brushless/eckart27"):
         found = run(BY_PATTERN[pattern], shared / "logs").parameters
         assert all(found[name].low < 0 < found[name].high for name in ("wind_x", "wind_y"))
+
+
+def test_pooled_flights_indoors_have_no_wind_of_their_own(shared):
+    found = run(Case("cinerat/*.BFL"), shared / "logs").parameters
+    winds = [estimate for name, estimate in found.items() if name.startswith("wind")]
+    assert len(winds) == 4 and all(wind.low < 0 < wind.high for wind in winds)
 
 
 def test_the_thrust_curve_ends_in_the_interval_of_the_full_thrust(shared):

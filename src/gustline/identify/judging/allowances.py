@@ -59,9 +59,10 @@ def _wind(findings: Findings, model: BodyModel, fit: Fit[BodyValues]) -> None:
     """At one heading, a wind is a steady push on the body, and so is a sensor that is askew.
 
     Only how each grows with the thrust tells them apart, which asks for a very good model.
+    Pooled flights share one mounting and bias, so a change of those goes whole into their winds.
     """
     windows, values = model.windows, fit.values
-    doubt = min(fit.missed[FORCE][:2].max() / _ROUGH_FORCE, 1)
+    doubt = 1 if windows.log.any() else min(fit.missed[FORCE][:2].max() / _ROUGH_FORCE, 1)
     for log in np.unique(windows.log[windows.tracked]):
         flown = windows.tracked & (windows.log == log)
         speed = np.linalg.norm(model.airspeed(values.wind)[:, flown], axis=0).mean()
