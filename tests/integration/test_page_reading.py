@@ -126,6 +126,12 @@ def test_a_crash_starts_with_its_cause_and_has_one_count_of_guard_events(read):
     assert all(len(lines[-1]) > 30 and lines[-1].endswith(".") for lines in explained)
 
 
+def test_a_crash_keeps_what_was_learned_before_it(read):
+    seen = read("dead")
+    assert re.search(r"Rotor 0\s+Weak from 2\.", seen.card("In words").inner_text())
+    assert seen.page.locator("h1").inner_text().endswith("with a dead rotor")
+
+
 def test_a_flight_says_what_it_flew_and_learned(read):
     seen = read("weak")
     title = seen.page.locator("h1").inner_text()

@@ -195,6 +195,16 @@ def test_the_diagnosis_comes_first_and_an_end_out_of_control_is_a_failure(flight
     assert printed["failed"] and printed["diagnoses"][0]["text"] == "It <tumbles>."
 
 
+def test_a_rotor_that_was_found_dead_stays_so_once_the_estimates_are_dropped(flight):
+    health = np.ones_like(flight.rotor_health)
+    health[(flight.time > 4.495) & (flight.time < 5.3), 2] = 0
+    status = np.where(flight.time > 4.995, "out_of_control", flight.status)
+    lost = dataclasses.replace(flight, status=status, rotor_health=health)
+    assert "a weak rotor 2 (0% from 4.5 s)" in page_of(lost).remarks[-1]
+    lines = dict(summary.as_lines(lost, Controller(flight.setup.vehicle, (0, 0, 2)).belief))
+    assert lines["Learned"] == "as of 5.0 s" and lines["Rotor 2"].startswith("Weak from 4.5 s")
+
+
 def test_a_path_beyond_the_thrust_is_blamed_on_that(gustline, tmp_path):
     code, output, _ = gustline(
         "fly", "circle:radius=2,speed=12,ramp=2,duration=5", "--out", tmp_path

@@ -55,7 +55,7 @@ def _rotors(flight: Flight, step: int) -> Iterator[Finding]:
         brief = f"a weak rotor {rotor} ({health:.0%} {start})"
         yield Finding(f"Rotor {rotor}", words, brief, is_fault=True)
     if not weak:
-        yield Finding("Rotors", "None is surely weak.")
+        yield Finding("Rotors", "None was found weak.")
 
 
 def _mass(flight: Flight, step: int) -> Iterator[Finding]:
@@ -95,7 +95,8 @@ def _wind(flight: Flight, step: int) -> Iterator[Finding]:
     speed = float(np.linalg.norm(wind))
     sure = speed > _NOTABLE_SPEED and bool((np.abs(wind) > band).any())
     brief = f"a wind of {speed:.1f} m/s"
-    words = f"{speed:.1f} m/s" if sure else "None to speak of"
+    unsure = "Not told from still air" if speed > _NOTABLE_SPEED else "None to speak of"
+    words = f"{speed:.1f} m/s" if sure else unsure
     words += f": {_vector(wind)} ± {_vector(band)} m/s along x, y and z."
     if flight.true_wind is not None:
         words += f" The truth is {_vector(flight.true_wind[step])} m/s."

@@ -66,9 +66,8 @@ def errors_against_wobble(
     across, up = _from_zero(widest, _LEAST_WOBBLE), _error_axis(np.array(heights))
     label = f"{ranking.TITLES[heat.score]} [mm]"
     layout = plots.axes("Wobble [rad/s]", label, xaxis=across, yaxis=up)
-    note = (
-        f"At {heat.conditions}. " * (len(heats) > 1) + f"Lower and further left is better. {_BARS}"
-    )
+    note = f"At {heat.conditions}. " * (len(heats) > 1) + "Lower and further left is better."
+    note = f"{note} {_bars_note(rivals)}".rstrip()
     return Plot("Error against wobble", traces, layout, note, height=300)
 
 
@@ -96,6 +95,10 @@ def _hardest(heats: Sequence[ranking.Heat]) -> ranking.Heat:
     return sorted(heats, key=lambda heat: bool(heat.winners))[-1]
 
 
+def _bars_note(rivals: Sequence[Contender]) -> str:
+    return _BARS * any(outcome.case.draw for outcome in _everything(rivals).outcomes)
+
+
 def _everything(rivals: Sequence[Contender]) -> Group:
     return Group([outcome for rival in rivals for outcome in rival.flights.outcomes])
 
@@ -117,7 +120,7 @@ def _plot(
     title: str, label: str, rivals: Sequence[Contender], measure: Measure, scale: Json, share: int
 ) -> Plot:
     """Against speed where that varies. Else a row for each controller, or for each path."""
-    note = _BARS * (share < 3)
+    note = _bars_note(rivals) * (share < 3)
     if _speeds_vary(rivals):
         traces = [trace for rival in rivals for trace in _against_speed(rival, measure)]
         layout = plots.axes("Peak speed [m/s]", label, yaxis=scale)

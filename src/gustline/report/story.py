@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from gustline.report.learned import weak_rotors
-from gustline.report.statuses import diagnosed, tally
+from gustline.report.statuses import GuardEvent, diagnosed, tally
 from gustline.report.timeline import Timeline, time_origin
 from gustline.report.wording import RESOLUTION, length, sentence, weight
 from gustline.sim import Flaw, Flight, Scenario
@@ -92,16 +92,25 @@ class Story:
     @property
     def last_call(self) -> str:
         """Of a flight that ends lost: its last status, and since when."""
-        event = next(e for e in reversed(self.timeline.events) if e.alarming)
-        return f"`{event.status}` from {event.start:.2f} s to the end"
+        return f"`{self._last_alarm.status}` from {self._last_alarm.start:.2f} s to the end"
+
+    @property
+    def _last_alarm(self) -> GuardEvent:
+        return next(event for event in reversed(self.timeline.events) if event.alarming)
 
     @cached_property
     def last_trusted_step(self) -> int:
-        """The last before a crash set in, after which the estimates mean little."""
-        time = self.timeline.time
-        if not self._flight.crash or self._departure is None:
-            return len(time) - 1
-        return int(np.flatnonzero(time <= time[self._departure] + _LAG)[-1])
+        """The last before a crash or a final loss of control set in.
+
+        After that the estimates mean little, and the controller may have dropped them.
+        """
+        flight, time = self._flight, self.timeline.time
+        end = time[-1]
+        if flight.crash and self._departure is not None:
+            end = time[self._departure] + _LAG
+        if flight.ends_lost:
+            end = min(end, self._last_alarm.start)
+        return int(np.flatnonzero(time <= end)[-1])
 
     @property
     def verdict(self) -> str:

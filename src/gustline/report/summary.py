@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from gustline.control import Belief
+from gustline.report.learned import findings
 from gustline.report.statuses import diagnosed, tally
 from gustline.report.story import Story, drifts
 from gustline.report.timeline import time_origin
@@ -70,7 +71,11 @@ def as_lines(flight: Flight, belief: Belief) -> Iterator[tuple[str, str]]:
     yield "Step time", f"{np.median(microseconds):.0f} µs median, {microseconds.max():.0f} µs worst"
     if events := story.timeline.events:
         yield "Guard", tally(events)
-    yield from _learned(flight, belief)
+    if (step := story.last_trusted_step) == len(flight.time) - 1:
+        yield from _learned(flight, belief)
+    elif learned := findings(flight, step):
+        yield "Learned", f"as of {story.timeline.time[step]:.1f} s"
+        yield from ((finding.subject, finding.words) for finding in learned)
 
 
 def _learned(flight: Flight, belief: Belief) -> Iterator[tuple[str, str]]:

@@ -23,7 +23,7 @@ def flight_title(flight: Flight) -> str:
     parts = [f"{setup.vehicle.name} on {path}"]
     if scenario := setup.scenario:
         parts.append(scenario_name(setup.command or "") or _air(scenario))
-        if troubles := list(_troubles(scenario)):
+        if troubles := list(_troubles(scenario, flight.time[-1])):
             parts.append(f"with {listed(troubles)}")
     return ", ".join(parts)
 
@@ -83,8 +83,8 @@ def _air(scenario: Scenario) -> str:
     return "in wind" if any(scenario.wind) else "calm"
 
 
-def _troubles(scenario: Scenario) -> Iterator[str]:
-    if (fault := scenario.rotor_fault) and fault.health < 1:
+def _troubles(scenario: Scenario, end: float) -> Iterator[str]:
+    if (fault := scenario.rotor_fault) and fault.health < 1 and fault.time <= end:
         yield "a weak rotor" if fault.health else "a dead rotor"
-    if scenario.payload and scenario.payload.mass:
+    if scenario.payload and scenario.payload.mass and scenario.payload.pick_up <= end:
         yield "a payload"
