@@ -22,6 +22,7 @@ _BUMP, _BUMP_MEMORY = 0.2, 0.5  # m/s and s
 _USUAL_LEAN_MEMORY = 1.0  # s
 _LEANING = 0.02  # m, by which the barrier lies beyond the vehicle
 _CREEP, _HASTE, _FREE_AFTER = 0.1, 1.0, 0.4  # m/s, 1/s and m
+_FARTHEST_BOUNCE = 1.0  # m; what drives it further back is no wall, and it may be astray
 
 
 class PressingMemory(jit.Record):
@@ -57,7 +58,7 @@ def update(memory: PressingMemory, estimate: Estimate, targets: Targets) -> None
 
     reached = ca.dot(direction, state.position[:2]) + _LEANING
     creep = (past.barrier < reached) * (_CREEP + _HASTE * past.crept) * h
-    stays = short * (past.crept < _FREE_AFTER)
+    stays = short * (past.crept < _FREE_AFTER) * (past.barrier - reached < _FARTHEST_BOUNCE)
     remember(
         memory,
         usual_lean=followed(past.usual_lean, lean, (1 - short * leans) * h, _USUAL_LEAN_MEMORY),
