@@ -16,10 +16,11 @@ STATED = Settings(
 )
 
 
-def fly(goals, seconds):
+def fly(goals, seconds, gust=(0, 0, 0)):
     """A point mass that turns as ArduCopter does: it holds the integral of the slewed rates.
 
-    `goals` are by their step. Returns the positions, rotation vectors and commanded rates.
+    `goals` are by their step, and the `gust` [m/s²] pushes from 2 s on. Returns the positions,
+    rotation vectors and commanded rates.
     """
     controller = Controller(X500, goals[0], dt=STEP, settings=STATED, actuation="rates")
     position, velocity, rates, slewed, behind = np.array([0.0, 0, 5]), *np.zeros((4, 3))
@@ -30,6 +31,7 @@ def fly(goals, seconds):
         quaternion = attitude.as_quat(scalar_first=True)
         command = controller.step(step * STEP, State(position, quaternion, velocity, rates))
         push = attitude.apply((0, 0, command.collective_thrust / X500.mass)) - (0, 0, 9.81)
+        push += np.multiply(gust, step * STEP >= 2)
         position, velocity = position + STEP * (velocity + STEP / 2 * push), velocity + STEP * push
         turn, most = np.zeros(3), h * np.array(SLEW)
         for _ in range(SUBSTEPS):
@@ -47,6 +49,12 @@ def test_a_turn_settles():
     errors = attitudes[:, 2] - 1.0
     assert errors.max() < 0.3
     assert np.abs(errors[-200:]).max() < 0.05
+
+
+def test_a_sudden_gust_leaves_no_swing():
+    positions, _, commands = fly({0: (0, 0, 5)}, 8.0, gust=(3, 0, 0))
+    assert np.abs(positions - (0, 0, 5)).max() < 0.5
+    assert np.abs(commands[-100:]).max() < 0.1
 
 
 def test_it_brakes_out_of_a_hard_turn_within_the_slew():

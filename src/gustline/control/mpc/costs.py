@@ -51,9 +51,15 @@ def input_rate(node: Node) -> Cost:
 
 
 def _thrust_moved(node: Node) -> ca.SX | float:
-    """Every input is charged for the thrust fractions that one unit of it moves."""
+    """Every input is charged for the thrust fractions that one unit of it moves.
+
+    Where an autopilot's slew runs out first, it is charged for its share of that. Feedback as quick
+    as the rotors allow would meet the slew after a gust, and swing between its limits for good.
+    """
     model = node.model
     if not model.by_rates:
         return 1.0
     steering = model.known.mixer[:, 1:] @ model.body.inertia @ ca.diag(1 / model.stated_lags)
-    return ca.vertcat(model.rotor_count**0.5, ca.sqrt(ca.sum1(steering**2)).T)
+    moved = ca.sqrt(ca.sum1(steering**2)).T
+    slewed = 1 / (model.stated_lags[:2] * node.tuning.turning_limit)
+    return ca.vertcat(model.rotor_count**0.5, ca.fmax(moved[:2], slewed), moved[2])
