@@ -37,7 +37,7 @@ SAFE_PARAMETERS = {
 _STATION_NAMES = ("MAV_GCS_SYSID", "SYSID_MYGCS")
 _CURVE_NAMES = ("MOT_THST_EXPO", "MOT_SPIN_MIN", "MOT_SPIN_MAX")
 _NEEDED = (*SAFE_PARAMETERS, *_CURVE_NAMES)
-_RATE_GAINS = [[f"ATC_RAT_{axis}_{term}" for axis in ("RLL", "PIT", "YAW")] for term in "PD"]
+_RATE_GAINS = [f"ATC_RAT_{axis}_P" for axis in ("RLL", "PIT", "YAW")]
 # Each name, with its unit [°/s²]. They were renamed in 4.7.
 _SLEWS = [{f"ATC_ACC_{axis}_MAX": 1.0, f"ATC_ACCEL_{axis}_MAX": 0.01} for axis in "RPY"]
 _CHANNELS = range(1, 17)
@@ -51,7 +51,7 @@ class ArduCopter(Autopilot):
     PARAMETERS = (
         *_NEEDED,
         *_STATION_NAMES,
-        *chain(*_RATE_GAINS, *_SLEWS),
+        *chain(_RATE_GAINS, *_SLEWS),
         *("MOT_THST_HOVER", "MOT_BAT_VOLT_MIN", "MOT_BAT_VOLT_MAX"),
         *("ATC_ANGLE_BOOST", "ATC_RATE_FF_ENAB", "PILOT_THR_FILT"),
         *("FRAME_CLASS", "FRAME_TYPE", "MOT_PWM_MIN", "MOT_PWM_MAX"),
@@ -76,11 +76,11 @@ class ArduCopter(Autopilot):
         roll, pitch, yaw = map(self._slew, _SLEWS)
         if not settings.max_angular_acceleration and min(roll, pitch, yaw) < math.inf:
             settings = replace(settings, max_angular_acceleration=(roll, pitch, yaw))
-        gains = np.array([[self.parameters.get(name, np.nan) for name in n] for n in _RATE_GAINS])
-        proportional, derivative = gains * agility(self.vehicle)
-        if not (np.isfinite(gains).all() and (proportional > 0).all()):
+        gains = agility(self.vehicle) * [self.parameters.get(name, 0.0) for name in _RATE_GAINS]
+        if not (gains > 0).all():
             return settings
-        *tilt, yaw = (1 + derivative) / proportional
+        # Its D term acts on the error, so it leads the command by as much as it lags the answer.
+        *tilt, yaw = 1 / gains
         if settings.rate_time_constant == Settings().rate_time_constant:
             settings = replace(settings, rate_time_constant=float(np.mean(tilt).clip(0.02, 0.3)))
         yaw = settings.yaw_time_constant or float(yaw.clip(0.02, 2.0))
