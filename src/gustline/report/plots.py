@@ -164,7 +164,7 @@ def logarithmic(values: ArrayLike) -> Json:
     sizes = np.asarray(values, dtype=float)
     powers = np.log10(sizes[(sizes > 0) & (sizes < np.inf)])
     low, high = padded_range(powers.clip(min=powers.max(initial=0) - _MOST_DECADES), 0.7)
-    steps = (1, 2, 5) if high - low < 2.6 else (1,)
+    steps = (1, 2, 3, 5, 7) if high - low < 0.9 else (1, 2, 5) if high - low < 2.6 else (1,)
     ticks = [step * 10.0**power for power in range(int(low) - 1, int(high) + 1) for step in steps]
     labels = [f"{tick:,g}" for tick in ticks]
     return {"type": "log", "range": [low, high], "tickvals": ticks, "ticktext": labels}
