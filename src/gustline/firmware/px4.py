@@ -44,7 +44,20 @@ _SIMULATED = {
     "IMU_INTEG_RATE": 250,
     "MAV_PROTO_VER": 2,
 }
-# The outputs start last, so that its first answer means that all is running.
+# In place of a logging profile, whose `esc_status` would hold made-up rotor speeds.
+_LOGGED = (
+    "sensor_combined",
+    "actuator_motors",
+    "vehicle_attitude",
+    "vehicle_local_position",
+    "vehicle_rates_setpoint",
+    "vehicle_status",
+    "vehicle_land_detected",
+    "failsafe_flags",
+    "estimator_status_flags",
+)
+# The outputs start last, so that its first answer means that all is running. No answer comes
+# before the logger has had its topic, so that must be one that is published from the first step.
 _SCRIPT = """\
 . px4-alias.sh
 param select parameters.bson
@@ -66,6 +79,7 @@ land_detector start multicopter
 navigator start
 mavlink start -u {link} -t {host} -o {telemetry} -r 4000000 -m custom
 mavlink boot_complete
+logger start -b 1000 -p sensor_combined
 pwm_out_sim start -m sim
 """
 
@@ -92,6 +106,8 @@ class PX4Backend:
             telemetry=self._telemetry.getsockname()[1],
         )
         (program.folder / "start.sh").write_text(script)
+        (logging := program.folder / "etc/logging").mkdir(parents=True)
+        (logging / "logger_topics.txt").write_text("".join(f"{name}\n" for name in _LOGGED))
         instance = 1000 + secrets.randbelow(10**9)
         self._remove_console = weakref.finalize(self, _remove_console, instance)
         program.start(["-d", "-i", instance, "-s", "start.sh"])
@@ -133,7 +149,7 @@ class PX4Backend:
         self._telemetry.sendto(packet, (LOOPBACK, _LINK_PORT))
 
     def log(self) -> Path | None:
-        return None
+        return max(self._program.folder.glob("log/*/*.ulg"), default=None)
 
     def _accept(self, door: socket.socket) -> socket.socket:
         door.settimeout(0.5)
