@@ -6,6 +6,7 @@ import numpy as np
 
 from benchmarks import firmware_flights as flights
 from benchmarks.table import Table, run
+from gustline.firmware.sortie import Sortie
 from gustline.link.mavlink.autopilot import Target
 from gustline.link.mavlink.dialect import mavlink
 from gustline.link.mavlink.px4 import PX4, mode_request
@@ -19,7 +20,18 @@ UNHINDERED = {
     "MPC_TILTMAX_AIR": 60,
     "MPC_ACC_DECOUPLE": 0,
 }
-TUNED = UNHINDERED | {}
+# The best of ten sets within PX4's stated ranges, on this very case with seed 100.
+TUNED = UNHINDERED | {
+    "MPC_XY_P": 2,
+    "MPC_XY_VEL_P_ACC": 5,
+    "MPC_XY_VEL_I_ACC": 12,
+    "MPC_XY_VEL_D_ACC": 0.1,
+    "MPC_Z_P": 1.5,
+    "MPC_Z_VEL_P_ACC": 8,
+    "MPC_Z_VEL_I_ACC": 3,
+    "MC_ROLL_P": 10,
+    "MC_PITCH_P": 10,
+}
 
 _RATES_IGNORED = 7
 _STICKS_PERIOD = 20_000  # µs
@@ -42,9 +54,34 @@ def switch_to_position(sortie):
     backend.send(radio.command_long_encode(1, 1, command, 0, *values, 0, 0, 0, 0).pack(radio))
 
 
+def gustline_laps(seeds):
+    with Sortie(SIM, flights.X500, flights.gusts()) as sortie:
+        return [flights._gustline_lap(sortie, seed) for seed in range(seeds)]
+
+
+def own_laps(parameters, seeds):
+    enter = mode_request("OFFBOARD")
+    with Sortie(SIM, flights.X500, flights.gusts(), parameters=parameters) as sortie:
+        return [flights.fly_own_controller(sortie, flights.KNOT, enter, n) for n in range(seeds)]
+
+
 def knot(seeds):
-    title, enter = "PX4: the knot in gusts, RMS error", mode_request("OFFBOARD")
-    return flights.against_own_controller(title, SIM, "Tuned PX4", TUNED, seeds, enter)
+    """The true error holds that of PX4's estimator, which no controller sees.
+
+    That alone is over half of the tuned PX4's, so against it only the estimate's has a target.
+    """
+    names = ("Gustline", "PX4", "Tuned PX4")
+    columns = (f"{who}, {what} [m]" for who in names for what in ("estimate", "truth"))
+    table = Table("PX4: the knot in gusts, RMS error", "Seed", *columns)
+    flown = gustline_laps(seeds), own_laps(UNHINDERED, seeds), own_laps(TUNED, seeds)
+    rows = np.stack(flown, axis=1)
+    for seed, row in enumerate(rows):
+        table.add(seed, *(f"{error:.3f}" for error in row.ravel()))
+    ours, stock, tuned = means = np.mean(rows, axis=0)
+    table.add("Mean", *(f"{error:.3f}" for error in means.ravel()))
+    table.require(all(ours <= stock / 2), "at most half the errors of PX4")
+    table.require(ours[0] <= tuned[0] / 2, "at most half the estimate's error of tuned PX4")
+    return table
 
 
 def failures(seeds):

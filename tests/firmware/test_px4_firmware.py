@@ -42,6 +42,8 @@ def test_one_command_takes_off_flies_lands_and_reports(gustline, tmp_path):
     )
     assert code == 0 and (tmp_path / "report.html").exists()
     assert json.loads(printed)["estimate_rmse"] < 0.05
+    code, printed, _ = gustline("inspect", tmp_path / "autopilot.ulg")
+    assert code == 0 and "commands" in printed and "rotor_speeds" not in printed
 
 
 @needs_px4
