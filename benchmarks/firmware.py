@@ -14,6 +14,7 @@ from gustline.firmware.sortie import Sortie
 from gustline.link.mavlink.options import MavlinkOptions
 from gustline.sim import Scenario
 from gustline.trajectory.excitation import excitation
+from gustline.trajectory.standard import standard_knot
 from gustline.vehicle import Vehicle
 
 SIM = "ardupilot"
@@ -25,6 +26,8 @@ UNHINDERED = {
 }
 TUNED = UNHINDERED | {"ATC_INPUT_TC": 0.05, "PSC_POSXY_P": 2, "PSC_VELXY_P": 4, "PSC_VELXY_I": 2}
 LOITER_ON_THE_SWITCH = {"FLTMODE1": 5}
+# The standard knot takes 92% of the X500's thrust, so it rightly fails a rehearsal with more mass.
+REHEARSED_RATE = 0.5  # rad/s
 
 
 def switch_to_loiter(sortie):
@@ -44,6 +47,7 @@ def failures(seeds):
 def chain(seeds):
     """Nothing of the true vehicle is handed on but its mass and the length of its arms."""
     table = Table("ArduCopter: from its log to a flight", "Step", "Result")
+    path = standard_knot(REHEARSED_RATE)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         log = record_excitation(folder / "excitation.bin")
@@ -57,14 +61,15 @@ def chain(seeds):
         ):
             table.add(f"`identify`: {what}", f"{value(found) / value(X500) - 1:+.1%}")
         verdict = _gustline(
-            *("rehearse", "knot", "--vehicle", file, "--settings", settings, "--rate", 50),
+            *("rehearse", f"knot:rate={REHEARSED_RATE}"),
+            *("--vehicle", file, "--settings", settings, "--rate", 50),
             *("--scenario", folder / "quad/scenario.toml", "--workers", 1, "--out", folder / "r"),
         )
         table.add("`rehearse`", verdict["summary"])
         table.require(verdict["passed"], "the rehearsal passes")
         options = MavlinkOptions(settings=str(settings))
-        identified, *_ = gustline_errors(SIM, gusts(), believed=found, options=options)
-    true, *_ = gustline_errors(SIM, gusts())
+        identified, *_ = gustline_errors(SIM, gusts(), path, believed=found, options=options)
+    true, *_ = gustline_errors(SIM, gusts(), path)
     table.add("The knot in gusts, on the identified vehicle", f"{identified:.3f} m")
     table.add("The same on the true one", f"{true:.3f} m")
     table.require(identified <= 1.5 * true, "within 1.5 times the true vehicle's error")

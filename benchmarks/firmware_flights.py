@@ -128,6 +128,7 @@ class Aftermath:
     tilt: float  # °, the most
     speed: float  # m/s, at the end
     crash: str | None
+    misplaced: float  # m, the last estimate that Gustline heard, from the truth at the end
 
 
 def failure(sim, kind, switch=None, parameters=None):
@@ -165,6 +166,7 @@ def failure(sim, kind, switch=None, parameters=None):
             tilt=math.degrees(2 * math.asin(min(np.linalg.norm(leans, axis=1).max(), 1))),
             speed=float(np.linalg.norm(states[-1].velocity)),
             crash=crash,
+            misplaced=math.dist(link.connection.reading.state.position, positions[-1]),
         )
 
 
@@ -185,4 +187,5 @@ def failures(title, sim, holding_modes, switch, parameters=None):
         table.add(name, end.crash or end.mode, *figures)
         held = end.engaged or (end.mode in holding_modes and end.speed < 1)
         table.require(held and not end.crash and end.lowest > 2, f"{name}: in the air, and held")
+        table.require(kind != "jump" or end.misplaced > 15, "the estimate follows the GPS's jump")
     return table
