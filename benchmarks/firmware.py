@@ -39,6 +39,15 @@ def knot(seeds):
     return flights.against_own_controller(title, SIM, "Tuned GUIDED", TUNED, seeds, laps=True)
 
 
+def stock(seeds):
+    table = Table("ArduCopter: GUIDED on its stock gains", "Seed", "Estimate [m]", "Truth [m]")
+    with Sortie(SIM, X500, gusts(), parameters=UNHINDERED) as sortie:
+        for seed in range(seeds):
+            errors = fly_own_controller(sortie, flights.KNOT, seed=seed)
+            table.add(seed, *(f"{error:.3f}" for error in errors))
+    return table
+
+
 def failures(seeds):
     title = "ArduCopter: failures in mid-knot"
     return flights.failures(title, SIM, ("BRAKE", "LOITER"), switch_to_loiter, LOITER_ON_THE_SWITCH)
@@ -92,4 +101,4 @@ def _gustline(*arguments):
 
 
 if __name__ == "__main__":
-    run(__doc__, {"knot": knot, "chain": chain, "failures": failures}, seeds=5)
+    run(__doc__, {"knot": knot, "stock": stock, "chain": chain, "failures": failures}, seeds=5)

@@ -51,9 +51,10 @@ def test_a_turn_settles():
     assert np.abs(errors[-200:]).max() < 0.05
 
 
-def test_a_sudden_gust_leaves_no_swing():
+def test_a_sudden_gust_is_answered_short_of_the_slew():
     positions, _, commands = fly({0: (0, 0, 5)}, 8.0, gust=(3, 0, 0))
     assert np.abs(positions - (0, 0, 5)).max() < 0.5
+    assert np.abs(np.diff(commands[:, 1])).max() < 0.95 * STEP * SLEW[1]
     assert np.abs(commands[-100:]).max() < 0.1
 
 
