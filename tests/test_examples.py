@@ -15,6 +15,10 @@ CHECKS = {
     "joystick": lambda n: np.allclose(
         [n["cruising"], n["state"].velocity], [(2, 0, 0), (0, 0, 0)], atol=0.05
     ),
+    "neural_residual": lambda n: (
+        n["helped"].rmse < 0.9 * n["alone"].rmse
+        and n["helped"].errors[:, 2].std() < 0.75 * n["alone"].errors[:, 2].std()
+    ),
     "replan": lambda n: np.allclose(n["state"].position, (5, 5, 3), atol=0.05),
     "take_off_and_land": lambda n: (
         np.allclose([n["aloft"].position, n["landed"].position], [(0, 0, 1), (3, 0, 0)], atol=0.05)

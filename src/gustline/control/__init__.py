@@ -3,6 +3,7 @@
 from gustline.control.belief import Belief
 from gustline.control.controller import Controller
 from gustline.control.learning.learner import Learner, Observation
+from gustline.control.model.network import Network
 from gustline.control.reference.setpoints import Setpoint
 from gustline.control.settings import (
     AdaptiveSettings,
@@ -13,6 +14,7 @@ from gustline.control.settings import (
     Settings,
     Weights,
 )
+from gustline.control.vehicle_model import VehicleModel
 
 __all__ = [
     "AdaptiveSettings",
@@ -22,9 +24,11 @@ __all__ = [
     "Horizon",
     "Learner",
     "Limits",
+    "Network",
     "Observation",
     "RecursiveSettings",
     "Setpoint",
     "Settings",
+    "VehicleModel",
     "Weights",
 ]

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Sequence
 
 import msgspec
 import numpy as np
@@ -12,6 +13,7 @@ from gustline.control.arguments import SampleWriter, numbers
 from gustline.control.belief import Belief, Subject
 from gustline.control.estimation import stage as estimation
 from gustline.control.estimation.history import LENGTH
+from gustline.control.learning.added import Added, Residual
 from gustline.control.learning.choice import learning_for
 from gustline.control.learning.learner import Learner
 from gustline.control.model.dynamics import Actuation, Inputs, constant_values
@@ -50,6 +52,9 @@ class Controller:
         model: A `Belief`, or the path of a saved one, to start from.
         actuation: "rotors", or for an autopilot that takes thrust with them, "rates" or "attitude".
         limits: Soft limits on the state. They replace those of the settings.
+        residual: What to add to the learner's model: a `Network`, a `Learner`, a function from
+            the `State` and the thrust fractions, as CasADi symbols, to an acceleration in the body
+            frame [m/s²] and perhaps an angular one [rad/s²], or a list of those.
     """
 
     def __init__(
@@ -64,6 +69,7 @@ class Controller:
         model: Belief | str | os.PathLike[str] | None = None,
         actuation: Actuation = "rotors",
         limits: Limits | None = None,
+        residual: Residual | Sequence[Residual] | None = None,
     ) -> None:
         if not isinstance(vehicle, Vehicle):
             raise TypeError(f"vehicle must be a Vehicle, such as Vehicle.load({vehicle!r})")
@@ -89,13 +95,16 @@ class Controller:
         goal, subject = _as_goal(trajectory), Subject.of(vehicle, inputs)
         first = goal.trajectory if isinstance(goal, Timed) else Trajectory.hover()
         learning = self._learning = learning_for(learner, vehicle, subject, first, settings, model)
+        added = self._added = Added(residual, vehicle.hover_fractions)
+        self._observers = tuple(each for each in (learning, added) if each.observes)
         self._structure = Structure(
             vehicle.rotor_count,
             inputs,
             learning.form,
-            learning.observes,
+            bool(self._observers),
             settings.feedforward,
             Formulation.of(self.settings, inputs == "rates"),
+            added.terms,
         )
         self._code = jit.compiled(record_step, self._structure)
         self._start(goal)
@@ -180,8 +189,8 @@ class Controller:
         if self._navigator.bounds is not self._bounds:
             self._retune()
         self._navigator.act()
-        if self._learning.observes:
-            self._learning.observe()
+        for observer in self._observers:
+            observer.observe()
         result = self._output
         return Command(
             result.thrust_fractions.copy(),
@@ -232,6 +241,7 @@ class Controller:
         self._write_setup(routine.record(Setup), settings)
         estimation.set_up(routine, vehicle, settings, by_rates)
         self._learning.attach(routine, self._delay)
+        self._added.attach(routine)
         mpc.set_up(routine, settings)
         output.set_up(routine, vehicle)
         routine.procedure("begin")()

@@ -8,7 +8,8 @@ from gustline.control.estimation.stage import Estimation
 from gustline.control.learning.adaptation import Adaptation
 from gustline.control.learning.observation import observe
 from gustline.control.model.adaptive import AdaptiveForm
-from gustline.control.model.dynamics import Discrepancy, Inputs, Model
+from gustline.control.model.dynamics import Discrepancy, Inputs, Model, Term
+from gustline.control.model.terms import TermValues
 from gustline.control.monitor.stage import Monitor
 from gustline.control.mpc.problem import Formulation
 from gustline.control.mpc.stage import Optimiser
@@ -26,11 +27,13 @@ class Structure:
     observed: bool  # a learner outside the filter is told what the physics did not explain
     feedforward: bool
     formulation: Formulation
+    terms: tuple[Term, ...] = ()
 
 
 def record_step(program: jit.Program, structure: Structure) -> None:
-    model = Model(structure.rotor_count, structure.actuation, structure.form)
+    model = Model(structure.rotor_count, structure.actuation, structure.form, structure.terms)
     program.sizes |= model.sizes | structure.formulation.sizes
+    terms = TermValues(program, model)
     setup = program.record(signals.Setup).read_only
     sample = program.record(signals.Sample).read_only
     estimate, forecast = program.record(signals.Estimate), program.record(signals.Forecast)
@@ -40,10 +43,10 @@ def record_step(program: jit.Program, structure: Structure) -> None:
     memory = signals.Memory(verdict.read_only, targets.read_only, output.read_only)
 
     learning = Adaptation if isinstance(structure.form, AdaptiveForm) else None
-    estimation = Estimation(program, model, setup, learning, estimate, innovations, forecast)
+    estimation = Estimation(program, model, terms, setup, learning, estimate, innovations, forecast)
     monitor = Monitor(program, model, setup, verdict, integrates=learning is not None)
     reference = Preview(program, model, setup, structure.feedforward, targets)
-    mpc = Optimiser(program, model, setup, structure.formulation, plan)
+    mpc = Optimiser(program, model, terms, setup, structure.formulation, plan)
     actuator = Actuator(program, model, setup, output)
     # Only the stage that was just given a record can write it.
     estimate, forecast, verdict = estimate.read_only, forecast.read_only, verdict.read_only

@@ -29,7 +29,7 @@ class Iteration:
         x, u, p, z = self.states, self.inputs, self.parameters, self._riccati.z
         model, qp, length = self.model, self.qp, self.step_length
         nodes, nx, nu = len(self.intervals), x.shape[1], u.shape[1]
-        self._shooting.linearise(x, u, p, self.intervals)
+        self._shooting.linearise(x, u, p, model.reference, self.intervals)
         model.linearise(x, u, p)
         for i in jit.loop(nx):
             z[0, nu + i] = self.initial_state[i] - x[0, i]

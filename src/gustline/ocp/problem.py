@@ -17,7 +17,7 @@ class Problem:
     """The structure of a problem. Its numbers belong to the `Solver`, and change at no cost.
 
         minimise    ½ Σₖ Σᵢ wₖᵢ rᵢ(xₖ, uₖ, p, yₖ)² + ½ Σₖ Σⱼ ρⱼ max(0, gⱼ(xₖ, uₖ, p, yₖ))²,  k = 0…N
-        subject to  x₀ given,  xₖ₊₁ = RK4(f, xₖ, uₖ, p, hₖ),  lower ≤ uₖ ≤ upper
+        subject to  x₀ given,  xₖ₊₁ = RK4(f, xₖ, uₖ, p, yₖ, hₖ),  lower ≤ uₖ ≤ upper
 
     The last node has no input: u is 0 there, so give residuals of the input no weight in it.
     """
@@ -27,7 +27,7 @@ class Problem:
     input: ca.SX
     """The symbols u."""
     dynamics: ca.SX
-    """f(x, u, p), the state's derivative."""
+    """f(x, u, p, y), the state's derivative. An interval has the y of its first node."""
     residuals: ca.SX
     """r(x, u, p, y)."""
     nodes: int

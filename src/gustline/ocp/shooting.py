@@ -30,6 +30,12 @@ def _direction(problem: Problem, slope: ca.SX, first_slope: ca.SX) -> ca.SX:
     return ca.vertcat(*rows)
 
 
+def _local(problem: Problem) -> list[ca.SX]:
+    """y, if the dynamics depend on it."""
+    y = problem.reference
+    return [y] if not y.is_empty() and ca.depends_on(problem.dynamics, y) else []
+
+
 def _stage(problem: Problem) -> tuple[ca.Function, ca.Function, ca.Sparsity]:
     """What depends on the parameters alone; then a stage's slope and the nonzeros of ∂f/∂(u, x)."""
     x, u, p, f = problem.state, problem.input, problem.parameters, problem.dynamics
@@ -42,7 +48,7 @@ def _stage(problem: Problem) -> tuple[ca.Function, ca.Function, ca.Sparsity]:
         ca.Function("fixed", [p], [values], {"cse": True}),
         ca.Function(
             "stage",
-            [x, u, p, fixed, span, slope, first_slope],
+            [x, u, p, fixed, *_local(problem), span, slope, first_slope],
             [results[: x.numel()], results[x.numel() :, :]],
         ),
         jacobian.sparsity(),
@@ -79,6 +85,7 @@ class Shooting:
         nodes, nx, nu = problem.nodes, problem.state.numel(), problem.input.numel()
         self._hoist, self._stage, sparsity = _stage(problem)
         self._span, self._chain = _spans(problem), _chain(problem, sparsity)
+        self._is_local = bool(_local(problem))
 
         def per_node(name: str, size: int = nx) -> jit.View:
             return program.array(name, nodes, size, lanes=True)
@@ -94,12 +101,12 @@ class Shooting:
         self.nonzero[:-1, :-1] = ca.DM(self._chain.sparsity_out(0), 1).full()
         self.nonzero[-1, :-1] = False
 
-    def linearise(self, x: jit.View, u: jit.View, p: jit.View, h: jit.View) -> None:
+    def linearise(self, x: jit.View, u: jit.View, p: jit.View, y: jit.View, h: jit.View) -> None:
         k, J, G = self._slopes, self._jacobians, self.transitions
         zero, half, whole = self._zero, self._half, self._whole
         jit.call(self._hoist, p, self._fixed)
         jit.call_each(self._span, p.shared, h, half, whole)
-        point = x, u, p.shared, self._fixed.shared
+        point = x, u, p.shared, self._fixed.shared, *([y] if self._is_local else [])
         jit.call_each(self._stage, *point, zero, zero, zero, k[0], J[0])
         jit.call_each(self._stage, *point, half, k[0], k[0], k[1], J[1])
         jit.call_each(self._stage, *point, half, k[1], k[0], k[2], J[2])

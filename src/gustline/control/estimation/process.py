@@ -43,7 +43,8 @@ def derivative(unknowns: Unknowns) -> ca.SX:
 def point(unknowns: Unknowns) -> list[ca.SX]:
     """The first arguments of each function here."""
     model = unknowns.model
-    return [unknowns.state, unknowns.steady, unknowns.taught, model.constants, model.input]
+    terms = [model.term_values] if model.terms else []
+    return [unknowns.state, unknowns.steady, unknowns.taught, model.constants, *terms, model.input]
 
 
 def advance(unknowns: Unknowns) -> ca.Function:

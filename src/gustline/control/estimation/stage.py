@@ -13,6 +13,7 @@ from gustline.control.estimation.unknowns import Unknowns
 from gustline.control.estimation.withholding import Withholding
 from gustline.control.model.dynamics import Correction, Model
 from gustline.control.model.symbols import clip, clip_norm
+from gustline.control.model.terms import TermValues
 from gustline.control.settings import Settings
 from gustline.control.signals import (
     SENSORS,
@@ -58,6 +59,7 @@ class Estimation:
         self,
         program: jit.Program,
         model: Model,
+        terms: TermValues,
         setup: Setup,
         learning: type[LearningInFilter] | None,
         estimate: Estimate,
@@ -66,9 +68,12 @@ class Estimation:
     ) -> None:
         self._model, self._setup, self._unknowns = model, setup, Unknowns(model)
         self._estimate, self._innovations, self._forecast = estimate, innovations, forecast
+        self._terms = terms
         self._clock, self._guard = program.record(ClockMemory), program.record(GuardMemory)
         with program.scope("filter"):
-            self._state = FilterState(program, self._unknowns, setup, learning)
+            self._state = FilterState(
+                program, self._unknowns, setup, forecast.term_values, learning
+            )
             self._filter = Filter(program, self._state, setup, innovations)
             self._predict = program.procedure(self._filter.predict)
             self._look_ahead = program.procedure(self._filter.predictor.look_ahead)
@@ -142,6 +147,8 @@ class Estimation:
         with jit.when(estimate.adopted | misled):
             self._filter.adopt(sample)
             guard.has_state = True
+        # The next prediction starts from here too, so one tangent serves both.
+        self._terms.write(self._forecast.term_values, state.x[: self._model.moving.numel()])
         self._look_ahead()
         self._withholding.tell(memory.verdict)
         estimate.update(correction=self._flat_outputs() - jit.read(self._before))

@@ -68,6 +68,7 @@ class FilterState:
         program: jit.Program,
         unknowns: Unknowns,
         setup: Setup,
+        term_values: jit.View,
         learning: type[LearningInFilter] | None,
     ) -> None:
         model, self.unknowns = unknowns.model, unknowns
@@ -83,7 +84,8 @@ class FilterState:
         self.learned = kalman.mean[unknowns.first_parameter :] if learning else taught
         self.steady = kalman.mean[unknowns.moving :]
         outside = taught[: unknowns.taught.numel()]
-        self.here = [self.x, self.steady, outside, setup.constants, self.acting]
+        terms = [term_values] if model.terms else []
+        self.here = [self.x, self.steady, outside, setup.constants, *terms, self.acting]
         """The views of `process.point`."""
         self.step, self.evidence = program.record(FilterStep), program.record(EvidenceMemory)
         self.noise = noise.NoiseEstimator(program)

@@ -1,7 +1,5 @@
 """The two ways to learn, behind one face: inside the filter, or from observations of it."""
 
-import logging
-import math
 from dataclasses import replace
 from typing import Protocol
 
@@ -12,8 +10,9 @@ from gustline.control.belief import Belief, Subject
 from gustline.control.estimation.state import Taught
 from gustline.control.learning import adaptation
 from gustline.control.learning.custom import custom_form
-from gustline.control.learning.learner import LEARNERS, CurveLearner, Learner, Observation
+from gustline.control.learning.learner import LEARNERS, CurveLearner, Learner
 from gustline.control.learning.observation import Observed
+from gustline.control.learning.pupil import Pupil
 from gustline.control.model import adaptive
 from gustline.control.model.dynamics import Discrepancy, speed_scale
 from gustline.control.model.residuals import CurveForm
@@ -21,15 +20,16 @@ from gustline.control.settings import RecursiveSettings, Settings
 from gustline.files.documents import require
 from gustline.gp import Curve, Kernel
 from gustline.trajectory import Trajectory
-from gustline.vehicle import Vehicle
-from gustline.vehicle.dynamics import unpack
-
-_LARGEST_PARAMETER = 1e30
+from gustline.vehicle import Array, Vehicle
 
 
 class Learning(Protocol):
     @property
     def form(self) -> Discrepancy: ...
+
+    @property
+    def first_values(self) -> Array:
+        """Of the form's parameters, before the flight."""
 
     observes: bool
     """Whether it is to be told what the physics did not explain."""
@@ -114,6 +114,10 @@ class _Filtering:
         if start is not None:
             self._start = self._carried_over(start)
 
+    @property
+    def first_values(self) -> Array:
+        return self._start.mean
+
     def _carried_over(self, start: Belief) -> adaptive.Knowledge:
         """What lasts is kept as it was. What changes keeps its value, and is doubted afresh."""
         assert start._knowledge is not None
@@ -160,36 +164,21 @@ class _Observing:
             return CurveLearner(self._source, recursive=self._name == "rgp")
         return self._source
 
+    @property
+    def first_values(self) -> Array:
+        return np.ravel(self._fresh_learner().parameters)
+
     def attach(self, routine: jit.Routine, delay: float) -> None:
-        self._taught, self._learner = routine.record(Taught), self._fresh_learner()
+        self._taught = routine.record(Taught)
+        self._pupil = Pupil(self._fresh_learner(), self._taught, slice(None))
         if self.observes:
             self._observed = routine.record(Observed)
-        self._warned = False
-        self._take_parameters()
 
     def observe(self) -> None:
-        seen = self._observed
-        if not seen.valid:
-            return
-        unexplained = seen.acceleration, seen.angular_acceleration
-        motion = unpack(seen.state), seen.body_velocity, seen.thrust_fractions
-        try:
-            self._learner.update(Observation(*motion, *unexplained, seen.elapsed))
-            self._take_parameters()
-        except Exception:
-            # A fault in a user's learner must not stop the commands to a flying vehicle.
-            if not self._warned:
-                logging.getLogger(__name__).exception("The learner failed; its last values stand.")
-            self._warned = True
-
-    def _take_parameters(self) -> None:
-        values = np.ravel(self._learner.parameters)
-        if not math.fabs(values @ values) < _LARGEST_PARAMETER**2:
-            raise ValueError("the learner's parameters are not finite")
-        self._taught.parameters[:] = values
+        self._pupil.teach(self._observed)
 
     def belief(self, withheld: bool) -> Belief:
-        if isinstance(self._learner, CurveLearner):
-            return Belief(self._name, self._subject, _curves=self._learner.curves)
+        if isinstance(learner := self._pupil.learner, CurveLearner):
+            return Belief(self._name, self._subject, _curves=learner.curves)
         values = tuple(self._taught.parameters.tolist())
         return Belief(self._name, self._subject, _parameters=values)

@@ -1,12 +1,12 @@
 """The hybrid model: the vehicle's physics, corrected by what a learner holds."""
 
-from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal, Protocol
 
 import casadi as ca
 import numpy as np
 
-from gustline.control.model.symbols import Symbols
+from gustline.control.model.symbols import Symbols, clip
 from gustline.control.settings import Settings
 from gustline.control.signals import Forecast, Setup
 from gustline.vehicle import GRAVITY, Array, Vehicle, dynamics
@@ -15,6 +15,8 @@ from gustline.vehicle.dynamics import RIGID_STATES, Body
 Actuation = Literal["rotors", "rates", "attitude"]
 Inputs = Literal["rotors", "rates"]
 """What the model takes. The output stage undoes an attitude loop, which leaves a rate loop."""
+
+_MOST_ACCELERATION = 3 * GRAVITY
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,20 @@ class Discrepancy(Protocol):
 
     def correction(self, model: "Model") -> Correction:
         """In the model's `state`, `fractions` and `learned`."""
+
+
+class Term(Protocol):
+    """The form of what a user adds to the learner's correction, as plain data."""
+
+    local: ClassVar[bool]
+    """Whether its values hold only near one state, so that each node has its own."""
+
+    @property
+    def size(self) -> int:
+        """The count of its values."""
+
+    def added(self, point: ca.SX, values: ca.SX) -> ca.SX:
+        """To the acceleration, and perhaps the angular one, at a `Model.point`."""
 
 
 def _known(rotor_count: int) -> Symbols:
@@ -78,8 +94,10 @@ class Model:
     With rate actuation, there is one mean fraction, and the inputs go on with three body rates.
     """
 
-    def __init__(self, rotor_count: int, actuation: Inputs, form: Discrepancy) -> None:
-        self.rotor_count, self.form = rotor_count, form
+    def __init__(
+        self, rotor_count: int, actuation: Inputs, form: Discrepancy, terms: tuple[Term, ...] = ()
+    ) -> None:
+        self.rotor_count, self.form, self.terms = rotor_count, form, terms
         self.by_rates = actuation == "rates"
         self.body = Body.symbols(rotor_count)
         self.known = _known(rotor_count)
@@ -92,7 +110,14 @@ class Model:
         self.state = dynamics.unpack(self.rigid)
         self.thrust_commands = self.input[: self.thrusts.numel()]
         self.fractions = ca.repmat(self.thrusts, rotor_count // self.thrusts.numel())
+        self.point = ca.vertcat(self.rigid, self.fractions)
+        """What a user's residual is a function of."""
         self.correction = form.correction(self)
+        self.term_parameters, self.tangents = ca.SX(0, 1), ca.SX(0, 1)
+        for term in terms:
+            self._add(term)
+        self.term_values = ca.vertcat(self.term_parameters, self.tangents)
+        """The terms' values that hold everywhere, and then the local ones."""
         self.motor_lag = self.known.motor_lag * self.correction.lag_factor
         self.delay = ca.fmax(self.known.delay + self.correction.delay, 0)
         self.stated_lags = ca.vertcat(self.known.rate_lag, self.known.rate_lag, self.known.yaw_lag)
@@ -100,17 +125,40 @@ class Model:
 
         self.accelerations = self.accelerations_under(self.correction)
         """The specific force and the angular acceleration."""
+        self._given = self.input, self.constants, self.learned, self.term_values
         self._derivative = ca.Function(
             "derivative",
-            [self.rigid, self.thrusts, self.input, self.constants, self.learned],
+            [self.rigid, self.thrusts, *self._given],
             [dynamics.rigid_body(self.state, *self.accelerations)],
         )
+
+    def _add(self, term: Term) -> None:
+        values = ca.SX.sym("term", term.size)
+        if term.local:
+            self.tangents = ca.vertcat(self.tangents, values)
+        else:
+            self.term_parameters = ca.vertcat(self.term_parameters, values)
+        so_far, more = self.correction, self.bounded(term.added(self.point, values))
+        self.correction = replace(
+            so_far,
+            acceleration=so_far.acceleration + more.acceleration,
+            angular_acceleration=so_far.angular_acceleration + more.angular_acceleration,
+        )
+
+    def bounded(self, residual: ca.SX) -> Correction:
+        """An acceleration, and perhaps an angular one, within what any vehicle could feel."""
+        acceleration = clip(residual[:3], -_MOST_ACCELERATION, _MOST_ACCELERATION)
+        if residual.numel() == 3:
+            return Correction(acceleration)
+        most = self.body.mass * GRAVITY * self.known.arm * ca.diag(self.body.inverse_inertia)
+        return Correction(acceleration, clip(residual[3:], -most, most))
 
     @property
     def sizes(self) -> dict[str, int]:
         """The lengths that the step's records name."""
         vectors = {"inputs": self.input, "thrusts": self.thrusts}
         vectors |= {"constants": self.constants, "learned": self.learned}
+        vectors |= {"term_parameters": self.term_parameters, "term_values": self.term_values}
         return {name: v.numel() for name, v in vectors.items()} | {"rotors": self.rotor_count}
 
     def on(self, setup: Setup, forecast: Forecast | None = None) -> list[tuple[ca.SX, Any]]:
@@ -118,7 +166,7 @@ class Model:
         places = [(self.constants, setup.constants)]
         if forecast is not None:
             places += [(self.rigid, forecast.state), (self.thrusts, forecast.thrusts)]
-            places += [(self.learned, forecast.learned)]
+            places += [(self.learned, forecast.learned), (self.term_values, forecast.term_values)]
         return places
 
     def accelerations_under(self, correction: Correction) -> tuple[ca.SX, ca.SX]:
@@ -141,7 +189,7 @@ class Model:
 
     def derivative(self, rigid: ca.SX, thrusts: ca.SX) -> ca.SX:
         """Of the rigid body's states, under `input`."""
-        return self._derivative(rigid, thrusts, self.input, self.constants, self.learned)
+        return self._derivative(rigid, thrusts, *self._given)
 
 
 def angular_authority(vehicle: Vehicle) -> Array:

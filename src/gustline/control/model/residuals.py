@@ -1,24 +1,13 @@
 """The forms of the learners that add to the accelerations: the thesis' GPs, and a user's own."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import casadi as ca
 
 from gustline.control.model.dynamics import Correction, Model
-from gustline.control.model.symbols import clip
 from gustline.gp import mean_expression
-from gustline.vehicle import GRAVITY
 from gustline.vehicle.rotations import rotation_matrix
-
-_MOST_ACCELERATION = 3 * GRAVITY
-
-
-def _bounded(model: Model, residual: ca.SX) -> Correction:
-    acceleration = clip(residual[:3], -_MOST_ACCELERATION, _MOST_ACCELERATION)
-    if residual.numel() == 3:
-        return Correction(acceleration)
-    most = model.body.mass * GRAVITY * model.known.arm * ca.diag(model.body.inverse_inertia)
-    return Correction(acceleration, clip(residual[3:], -most, most))
 
 
 @dataclass(frozen=True)
@@ -42,7 +31,7 @@ class CurveForm:
             curve = ca.vertsplit(own, [0, count, 2 * count, 2 * count + 1, 2 * count + 2])
             weights, points, length_scale, std = curve
             acceleration[axis] = mean_expression(velocity[axis], points, weights, length_scale, std)
-        return _bounded(model, acceleration)
+        return model.bounded(acceleration)
 
 
 @dataclass(frozen=True)
@@ -50,7 +39,10 @@ class CustomForm:
     size: int
     residual: str
     """A serialised CasADi function of the state and thrust fractions, and the parameters."""
+    local: ClassVar[bool] = False
+
+    def added(self, point: ca.SX, values: ca.SX) -> ca.SX:
+        return ca.Function.deserialize(self.residual)(point, values)
 
     def correction(self, model: Model) -> Correction:
-        residual = ca.Function.deserialize(self.residual)
-        return _bounded(model, residual(ca.vertcat(model.rigid, model.fractions), model.learned))
+        return model.bounded(self.added(model.point, model.learned))

@@ -48,7 +48,11 @@ class TrackingProblem:
         self.tuning, self.start = tuning, ca.SX.sym("start", model.moving.shape)
         self.strain = ca.SX.sym("strain")
         self.per_node = Symbols(
-            state=RIGID_STATES, input=model.input.numel(), interval=1, damping=1
+            state=RIGID_STATES,
+            input=model.input.numel(),
+            interval=1,
+            damping=1,
+            tangents=model.tangents.numel(),
         )
         goal = unpack(self.per_node.state)
         # Were that torque to follow the airspeed, every state would depend on every other.
@@ -72,9 +76,9 @@ class TrackingProblem:
         self.problem = Problem(
             state=x,
             input=model.input,
-            parameters=ca.vertcat(*shared),
+            parameters=ca.vertcat(*shared, model.term_parameters),
             reference=self.per_node.vector,
-            dynamics=dynamics,
+            dynamics=ca.substitute(dynamics, model.tangents, self.per_node.tangents),
             residuals=ca.vertcat(*(cost.residual for cost in charged)),
             soft_constraints=ca.vertcat(ca.SX(0, 1), *(c.violation for c in kept)),
             optional_constraints=ca.vertcat(*(c.violation for c in limits)),

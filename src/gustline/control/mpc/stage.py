@@ -6,6 +6,7 @@ import numpy as np
 from gustline import jit
 from gustline.control.model.dynamics import Model
 from gustline.control.model.symbols import clip
+from gustline.control.model.terms import TermValues
 from gustline.control.mpc.problem import Formulation, TrackingProblem
 from gustline.control.mpc.terms import Tuning
 from gustline.control.settings import Limits, Settings
@@ -34,9 +35,15 @@ def set_up(routine: jit.Routine, settings: Settings) -> None:
 
 class Optimiser:
     def __init__(
-        self, program: jit.Program, model: Model, setup: Setup, formulation: Formulation, plan: Plan
+        self,
+        program: jit.Program,
+        model: Model,
+        terms: TermValues,
+        setup: Setup,
+        formulation: Formulation,
+        plan: Plan,
     ) -> None:
-        self._model, self._setup, self._plan = model, setup, plan
+        self._model, self._terms, self._setup, self._plan = model, terms, setup, plan
         self._tuning = program.record(Tuning).read_only
         self._tracking = TrackingProblem(model, formulation)
         with program.scope("solver"):
@@ -75,6 +82,7 @@ class Optimiser:
             with jit.when(verdict.reset | targets.rejoined | ~plan.solved):
                 self._restart(targets)
             self._measure_strain(targets)
+            self._linearise_terms()
             self._iterate()
             # A plan whose last quaternion is far from unit length has left the model's validity.
             length = ca.norm_2(jit.read(solver.states[-1, QUATERNION]))
@@ -97,8 +105,20 @@ class Optimiser:
         jit.copy(start[len(forecast.state) :], forecast.thrusts)
         jit.copy(solver.initial_state, start[: len(solver.initial_state)])
         jit.copy(self._parameter(self._model.learned), forecast.learned)
+        jit.copy(self._parameter(self._model.term_parameters), self._terms.parameters)
         jit.copy(solver.model.reference[:, places["state"]], targets.states)
         jit.copy(solver.model.reference[:, places["input"]], targets.inputs)
+
+    def _linearise_terms(self) -> None:
+        """Halfway through each interval of the last plan, which is nearest to all of it."""
+        solver, place = self._solver, self._tracking.per_node.places["tangents"]
+
+        def midway(k: jit.Value) -> ca.SX:
+            state = (jit.read(solver.states[k]) + jit.read(solver.states[k + 1])) / 2
+            # Where the thrusts are no states, they are the first inputs.
+            return ca.vertcat(state, jit.read(solver.inputs[k]))[: self._model.moving.numel()]
+
+        self._terms.linearise("plan", midway, solver.model.reference[:-1, place])
 
     def _measure_strain(self, targets: Targets) -> None:
         end, target = self._solver.states[-1, POSITION], targets.states[-1, POSITION]
