@@ -160,12 +160,13 @@ def _ranges(points: Array) -> Array:
 def _scene(ranges: Array) -> Json:
     """One scale for all three axes."""
     sides = np.ptp(ranges, axis=1)
+    size = float(np.linalg.norm(sides))
     sides /= np.linalg.norm(sides / _ROOM_IN_VIEW)
     scene: Json = {
         "camera": {"eye": dict(zip("xyz", _EYE.tolist(), strict=True)), "center": {"z": -0.15}},
         "aspectratio": dict(zip("xyz", sides.tolist(), strict=True)),
     }
-    for name, span, side in zip("xyz", ranges.tolist(), sides, strict=True):
-        title = {"text": f"{name} [m]"}
-        scene[f"{name}axis"] = {"title": title, "range": span, "nticks": round(3 + 3 * side)}
+    for name, span in zip("xyz", ranges, strict=True):
+        title, ticks = {"text": f"{name} [m]"}, _ticks(span, least_step=size / 7).round(9).tolist()
+        scene[f"{name}axis"] = {"title": title, "range": span.tolist(), "tickvals": ticks}
     return scene

@@ -248,8 +248,8 @@ def _failure_remarks(results: Results) -> Iterator[str]:
         yield f"Failure depends {link} on `{driver.factor}`: {driver.words}."
     if drivers and not sure:
         yield (
-            "No varied value explains the failures beyond chance. The nearest is "
-            f"`{drivers[0].factor}`: {drivers[0].words}."
+            f"Failure may depend on `{drivers[0].factor}`: {drivers[0].words}. "
+            "Among so many values and ranges that may be chance; more draws would tell."
         )
 
 
