@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks import rival
 from benchmarks.avionics_cases import PRESETS
-from benchmarks.rival import Gains
+from gustline.baselines.geometric import Gains
 from gustline.files.atomic import write_text
 
 STORE = Path(__file__).with_name("rival_gains.csv")

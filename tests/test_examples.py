@@ -24,6 +24,7 @@ CHECKS = {
         np.allclose([n["aloft"].position, n["landed"].position], [(0, 0, 1), (3, 0, 0)], atol=0.05)
         and n["command"].thrust_fractions.max() < 0.03
     ),
+    "own_controller": lambda n: is_fit_for_a_paper(n["results"], n["files"]),
     "own_loop": lambda n: np.allclose(n["position"], (1, 2, 3), atol=0.005),
     "thesis_simulation": lambda n: (
         n["flights"]["rgp"].rmse < 0.5 * n["flights"]["none"].rmse
@@ -36,9 +37,21 @@ CHECKS = {
 }
 
 
+def is_fit_for_a_paper(results, files):
+    texts = {file.suffix: file.read_text("utf-8") for file in files if file.suffix != ".pdf"}
+    names = {"adaptive", "geometric", "indi", "Cascade"}
+    return (
+        {o.case.controller for o in results.outcomes} == names
+        and all(o.finished and o.score.estimate_rmse < 0.3 for o in results.outcomes)
+        and 'width="252pt"' in texts[".svg"]
+        and all(name in texts[".svg"] and name in texts[".tex"] for name in names)
+    )
+
+
 @pytest.fixture(autouse=True)
 def scratch_folder(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.argv", ["example"])
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)

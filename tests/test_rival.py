@@ -10,6 +10,7 @@ from benchmarks.avionics_cases import preset_cases, rival_cases
 from benchmarks.avionics_jobs import Jobs
 from benchmarks.cases import CASES
 from benchmarks.table import Table
+from gustline.baselines.geometric import Gains
 
 
 def test_every_case_has_gains():
@@ -26,7 +27,7 @@ def test_a_seed_changes_the_noise_and_not_the_hardware():
 def test_the_observer_cancels_gusts(actuation):
     case = replace(CASES["gusts"], actuation=actuation).changed(extra_sensors=True)
     observing, blind = (
-        avionics.settled(rival.fly(case, rival.Gains(force_filter=cutoff), duration=8)).rmse
+        avionics.settled(rival.fly(case, Gains(force_filter=cutoff), duration=8)).rmse
         for cutoff in (20.0, 0.01)
     )
     assert observing < min(0.025, blind / 3)

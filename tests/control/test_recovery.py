@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from benchmarks import classical, trials
+from benchmarks import trials
 from benchmarks.cases import CASES, HUMMINGBIRD
 from gustline import Controller, Limits, Settings, State, Status, Trajectory, sim
+from gustline.baselines import Indi
 from gustline.sim import Noise, Payload, Scenario
 
 ACTUATIONS = ["rotors", "rates"]
@@ -106,7 +107,7 @@ def test_over_budget_the_fallback_flies_and_the_solver_returns():
 @pytest.mark.parametrize("told_the_inputs", [False, True])
 def test_handover_after_another_controller_flew(told_the_inputs):
     circle = Trajectory.circle(radius=5, speed=4, duration=60, ramp=3)
-    controller, other = Controller(HUMMINGBIRD, circle), classical.Classical(HUMMINGBIRD, circle)
+    controller, other = Controller(HUMMINGBIRD, circle), Indi(HUMMINGBIRD, circle)
     beliefs, sent = {}, []
 
     def step(t, state):

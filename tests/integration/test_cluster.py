@@ -9,6 +9,7 @@ import sys
 import time
 from collections import Counter
 from functools import partial
+from pathlib import Path
 
 import duckdb
 import psutil
@@ -185,3 +186,25 @@ def test_a_local_sweep_that_is_stopped_leaves_no_worker(rig, expected, blow):
     errors = running.communicate(timeout=60)[1]  # ends once no child holds the pipe
     assert len(children) >= 2 and "Traceback" not in errors
     assert "Resuming" in rig.finish(rig.sweep("--workers", 2), expected)
+
+
+def test_a_users_controller_flies_on_workers_that_lack_its_file(rig, tmp_path_factory):
+    example = Path(__file__).parents[2] / "examples/own_controller.py"
+    address = rig.cluster()[0]
+    here, there = (tmp_path_factory.mktemp(name) for name in ("here", "there"))
+    subprocess.run([sys.executable, example], cwd=here, check=True)
+    subprocess.run([sys.executable, example, address], cwd=there, check=True)
+    assert Results.load(there / "out/own") == Results.load(here / "out/own")
+
+    (there / "climb.py").write_text(
+        "import gustline, gains\n"
+        "class Climb:\n"
+        "    def __init__(self, vehicle, trajectory, dt): self.weight = 9.81 * vehicle.mass\n"
+        "    def step(self, t, state):\n"
+        "        thrust = gains.LIFT * self.weight\n"
+        "        return gustline.Command(collective_thrust=thrust, body_rates=(0, 0, 0))\n"
+    )
+    (there / "gains.py").write_text("LIFT = 1.1")
+    command = "gustline compare hover:duration=1 --controller climb:Climb --json --scheduler"
+    printed = subprocess.check_output([sys.executable, "-m", *command.split(), address], cwd=there)
+    assert json.loads(printed)["points"][1]["max_error"] == pytest.approx(0.49, rel=0.1)

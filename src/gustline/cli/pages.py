@@ -16,6 +16,9 @@ OpenOption = Annotated[bool, typer.Option("--open", help="Show the report in a b
 WorkersOption = Annotated[
     int | None, typer.Option(help="How many processes fly. By default, one for each core.")
 ]
+SchedulerOption = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Fly on the cluster of this Dask scheduler.")
+]
 
 
 def show_page(page: Path, show: bool) -> None:

@@ -89,10 +89,11 @@ class SampleWriter:
     def _as_input(self, applied: Command | ArrayLike) -> Array | float:
         vehicle = self._vehicle
         fractions = applied.thrust_fractions if isinstance(applied, Command) else applied
-        values = numbers(fractions, vehicle.rotor_count, "applied")
+        if fractions is not None:
+            fractions = numbers(fractions, vehicle.rotor_count, "applied")
         if not self._by_rates:
-            return values
-        if not isinstance(applied, Command):
+            return math.nan if fractions is None else fractions
+        if not isinstance(applied, Command) or applied.body_rates is None:
             return math.nan
         share = applied.collective_thrust / (vehicle.rotor_count * vehicle.motor.full_thrust)
         return np.r_[share, numbers(applied.body_rates, 3, "applied.body_rates")]

@@ -7,7 +7,7 @@ outside the package, and no edit that was made after the import.
 import dataclasses
 import hashlib
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache, cached_property, partial
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -18,10 +18,15 @@ import numpy as np
 # These count by their version alone.
 _LIBRARIES = frozenset({*sys.stdlib_module_names, "casadi", "llvmlite", "msgspec", "numpy"})
 _PLAIN = (bool, int, float, str, bytes, slice, range, np.generic, type(None), type(...))
+_DATA = (tuple, list, Mapping, set, frozenset, np.ndarray)
 
 
-def identity(*things: object) -> str:
-    walk = _Walk()
+Summary = Callable[[Any], str | None]
+
+
+def identity(*things: object, summary: Summary | None = None) -> str:
+    """Where `summary` gives a text for something, that stands for it and all that it reaches."""
+    walk = _Walk(summary)
     walk.visit_all(things)
     versions = sys.version, ca.__version__, np.__version__
     text = "\0".join([*versions, *walk.parts, walk.expressions.encode()])
@@ -53,7 +58,8 @@ def _is_bookkeeping(name: str, member: object) -> bool:
 
 
 class _Walk:
-    def __init__(self) -> None:
+    def __init__(self, summary: Summary | None = None) -> None:
+        self._summary = summary
         self.parts: list[str] = []
         self.expressions = ca.StringSerializer()
         self._seen: dict[Any, int] = {}
@@ -66,6 +72,8 @@ class _Walk:
     def visit(self, thing: Any) -> None:
         if isinstance(thing, _PLAIN):
             self.parts.append(repr(thing))
+        elif self._summary and not isinstance(thing, _DATA) and (text := self._summary(thing)):
+            self.parts.append(text)
         elif isinstance(thing, FunctionType | type):
             self._definition(thing)
         elif isinstance(thing, tuple | list):

@@ -47,6 +47,7 @@ class Setup(Document, frozen=True, kw_only=True):
     simulator: str | None = None
     actuation: str = "rotors"
     dt: float = 0.01  # s
+    controller: str | None = None  # a baseline's name or a user's; None for the MPC
     learner: str | None = None
     settings: dict[str, Any] | None = None  # as in a settings file
     command: str | None = None  # the `gustline fly` that replays it

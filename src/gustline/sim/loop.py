@@ -1,10 +1,12 @@
 """The closed loop."""
 
+import logging
 import math
 from collections.abc import Callable
 from time import perf_counter
 from typing import Protocol
 
+import numpy as np
 from msgspec.structs import replace
 
 from gustline.files import shareable_name
@@ -19,12 +21,18 @@ from gustline.vehicle import Command, State, Vehicle
 from gustline.vehicle.dynamics import POSITION, RIGID_STATES
 
 _PROGRESS_PERIOD = 0.25  # s of flight
+_MOST_UNHEEDED = 50
+_UNHEEDED = (
+    "The controller's `thrust_fractions` are flown, and are all alike; its `body_rates` are not. "
+    "To fly those, return Command(collective_thrust=..., body_rates=...) and nothing else."
+)
 
 
 class Pilot(Protocol):
     """Anything that steps like a `Controller`.
 
-    Its `actuation`, `belief` and `diagnosis` are read if present.
+    Its `actuation`, `belief` and `diagnosis` are read if present. Without an `actuation`, the form
+    of its first command tells it.
     """
 
     def step(self, t: float, state: State, /) -> Command: ...
@@ -57,18 +65,21 @@ def fly(
         require_recordable(duration, dt)
     *first_position, first_yaw = trajectory.evaluate(0.0)
     start = start or State.at_rest(first_position, first_yaw)
+    stated = getattr(controller, "actuation", None)
     setup = Setup(
         vehicle=vehicle,
         scenario=replace(scenario, replay=scenario.replay and shareable_name(scenario.replay)),
         simulator=sim if isinstance(sim, str) else None,
-        actuation=getattr(controller, "actuation", "rotors"),
+        actuation=stated or "rotors",
         dt=dt,
     )
     recorder = Recorder(setup, controller, history=history or MAX_STEPS)
-    with Simulation(vehicle, scenario, start, sim=sim, dt=dt, actuation=setup.actuation) as world:
+    with Simulation(vehicle, scenario, start, sim=sim, dt=dt, actuation=stated) as world:
         leash = scenario.crash_distance + math.dist(start.position, first_position)
         try:
-            crash = _run(world, trajectory, controller, recorder, duration, leash, progress)
+            crash = _run(
+                world, vehicle, trajectory, controller, recorder, duration, leash, progress
+            )
         except SimulatorError as error:
             error.flight = recorder.flight(Crash(time=world.time, cause=str(error)))
             raise
@@ -84,8 +95,14 @@ def require_recordable(duration: float, dt: float) -> None:
     )
 
 
+def _turns_by_rates_alone(command: Command) -> bool:
+    fractions, rates = command.thrust_fractions, command.body_rates
+    return fractions is not None and bool(np.any(rates)) and not np.ptp(fractions)
+
+
 def _run(
     world: Simulation,
+    vehicle: Vehicle,
     trajectory: Trajectory,
     controller: Pilot,
     recorder: Recorder,
@@ -94,7 +111,8 @@ def _run(
     progress: Callable[[float], None] | None,
 ) -> Crash | None:
     position, rigid_state = world.truth[POSITION], world.truth[:RIGID_STATES]
-    progress_due = 0.0
+    progress_due, stated = 0.0, world.actuation
+    unheeded = 0  # steps in a row whose command turns by its rates alone
     references: list[list[float]] = []
     while (time := world.time) <= duration:
         if not references:
@@ -102,14 +120,24 @@ def _run(
         reference = references.pop()
         state = world.sense()
         began = perf_counter()
-        command = controller.step(time, state)
-        recorder.add(time, world.reading, command, reference, perf_counter() - began)
+        given = controller.step(time, state)
+        step_time = perf_counter() - began
+        settled, command = world.actuation, world.complete(given)
+        if not settled and world.actuation:
+            recorder.set_actuation(world.actuation)
+        if not stated and unheeded < _MOST_UNHEEDED:
+            unheeded = (unheeded + 1) * _turns_by_rates_alone(given)
+            if unheeded == _MOST_UNHEEDED:
+                logging.getLogger(__name__).warning(_UNHEEDED)
+        recorder.add(time, world.reading, command, reference, step_time)
         recorder.add_truth(rigid_state, world.conditions, world.load_position)
         if (distance := math.dist(position.tolist(), reference)) > leash:
             return Crash(time=time, cause=f"it strayed {distance:.0f} m from the reference")
         world.advance(command)
         if world.sent_throttles is not None:
             recorder.add_throttles(world.sent_throttles)
+            if given.thrust_fractions is None:
+                recorder.add_fractions(vehicle.motor.thrust_fraction(world.sent_throttles))
         if world.crash:
             return world.crash
         if progress and time >= progress_due:

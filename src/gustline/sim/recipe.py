@@ -7,12 +7,15 @@ import re
 import shlex
 import tomllib
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import msgspec
 
+from gustline.baselines import Geometric, Indi
 from gustline.control import Controller, Settings
+from gustline.control.learning.learner import LEARNERS
 from gustline.files import shareable_name
 from gustline.files.documents import Document, Vector, convert, plain, require, require_positive
 from gustline.sim.avionics.replay import Replay
@@ -20,6 +23,13 @@ from gustline.sim.flight import Flight
 from gustline.sim.loop import fly, require_recordable
 from gustline.sim.scenario import Scenario
 from gustline.sim.simulation import ACTUATIONS, SIMULATORS
+from gustline.sim.user_code import (
+    CODE_OPTIONS,
+    UserCode,
+    UserPilot,
+    names_code,
+    shareable_reference,
+)
 from gustline.trajectory import Trajectory
 from gustline.trajectory.names import resolve
 from gustline.vehicle import Vehicle
@@ -27,6 +37,9 @@ from gustline.vehicle import Vehicle
 _FILE_OPTIONS = ("trajectory", "vehicle", "scenario", "settings", "model")
 _CHANGEABLE = ("scenario", "settings", "vehicle", "firmware")
 FIRMWARES = ("ardupilot", "px4")
+MPC = "mpc"
+MPC_OPTIONS = {"learner": "adaptive", "settings": "default", "model": None}  # with their defaults
+CONTROLLERS = (MPC, "geometric", "indi")
 
 D = TypeVar("D", bound=Document)
 
@@ -36,6 +49,7 @@ class Recipe(Document, frozen=True, kw_only=True):
 
     trajectory: str
     vehicle: str = "hummingbird"
+    controller: str = MPC
     learner: str = "adaptive"
     sim: str = "builtin"
     scenario: str = "calm"
@@ -61,6 +75,7 @@ class Recipe(Document, frozen=True, kw_only=True):
                 value in (*choices, None),
                 f"`{name}` is {value!r}; choose from {', '.join(choices)}",
             )
+        self._check_controller()
         rate = self.control_rate
         require(10 <= rate <= 1000, f"`rate` is {rate:g}; give 10 to 1000 Hz")
         require_positive(self, "duration")
@@ -78,6 +93,25 @@ class Recipe(Document, frozen=True, kw_only=True):
                 f"cannot set `firmware.{name}` to {value!r}; give a parameter's name and a number",
             )
 
+    def _check_controller(self) -> None:
+        for option, known in (("controller", CONTROLLERS), ("learner", LEARNERS)):
+            name = getattr(self, option)
+            require(
+                name in known or names_code(name) or name.startswith("<"),
+                f"no {option} {name!r}; choose from {', '.join(known)}, or give module:factory",
+            )
+        require(
+            self.sim not in FIRMWARES or (self.controller == MPC and self.learner in LEARNERS),
+            f"--sim {self.sim} flies only the MPC, with a built-in learner",
+        )
+        if self.controller != MPC:
+            given = [name for name, usual in MPC_OPTIONS.items() if getattr(self, name) != usual]
+            for key in (*given, *self.changes):
+                require(
+                    key.lower().partition(".")[0] not in MPC_OPTIONS,
+                    f"`{key}` is for the MPC, not for the controller {self.controller}; remove it",
+                )
+
     @property
     def control_rate(self) -> float:
         """[Hz]"""
@@ -85,7 +119,7 @@ class Recipe(Document, frozen=True, kw_only=True):
 
     @property
     def firmware_parameters(self) -> dict[str, float]:
-        keys = ((*key.upper().split(".", 1), value) for key, value in self.changes.items())
+        keys: Any = ((*key.upper().split(".", 1), value) for key, value in self.changes.items())
         return {name: value for document, name, value in keys if document == "FIRMWARE"}
 
     @property
@@ -97,9 +131,12 @@ class Recipe(Document, frozen=True, kw_only=True):
     @property
     def command(self) -> str:
         """The shell command that flies this. It names no absolute path, as people pass it on."""
-        options = plain(self)
+        idle = ("controller",) if self.controller == MPC else MPC_OPTIONS
+        options = {name: value for name, value in plain(self).items() if name not in idle}
         for option in options.keys() & _FILE_OPTIONS:
             options[option] = shareable_name(options[option])
+        for option in options.keys() & CODE_OPTIONS:
+            options[option] = shareable_reference(options[option])
         words = ["gustline", "fly", _as_argument(options.pop("trajectory"))]
         changes = options.pop("changes", {})
         for name, value in options.items():
@@ -131,21 +168,45 @@ class Recipe(Document, frozen=True, kw_only=True):
         require_recordable(self.duration or trajectory.duration, 1 / self.control_rate)
         return vehicle, trajectory, scenario, settings
 
-    def prepare(self) -> "PreparedFlight":
-        """Read and check every input, and build the controller."""
+    def prepare(self, code: Mapping[str, UserCode] | None = None) -> "PreparedFlight":
+        """Read and check every input, and build the controller.
+
+        `code` holds the user's controller or learner, by option. Else it is imported by its name.
+        """
         require(self.sim not in FIRMWARES, f"only `gustline fly` runs --sim {self.sim}.")
         vehicle, trajectory, scenario, settings = self.load()
-        controller = Controller(
-            vehicle,
-            trajectory,
-            self.learner,
-            1 / self.control_rate,
-            scenario.link_delay if self.delay is None else self.delay,
-            settings=settings,
-            model=self.model,
-            actuation=cast(Any, self.actuation or ("rates" if scenario.autopilot else "rotors")),
-        )
-        return PreparedFlight(self, vehicle, trajectory, scenario, controller)
+        option = "learner" if self.controller == MPC else "controller"
+        name, own = getattr(self, option), (code or {}).get(option)
+        if not own and name not in (*LEARNERS, *CONTROLLERS):
+            own = UserCode(option, name)
+        dt, delay = 1 / self.control_rate, scenario.link_delay if self.delay is None else self.delay
+        actuation: Any = self.actuation or ("rates" if scenario.autopilot else "rotors")
+        controller: Any
+        if self.controller == MPC:
+            learner = own.make(vehicle=vehicle, trajectory=trajectory, dt=dt) if own else name
+            with own.blamed("cannot be flown") if own else nullcontext():
+                controller = Controller(
+                    vehicle,
+                    trajectory,
+                    learner,
+                    dt,
+                    delay,
+                    settings=settings,
+                    model=self.model,
+                    actuation=actuation,
+                )
+        elif own:
+            made = own.make(vehicle, trajectory, dt, delay=delay)
+            controller = UserPilot(own, made, self.actuation)
+        else:
+            scenario = msgspec.structs.replace(scenario, extra_sensors=True)
+            if name == "indi":
+                controller = Indi(
+                    vehicle, trajectory, dt, delay, actuation=self.actuation or "rotors"
+                )
+            else:
+                controller = Geometric(vehicle, trajectory, dt, delay, actuation=actuation)
+        return PreparedFlight(self, vehicle, trajectory, scenario, controller, own)
 
     def _changed(self, name: str, document: D) -> D:
         original = values = plain(document)
@@ -167,21 +228,25 @@ class PreparedFlight:
     vehicle: Vehicle
     trajectory: Trajectory
     scenario: Scenario
-    controller: Controller
+    controller: Any
+    code: UserCode | None = None
 
     def fly(self, progress: Callable[[float], None] | None = None) -> Flight:
-        recipe = self.recipe
-        flight = fly(
-            self.vehicle,
-            self.trajectory,
-            self.controller,
-            self.scenario,
-            sim=recipe.sim,
-            dt=1 / recipe.control_rate,
-            duration=recipe.duration,
-            progress=progress,
-        )
-        return replace(flight, setup=msgspec.structs.replace(flight.setup, command=recipe.command))
+        recipe, code = self.recipe, self.code
+        with code.watched() if code else nullcontext():
+            flight = fly(
+                self.vehicle,
+                self.trajectory,
+                self.controller,
+                self.scenario,
+                sim=recipe.sim,
+                dt=1 / recipe.control_rate,
+                duration=recipe.duration,
+                progress=progress,
+            )
+        name = None if recipe.controller == MPC else code.name if code else recipe.controller
+        setup = msgspec.structs.replace(flight.setup, controller=name, command=recipe.command)
+        return replace(flight, setup=setup)
 
 
 def parse_change(text: str) -> tuple[str, Any]:

@@ -95,6 +95,15 @@ class Recorder:
         """Add to the last step what an inner rate loop sent to the rotors after it."""
         self._block.throttles[self._row] = throttles
 
+    def add_fractions(self, thrust_fractions: Array) -> None:
+        """Likewise, for a command that left the single rotors to that loop."""
+        self._block.thrust_fractions[self._row] = thrust_fractions
+
+    def set_actuation(self, actuation: str) -> None:
+        """For a controller whose first command tells it."""
+        self._setup = msgspec.structs.replace(self._setup, actuation=actuation)
+        self._commands_rotors = actuation == "rotors"
+
     @property
     def rotor_count(self) -> int:
         return self._setup.vehicle.rotor_count

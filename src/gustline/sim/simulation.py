@@ -4,7 +4,7 @@ import math
 from collections import deque
 from collections.abc import Iterator
 from importlib import import_module
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from msgspec.structs import replace
@@ -14,6 +14,7 @@ from gustline.sim.avionics.link import command_delays
 from gustline.sim.avionics.onboard import Onboard
 from gustline.sim.avionics.parts import PERIOD, STEP
 from gustline.sim.avionics.rate_loop import RateLoop
+from gustline.sim.commands import actuation_of, completed
 from gustline.sim.conditions import Conditions
 from gustline.sim.flight import Crash
 from gustline.sim.plant import MASS, SPINS, Physics, Plant, PlantFactory, off_center
@@ -34,7 +35,11 @@ _TIPPED_OVER = math.cos(math.radians(60))
 
 
 class Simulation:
-    """Alternate `sense` and `advance`, until `crash` is set. Close it, or use `with`."""
+    """Alternate `sense` and `advance`, until `crash` is set. Close it, or use `with`.
+
+    Unless it is given, the `actuation` is the first of rotors, rates and attitude for which the
+    first command is whole.
+    """
 
     def __init__(
         self,
@@ -44,16 +49,16 @@ class Simulation:
         *,
         sim: str | PlantFactory = "builtin",
         dt: float = 0.01,
-        actuation: str = "rotors",
+        actuation: str | None = None,
     ) -> None:
         require(
             0.001 <= dt <= 0.1, f"the control period is {dt:g} s; give a rate of 10 to 1000 Hz."
         )
         require(
-            actuation in ACTUATIONS,
+            actuation in (*ACTUATIONS, None),
             f"the actuation is {actuation!r}; choose rotors, rates or attitude.",
         )
-        self._by_attitude = actuation == "attitude"
+        self.actuation = actuation
         weather, sensing, timing, onboard, linking = np.random.default_rng(scenario.seed).spawn(5)
         self._vehicle, self.scenario = vehicle, scenario
         self._conditions = Conditions(vehicle, scenario, weather)
@@ -86,18 +91,25 @@ class Simulation:
         self._onboard = None
         if scenario.imu or scenario.estimator:
             self._onboard = Onboard(scenario, Physics.of(vehicle, scenario), self.truth, onboard)
-        self._rate_loop = None if actuation == "rotors" else self._tuned_rate_loop()
-        delay = scenario.delay + vehicle.motor.delay
-        if self._rate_loop:
-            still = first[QUATERNION] if self._by_attitude else np.zeros(3)
-            self._held = np.r_[self._inner.sum() * vehicle.motor.full_thrust, still]
-            delay -= self._rate_loop.delay_steps * STEP
+        self._first_attitude, self._linking = first[QUATERNION].copy(), linking
+        if actuation:
+            self._connect(actuation)
 
         self._now = 0  # µs
-        self._delays = command_delays(scenario.link, delay, self._plant.tick, linking)
         self._in_transit: deque[tuple[int, Array]] = deque()
         self._plans = self._plan_samples(dt, timing)
         self._samples: deque[tuple[int, Array]] = deque()
+
+    def _connect(self, actuation: str) -> None:
+        motor, scenario = self._vehicle.motor, self.scenario
+        self.actuation, self._by_attitude = actuation, actuation == "attitude"
+        self._rate_loop = None if actuation == "rotors" else self._tuned_rate_loop()
+        delay = scenario.delay + motor.delay
+        if self._rate_loop:
+            still = self._first_attitude if self._by_attitude else np.zeros(3)
+            self._held = np.r_[self._inner.sum() * motor.full_thrust, still]
+            delay -= self._rate_loop.delay_steps * STEP
+        self._delays = command_delays(scenario.link, delay, self._plant.tick, self._linking)
 
     def __enter__(self) -> Self:
         return self
@@ -121,13 +133,20 @@ class Simulation:
             reading.rotor_speeds /= math.sqrt(self._power.ground_gain)
         return self._sensors.given(self.time, reading)
 
+    def complete(self, command: Command) -> Command:
+        """The command with all that is flown and recorded of it."""
+        actuation = self.actuation or actuation_of(command)
+        if not self.actuation:
+            self._connect(actuation)
+        return completed(command, actuation, self._vehicle, self._power.voltage)
+
     def advance(self, command: Command, waited: float = 0.0) -> None:
         """Send a command, and move on to the next sample that arrives.
 
         A caller that itself hands states over late gives as `waited` the age of the one that this
         command answers [s]. That much of the delay has then passed.
         """
-        request = self._request(command)
+        request = self._request(self.complete(command))
         if not math.isfinite(request.dot(request)):
             self.crash = Crash(time=self.time, cause="the command is not finite")
             return
@@ -165,9 +184,7 @@ class Simulation:
             if self.scenario.battery:
                 share = motor.thrust_fraction(command.collective_throttle)
                 thrust = share * motor.full_thrust * self._vehicle.rotor_count
-            turning = command.quaternion_wxyz if self._by_attitude else command.body_rates
-            if turning is None:
-                raise TypeError("under attitude actuation, a Command needs its `quaternion_wxyz`")
+            turning: Any = command.quaternion_wxyz if self._by_attitude else command.body_rates
             return np.array([thrust, *turning])
         if self.scenario.battery:
             return motor.thrust_fraction(np.asarray(command.throttles))

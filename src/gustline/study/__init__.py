@@ -2,6 +2,6 @@
 
 from gustline.report.results import Results
 from gustline.study.design import Study
-from gustline.study.running import sweep
+from gustline.study.running import compare, sweep
 
-__all__ = ["Results", "Study", "sweep"]
+__all__ = ["Results", "Study", "compare", "sweep"]

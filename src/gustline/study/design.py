@@ -1,5 +1,6 @@
 """A study as its file describes it: what is fixed, what a grid varies, and what is drawn."""
 
+import itertools
 import math
 import os
 import zlib
@@ -19,6 +20,8 @@ from gustline.files.documents import (
     require,
     require_positive,
 )
+from gustline.sim.recipe import MPC, MPC_OPTIONS
+from gustline.sim.user_code import CODE_OPTIONS, names_code, source_file
 from gustline.study.distributions import KINDS, Distribution
 
 MAX_FLIGHTS = 100_000
@@ -29,7 +32,8 @@ class Study(Document, frozen=True, kw_only=True):
     """Keys are options of `gustline fly`, or dotted keys as its `--set` takes them.
 
     Every point of the grid is flown `draws` times. In one draw, all points meet the same random
-    values and the same seed.
+    values and the same seed. In Python, a `controller` or a `learner` may also be a factory, or an
+    object that is copied for each flight.
     """
 
     format: Literal[1] = 1
@@ -67,16 +71,26 @@ class Study(Document, frozen=True, kw_only=True):
         )
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read a study file. The files that it names are looked for beside it."""
+    def load(cls, path: str | os.PathLike[str], *, allow_code: bool = False) -> Self:
+        """Read a study file. The files that it names are looked for beside it.
+
+        It is refused if it names a `module:factory`, unless `allow_code` lets that be run.
+        """
         values = parse_toml(path)
         if "name" not in map(str.lower, values):
             values["name"] = Path(shareable_name(path)).stem
         study = convert(values, cls, path)
+        for option in CODE_OPTIONS:
+            for name in filter(names_code, study.choices.get(option, ())):
+                require(
+                    allow_code,
+                    f"{path}: its {option} {name!r} is Python code. If you trust that, give "
+                    "--allow-code (`allow_code=True` in Python).",
+                )
         folder = Path(path).absolute().parent
         tables = {
             table: {
-                key: _beside(folder, value) if key.lower() in FILE_OPTIONS else value
+                key: _beside(folder, value, key.lower())
                 for key, value in getattr(study, table).items()
             }
             for table in ("flight", "grid", "random")
@@ -103,8 +117,43 @@ class Study(Document, frozen=True, kw_only=True):
         return {key: _distribution(key, table) for key, table in found.items()}
 
     @property
+    def choices(self) -> dict[str, list[Any]]:
+        """The values that are listed for each key, in whichever table."""
+        listed = {key: list(d.choice) for key, d in self.distributions.items() if d.choice}
+        return {key: [value] for key, value in self.fixed.items()} | self.axes | listed
+
+    @property
     def flights(self) -> int:
-        return self.draws * math.prod(map(len, self.axes.values()))
+        axes = self.axes
+        points = math.prod(map(len, axes.values()))
+        if "controller" in axes or "controller" in self.fixed:
+            controllers = self.choices["controller"]
+            variants = math.prod(len(values) for key, values in axes.items() if is_for_mpc(key))
+            flown = sum(variants if is_mpc(controller) else 1 for controller in controllers)
+            points = points // (variants * len(controllers)) * flown
+        return self.draws * points
+
+    def points(self) -> list[dict[str, Any]]:
+        """The grid, the last key varying fastest. The MPC's keys repeat only its own flights."""
+        axes, fixed = self.axes, self.fixed.get("controller", MPC)
+        keys = list(axes)
+        found: list[tuple[int, ...]] = []
+        for place, controller in enumerate(axes.get("controller", [fixed])):
+            spans = {key: range(len(values)) for key, values in axes.items()}
+            if not is_mpc(controller):
+                spans |= {key: range(1) for key in keys if is_for_mpc(key)}
+            if "controller" in axes:
+                spans["controller"] = range(place, place + 1)
+            found += itertools.product(*spans.values())
+        return [{k: axes[k][i] for k, i in zip(keys, at, strict=True)} for at in sorted(found)]
+
+
+def is_mpc(controller: object) -> bool:
+    return isinstance(controller, str) and controller.strip().lower() == MPC
+
+
+def is_for_mpc(key: str) -> bool:
+    return key.partition(".")[0] in MPC_OPTIONS
 
 
 def drawn(distributions: Mapping[str, Distribution], seed: int, draw: int) -> dict[str, Any]:
@@ -139,11 +188,14 @@ def _flat(tables: list[dict[str, Any]], is_value: Callable[[Any], object]) -> di
     return flat
 
 
-def _beside(folder: Path, value: Any) -> Any:
+def _beside(folder: Path, value: Any, option: str) -> Any:
     if isinstance(value, dict):
-        return {key: _beside(folder, entry) for key, entry in value.items()}
+        return {key: _beside(folder, entry, option) for key, entry in value.items()}
     if isinstance(value, list):
-        return [_beside(folder, entry) for entry in value]
-    if isinstance(value, str) and os.path.isfile(folder / value):  # noqa: PTH113, for long names
+        return [_beside(folder, entry, option) for entry in value]
+    if option in CODE_OPTIONS and names_code(value) and (file := source_file(value, folder)):
+        return f"{os.path.normpath(file)}:{value.rpartition(':')[2]}"
+    is_name = option in FILE_OPTIONS and isinstance(value, str)
+    if is_name and os.path.isfile(folder / value):  # noqa: PTH113, for long names
         return os.path.normpath(folder / value)
     return value

@@ -2,19 +2,19 @@
 
 import tempfile
 import threading
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from gustline.control import Controller
 from gustline.files import InputError, shareable_name
 from gustline.files.documents import read_toml
 from gustline.report.results import Case, Outcome, Score, Trace
 from gustline.sim import Flight, Scenario, SimulatorError
 from gustline.sim.recipe import Recipe
+from gustline.sim.user_code import UserCode
 from gustline.study.design import FILE_OPTIONS
 from gustline.study.judging import estimate_max_error, shortfall
 from gustline.trajectory import Trajectory
@@ -36,6 +36,8 @@ class Job:
     traced: bool
     rehearsed: bool = False
     """Whether it is judged as the trial of a real flight."""
+    code: dict[str, UserCode] = field(default_factory=dict)
+    """The user's controller or learner, by option."""
 
     def unflown(self, cause: str) -> Outcome:
         return Outcome(self.case, Score(status="error", cause=cause))
@@ -69,7 +71,7 @@ def _replay_beside(scenario: str, copies: dict[str, Path]) -> dict[str, str]:
 class _Reticent:
     """No score needs the belief, and a pilot that shows none is a fifth quicker to record."""
 
-    def __init__(self, controller: Controller) -> None:
+    def __init__(self, controller: Any) -> None:
         self._controller, self.step, self.actuation = (
             controller,
             controller.step,
@@ -78,13 +80,12 @@ class _Reticent:
 
     @property
     def diagnosis(self) -> str | None:
-        return self._controller.diagnosis
+        return getattr(self._controller, "diagnosis", None)
 
 
 def _fly(job: Job, recipe: Recipe) -> Outcome:
-    prepared = recipe.prepare()
-    pilot: Any = _Reticent(prepared.controller)
-    flight = replace(prepared, controller=pilot).fly()
+    prepared = recipe.prepare(job.code)
+    flight = replace(prepared, controller=_Reticent(prepared.controller)).fly()
     score = _score(flight, prepared.trajectory, job)
     return Outcome(job.case, score, _trace(job.case, flight) if job.traced else None)
 

@@ -45,20 +45,19 @@ def sweep(
     scheduler: str | None = None,
     restart: bool = False,
     report: bool = False,
+    allow_code: bool = False,
     progress: Progress | None = None,
 ) -> Results:
     """Fly what `folder`/results.parquet still lacks of a study or, with `restart`, all of it.
 
     Flights run in `workers` local processes, by default one for each core, or on the Dask cluster
     whose scheduler has the address `scheduler`. With `report`, the page is written too.
-    `progress` is told the share that is done.
+    `progress` is told the share that is done. A study file may name a `module:factory` only with
+    `allow_code`.
     """
-    require(
-        workers is None or scheduler is None,
-        "a cluster has its own workers; give --workers or --scheduler.",
-    )
+    _require_one_crew(workers, scheduler)
     source = study.name if isinstance(study, Study) else study
-    study = study if isinstance(study, Study) else Study.load(study)
+    study = study if isinstance(study, Study) else Study.load(study, allow_code=allow_code)
     try:
         schedule = Schedule(study, "study")
     except InputError as error:
@@ -85,10 +84,23 @@ def compare(
     folder: str | os.PathLike[str],
     *,
     workers: int | None = None,
+    scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> Results:
-    """Fly a grid afresh, to be shown controller against controller. Only a crash is a failure."""
-    return fly_afresh(Schedule(study, "comparison"), folder, workers=workers, progress=progress)
+    """Fly a grid afresh, to be shown controller against controller. Only a crash is a failure.
+
+    The results and their page are written to `folder`. The other arguments are as for `sweep`.
+    """
+    _require_one_crew(workers, scheduler)
+    schedule = Schedule(study, "comparison")
+    return fly_afresh(schedule, folder, workers=workers, scheduler=scheduler, progress=progress)
+
+
+def _require_one_crew(workers: int | None, scheduler: str | None) -> None:
+    require(
+        workers is None or scheduler is None,
+        "a cluster has its own workers; give --workers or --scheduler.",
+    )
 
 
 def fly_afresh(
@@ -96,13 +108,16 @@ def fly_afresh(
     folder: str | os.PathLike[str],
     *,
     workers: int | None = None,
+    scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> Results:
     """Fly all of a comparison or a rehearsal, and save it whole, with its page."""
     with claim(folder, "study", _FILES, schedule.files) as draft:
         ledger = _Ledger(schedule, draft)
         ledger.spare_a_sweep()
-        _fly(ledger, local_workers(schedule.plan.flights, workers), progress)
+        flights = schedule.plan.flights
+        crew = local_workers(flights, workers) if scheduler is None else Cluster(scheduler)
+        _fly(ledger, crew, progress)
         ledger.save(report=True)
     return ledger.results
 
@@ -132,8 +147,8 @@ class _Ledger:
         plan = self.schedule.plan
         require(
             (saved.plan.kind, saved.plan.fingerprint) == (plan.kind, plan.fingerprint),
-            f"{self._path}: holds another study: the study, a file that it names, or Gustline's "
-            f"version has changed since. {cure}",
+            f"{self._path}: holds another study: the study, a file or code that it names, or "
+            f"Gustline's version has changed since. {cure}",
         )
         self.outcomes = {o.case.flight: o for o in saved.outcomes if o.score.status != "error"}
         self._extends = True

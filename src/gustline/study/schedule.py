@@ -10,19 +10,22 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
 
+from msgspec.structs import replace
+
 from gustline.control import Belief
 from gustline.control.learning.learner import LEARNERS
-from gustline.files import require_file
+from gustline.files import InputError, require_file
 from gustline.files.documents import convert, require
 from gustline.files.sharing import shareable_name, shareable_names
 from gustline.report.results import Case, Plan
-from gustline.sim.recipe import Recipe
-from gustline.study.design import FILE_OPTIONS, Study, drawn
+from gustline.sim.recipe import CONTROLLERS, MPC, Recipe
+from gustline.sim.user_code import CODE_OPTIONS, UserCode, names_code, spelled
+from gustline.study.design import FILE_OPTIONS, Study, drawn, is_for_mpc, is_mpc
 from gustline.study.job import Job
 
 MAX_INPUT_BYTES = 50_000_000
 
-_CONTROLLER_KEYS = ("learner", "settings", "model", "actuation", "delay", "rate")
+_CONTROLLER_KEYS = ("controller", "learner", "settings", "model", "actuation", "delay", "rate")
 _CHOSEN_BY_NAME = (*FILE_OPTIONS, "learner", "actuation", "sim")
 
 
@@ -33,14 +36,15 @@ class Schedule:
         self._study, self._kind = study, kind
         self._fixed, self._axes = study.fixed, study.axes
         self._distributions = study.distributions
-        self._options = {key: [value] for key, value in self._fixed.items()} | self._axes
-        self._options |= {k: list(d.choice) for k, d in self._distributions.items() if d.choice}
+        self._options, self._points = study.choices, study.points()
         self.files = {
             name: require_file(name, MAX_INPUT_BYTES).read_bytes()
             for key in FILE_OPTIONS
             for name in self._options.get(key, ())
             if isinstance(name, str) and os.path.isfile(name)  # noqa: PTH113, for long names
         }
+        self._code = self._load_code()
+        self._digests = {key: code.pack() for key, code in self._code.items()}
         self._check()
 
     @cached_property
@@ -54,17 +58,36 @@ class Schedule:
             fingerprint=self._fingerprint(),
         )
 
+    def _load_code(self) -> dict[tuple[str, object], UserCode]:
+        """The user's controllers and learners, each under a name that no other has."""
+        found, taken = {}, {*LEARNERS, *CONTROLLERS}
+        for option in CODE_OPTIONS:
+            for value in self._options.get(option, ()):
+                is_plain = isinstance(value, str | int | float | list | dict)
+                if (names_code(value) or not is_plain) and _key(option, value) not in found:
+                    found[_key(option, value)] = code = UserCode(option, value)
+                    name, count = code.name, 1
+                    while code.name in taken:
+                        code.name = f"{name} ({(count := count + 1)})"
+                    taken.add(code.name)
+        return found
+
+    def _code_in(self, values: Mapping[str, Any]) -> dict[str, UserCode]:
+        keys = {option: _key(option, values.get(option)) for option in CODE_OPTIONS}
+        return {option: self._code[key] for option, key in keys.items() if key in self._code}
+
     def _check(self) -> None:
         """Raise for a mistake in any listed value or range, before anything is compiled."""
-        first = self._fixed | self._grid_point(0) | self._drawn(0)
+        first = self._fixed | self._points[0] | self._drawn(0)
+        if any(map(is_mpc, self._options.get("controller", [MPC]))):
+            first["controller"] = MPC
+        else:
+            for key in filter(is_for_mpc, first):
+                raise InputError(f"`{key}` is for the MPC; remove it, or add the controller mpc.")
         limits = self._axes | {key: d.limits for key, d in self._distributions.items()}
         variants = [first | {key: value} for key, values in limits.items() for value in values]
-        for values in (first, *(variant for variant in variants if variant != first)):
+        for values in {repr(values): values for values in (first, *variants)}.values():
             recipe = self._recipe(values, draw=0)
-            require(
-                recipe.learner in LEARNERS,
-                f"no learner {recipe.learner!r}; choose from {', '.join(LEARNERS)}.",
-            )
             require(
                 recipe.model or recipe.learner != "gp",
                 "the `gp` learner needs a model. Make one with `gustline train`.",
@@ -72,19 +95,25 @@ class Schedule:
             recipe.load()
 
     def job(self, flight: int) -> Job:
-        draw, index = divmod(flight, self.plan.flights // self._study.draws)
-        point, random = self._grid_point(index), self._drawn(draw)
-        recipe = self._recipe(self._fixed | point | random, draw)
+        draw, index = divmod(flight, len(self._points))
+        point, random = self._points[index], self._drawn(draw)
+        values = self._fixed | point | random
+        recipe = self._recipe(values, draw)
+        option = "learner" if recipe.controller == MPC else "controller"
+        code = self._code_in(values).get(option)
+        name = code.name if code else getattr(recipe, option)
         ours = {k: v for k, v in point.items() if k.partition(".")[0] in _CONTROLLER_KEYS}
         others = {key: value for key, value in point.items() if key not in ours}
-        ours.pop("learner", None)
+        ours = {k: v for k, v in ours.items() if k not in CODE_OPTIONS}
+        if recipe.controller != MPC:
+            ours = {k: v for k, v in ours.items() if not is_for_mpc(k)}
         # What does not vary goes unsaid, unless there is nothing else to say.
         others = {k: v for k, v in others.items() if len(self._axes[k]) > 1} or others
         case = Case(
             flight=flight,
             draw=draw,
-            learner=recipe.learner,
-            controller=", ".join([recipe.learner, *self._labels(ours)]),
+            learner=name,
+            controller=", ".join([name, *self._labels(ours)]),
             conditions=", ".join(self._labels(others)),
             command=recipe.command,
             factors=dict(self._factors(point | random)),
@@ -97,22 +126,19 @@ class Schedule:
             files={name: self.files[name] for name in self.files.keys() & _names(recipe)},
             tolerance=self.plan.tolerance or math.inf,
             traced=self._kind == "comparison" and draw == 0 and last,
+            code={option: code} if code else {},
         )
-
-    def _grid_point(self, index: int) -> dict[str, Any]:
-        point = {}
-        for key, values in reversed(self._axes.items()):
-            index, place = divmod(index, len(values))
-            point[key] = values[place]
-        return dict(reversed(point.items()))
 
     def _drawn(self, draw: int) -> dict[str, Any]:
         return drawn(self._distributions, self._study.seed, draw)
 
     def _recipe(self, values: Mapping[str, Any], draw: int) -> Recipe:
+        if not is_mpc(values.get("controller", MPC)):
+            values = {key: value for key, value in values.items() if not is_for_mpc(key)}
         options = {key: value for key, value in values.items() if "." not in key}
-        for key in options.keys() & {"learner", "actuation", "sim"}:
-            options[key] = str(options[key]).lower()
+        for key in options.keys() & {*CODE_OPTIONS, "actuation", "sim"}:
+            options[key] = spelled(str(options[key]))
+        options |= {option: code.reference for option, code in self._code_in(values).items()}
         owner = self._model_owners.get(str(options.get("model")))
         if owner and owner != options["learner"]:
             del options["model"]
@@ -147,7 +173,7 @@ class Schedule:
 
     def _factors(self, values: Mapping[str, Any]) -> Iterator[tuple[str, float | str]]:
         for key, value in values.items():
-            if key == "learner":
+            if key in CODE_OPTIONS:
                 continue
             if key in self._options and not all(map(_is_number, self._options[key])):
                 yield key, self._short(key, value)
@@ -160,16 +186,30 @@ class Schedule:
                     yield f"{key}_norm", math.hypot(*value)
 
     def _fingerprint(self) -> str:
-        """Of the study's meaning: its name, comments and folder may change, but not its files."""
+        """Of the study's meaning: not of its name, comments or folder, but of files and code."""
         study = self._study
+
+        def meaning(key: str, value: Any) -> Any:
+            return self._digests.get(_key(key, value), value)
+
+        fixed = {key: meaning(key, value) for key, value in self._fixed.items()}
+        axes = {key: type(vs)(meaning(key, v) for v in vs) for key, vs in self._axes.items()}
+        distributions = {
+            key: replace(d, choice=tuple(meaning(key, v) for v in d.choice)) if d.choice else d
+            for key, d in self._distributions.items()
+        }
         decisive = [
             *(version("gustline"), study.draws, study.seed, study.tolerance),
-            *(sorted(self._fixed.items()), self._axes, sorted(self._distributions.items())),
+            *(sorted(fixed.items()), axes, sorted(distributions.items())),
         ]
         text = repr(decisive)
         for name, content in self.files.items():
             text = text.replace(repr(name), hashlib.sha256(content).hexdigest())
         return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _key(option: str, value: object) -> tuple[str, object]:
+    return option, value if isinstance(value, str) else id(value)
 
 
 def _names(recipe: Recipe) -> set[str]:

@@ -69,21 +69,25 @@ class Status(Enum):
 
 @dataclass(slots=True)
 class Command:
-    """One step's output, in every form that an actuator may take."""
+    """One step's output. A `Controller` gives it in every form that an actuator may take.
 
-    thrust_fractions: Array
+    A controller of your own gives just one: `thrust_fractions`, or `collective_thrust` with
+    `body_rates` or `quaternion_wxyz`. The other fields are then None.
+    """
+
+    thrust_fractions: Any = None
     """Per rotor, its share of its maximum thrust, in [0, 1]."""
-    rotor_speeds: Array | None
+    rotor_speeds: Array | None = None
     """Per rotor [rad/s]; None for a motor known only by its command curve."""
-    throttles: Array
+    throttles: Any = None
     """Per rotor, what the ESC is sent, in [0, 1]."""
-    collective_thrust: float
+    collective_thrust: Any = None
     """Of all rotors together [N]."""
-    collective_throttle: float
+    collective_throttle: Any = None
     """The throttle which, sent to every rotor, gives `collective_thrust`."""
-    body_rates: Array
+    body_rates: Any = None
     """The set-point for an inner rate loop [rad/s]."""
-    status: Status
+    status: Status = Status.OK
     quaternion_wxyz: Array | None = None
     """The set-point for an attitude loop, in the frames of `State.quaternion_wxyz`.
 

@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from gustline.cli.arguments import ActuationOption, ChangesOption, JsonOption, vector
-from gustline.cli.pages import FolderOption, OpenOption, WorkersOption, conclude
+from gustline.cli.pages import FolderOption, OpenOption, SchedulerOption, WorkersOption, conclude
 from gustline.cli.progress import progress_bar
 from gustline.files import InputError, refuse_overwrite, shareable_name
 
@@ -17,9 +17,16 @@ def command(
         list[str],
         typer.Argument(metavar="TRAJECTORY...", help="Files or shapes, as for `gustline fly`."),
     ],
+    controller: Annotated[
+        list[str] | None,
+        Option(help="Rivals of the MPC, by commas or repeated: geometric, indi or module:factory."),
+    ] = None,
     learner: Annotated[
         list[str] | None,
-        Option(help="Learners, by commas or repeated.  [default: none,rgp,adaptive]"),
+        Option(
+            help="The MPC's learners, by commas or repeated; your own as module:factory.  "
+            "[default: none,rgp,adaptive; with --controller, adaptive]"
+        ),
     ] = None,
     settings: Annotated[
         list[str] | None, Option(help="Settings files or presets, repeated.  [default: default]")
@@ -41,20 +48,21 @@ def command(
         float | None, Option(help="How long to fly [s], if not each path's duration.")
     ] = None,
     workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
     out: FolderOption = Path("out/compare"),
     show: OpenOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Fly several learners or settings on the same paths, speeds and seeds."""
+    """Fly several controllers, learners or settings on the same paths, speeds and seeds."""
     from gustline.report.results import RESULTS_FILE
-    from gustline.sim.recipe import parse_change
-    from gustline.study import Study
-    from gustline.study.running import compare
+    from gustline.sim.recipe import MPC, parse_change
+    from gustline.study import Study, compare
 
     grid: dict[str, list[Any]] = {
         "trajectory": trajectories,
         "speed": sorted(map(_speed, _split(speed))),
-        "learner": _split(learner) or ["none", "rgp", "adaptive"],
+        "controller": [MPC, *_split(controller)] if controller else [],
+        "learner": _split(learner) or (["adaptive"] if controller else ["none", "rgp", "adaptive"]),
         "settings": settings or [],
     }
     options = {"vehicle": vehicle, "model": model, "actuation": actuation, "sim": sim}
@@ -69,12 +77,14 @@ def command(
     )
     refuse_overwrite(out / RESULTS_FILE, ())  # before the progress bar shows
     with progress_bar("Flying") as progress:
-        results = compare(study, out, workers=workers, progress=progress)
+        results = compare(study, out, workers=workers, scheduler=scheduler, progress=progress)
     conclude(results, out, show, as_json)
 
 
 def _split(texts: list[str] | None) -> list[str]:
-    return [word.strip().lower() for word in ",".join(texts or ()).split(",") if word.strip()]
+    from gustline.sim.user_code import spelled
+
+    return [spelled(word) for word in ",".join(texts or ()).split(",") if word.strip()]
 
 
 def _speed(text: str) -> float:

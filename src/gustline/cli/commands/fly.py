@@ -26,7 +26,16 @@ def command(
     vehicle: Annotated[
         str, Option(help="A vehicle file, or hummingbird, crazyflie or x500.")
     ] = "hummingbird",
-    learner: Annotated[str, Option(help="adaptive, rgp, gp or none.")] = "adaptive",
+    controller: Annotated[
+        str,
+        Option(
+            help="mpc; the baseline geometric or indi; or module:factory, where "
+            "factory(vehicle, trajectory, dt) has step(t, state)."
+        ),
+    ] = "mpc",
+    learner: Annotated[
+        str, Option(help="The MPC's: adaptive, rgp, gp, none or module:factory.")
+    ] = "adaptive",
     model: Annotated[str | None, Option(help="A saved belief or a trained GP.")] = None,
     settings: Annotated[str, Option(help="A settings file, or default or thesis.")] = "default",
     actuation: Annotated[
@@ -92,9 +101,11 @@ def command(
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Fly a trajectory in a simulator, and record the flight. One that fails exits with 1."""
+    from gustline.control.belief import Belief, Subject
     from gustline.files import REPORT_FILE, claim
     from gustline.sim import SimulatorError
     from gustline.sim.recipe import FIRMWARES, Recipe, parse_change
+    from gustline.sim.user_code import spelled
 
     shorthands: dict[str, object] = {
         "scenario.wind": vector(wind, "--wind"),
@@ -106,7 +117,8 @@ def command(
     recipe = Recipe(
         trajectory=trajectory,
         vehicle=vehicle,
-        learner=learner.lower(),
+        controller=spelled(controller),
+        learner=spelled(learner),
         sim=sim.lower(),
         scenario=scenario,
         settings=settings,
@@ -131,7 +143,8 @@ def command(
         try:
             with progress_bar("Flying") as progress:
                 if prepared:
-                    flight, belief = prepared.fly(progress), prepared.controller.belief
+                    flight = prepared.fly(progress)
+                    belief = getattr(prepared.controller, "belief", None)
                 else:
                     from gustline.firmware.recipe import fly_recipe
 
@@ -150,10 +163,13 @@ def command(
         from gustline.report.story import Story
 
         flight.save(draft / recording)
-        belief.save(draft / belief_file)
+        if belief:
+            belief.save(draft / belief_file)
         write_report(flight, draft / page)
         draft.commit()
     show_page(out / page, show)
+    written = f"{out / recording}, {out / belief_file}" if belief else out / recording
+    belief = belief or Belief("none", Subject.of(flight.setup.vehicle))
     if as_json:
         print(summary.as_json(flight, belief))
     else:
@@ -161,6 +177,6 @@ def command(
             print(f"{label:<15}{text}")
         if account:
             print(f"{'Firmware':<15}{account}")
-        print(f"Wrote {out / recording}, {out / belief_file} and {out / page}")
+        print(f"Wrote {written} and {out / page}")
     if Story(flight).failed:
         raise typer.Exit(1)

@@ -7,16 +7,17 @@ import typer
 from typer import Option
 
 from gustline.cli.arguments import JsonOption
-from gustline.cli.pages import OpenOption, WorkersOption, conclude
+from gustline.cli.pages import OpenOption, SchedulerOption, WorkersOption, conclude
 from gustline.cli.progress import progress_bar
 
 
 def command(
     study_file: Annotated[Path, typer.Argument(metavar="STUDY.toml", help="What to fly.")],
     workers: WorkersOption = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Fly on the cluster of this Dask scheduler.")
-    ] = None,
+    scheduler: SchedulerOption = None,
+    allow_code: Annotated[
+        bool, Option("--allow-code", help="Run the module:factory code that the study names.")
+    ] = False,
     restart: Annotated[bool, Option("--restart", help="Start afresh, rather than resume.")] = False,
     out: Annotated[
         Path | None, Option(help="The folder for the results.  [default: out/STUDY]")
@@ -36,6 +37,7 @@ def command(
             scheduler=scheduler,
             restart=restart,
             report=True,
+            allow_code=allow_code,
             progress=progress,
         )
     conclude(results, out, show, as_json)
