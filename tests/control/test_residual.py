@@ -124,6 +124,20 @@ def test_terms_sum_in_the_filter_and_in_the_plan():
     assert controller.belief.learner == "adaptive"
 
 
+def test_linear_networks_fly_exactly_as_they_do_written_out():
+    """The thesis' horizon has no states for the thrusts, and one network gives torques too."""
+    path = Trajectory.circle(radius=3, speed=3, duration=4)
+    networks = [
+        Network(random_layers((7, 6), 0.3)),
+        Network(random_layers((3, 3), 0.3), lambda state, _: state.body_rates),
+    ]
+    linearised, full = (
+        trials.fly(path, learner="none", settings="thesis", residual=terms)[0].true_position
+        for terms in (networks, [network.expression for network in networks])
+    )
+    np.testing.assert_allclose(linearised, full, atol=1e-8, rtol=0)
+
+
 def test_adaptive_learns_what_a_wrong_term_leaves():
     layers = random_layers((7, 32, 32, 3), 0.0)
     hover = Trajectory.hover(HOME, duration=8)
