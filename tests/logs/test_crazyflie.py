@@ -105,3 +105,9 @@ def test_fuzzed_files_give_a_sound_log_or_an_input_error(read):
         accepted += 1
         assert np.isfinite(gyro.values).all() and (np.diff(gyro.time) > 0).all()
     assert 100 < accepted < 700
+
+
+def test_an_empty_log_says_how_to_have_the_file_closed(tmp_path):
+    (tmp_path / "log00").touch()
+    with pytest.raises(InputError, match=r"is empty.*`usd\.logging` is set to 0"):
+        read_logs(tmp_path / "log00")

@@ -55,6 +55,11 @@ def read_logs(
 def _decode(path: Path, column_map: ColumnMap | None, progress: Progress) -> list[FlightLog]:
     if os.path.isdir(path):  # noqa: PTH112, for over-long names
         return bags.read(path, column_map, progress)
+    require(
+        not os.path.isfile(path) or path.stat().st_size,  # noqa: PTH113
+        f"{path}: the file is empty. Copy it again. A Crazyflie's log stays empty unless "
+        "`usd.logging` is set to 0 before the battery is pulled.",
+    )
     with require_file(path, bag_files.MAX_BAG_BYTES).open("rb") as file:
         head = file.read(_HEAD_BYTES)
     if head.startswith(bag_files.MAGICS):
