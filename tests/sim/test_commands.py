@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 from sim.pilots import Cascade
 
-from gustline import Command, InputError, State, Trajectory, Vehicle
+from gustline import Command, Controller, InputError, State, Trajectory, Vehicle
 from gustline.baselines import Geometric, Indi
 from gustline.sim import Battery, Flaw, Scenario, Signals, Simulation, fly
 from gustline.sim.recipe import Recipe
@@ -116,3 +116,15 @@ def test_a_baseline_comes_back_from_afar(baseline, distance):
 def test_a_baseline_names_the_sensor_that_it_lacks():
     with pytest.raises(InputError, match="`specific_force`"):
         fly(VEHICLE, CIRCLE, Geometric(VEHICLE, CIRCLE))
+
+
+def test_the_mpc_takes_a_short_command_as_the_one_that_acted():
+    state, fractions = State.at_rest((0, 0, 2)), [0.5, 0.2, 0.5, 0.2]
+
+    def answer(applied):
+        controller = Controller(VEHICLE, (0, 0, 2), "none")
+        controller.step(0.0, state)
+        return controller.step(0.01, state, applied).thrust_fractions.tolist()
+
+    assert answer(Command(thrust_fractions=fractions)) == answer(fractions) != answer(None)
+    assert np.isfinite(answer(Command(collective_thrust=7.0, body_rates=(0, 0, 0)))).all()

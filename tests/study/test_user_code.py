@@ -80,6 +80,17 @@ def test_a_mistake_is_named(gustline, options, words):
     assert code == 2 and words in errors
 
 
+def test_a_factory_may_return_the_mpc(gustline):
+    maker = "def make(vehicle, path, dt): return gustline.Controller(vehicle, path, 'none', dt)"
+    Path("mpc.py").write_text(f"import gustline\n{maker}")
+    options = (("--controller", "mpc:make"), ("--learner", "none"))
+    ours, builtin = (
+        gustline("fly", HOVER, "--noise", *o, "--json", "--out", o[0][2:])[1] for o in options
+    )
+    assert json.loads(ours)["rmse"] == json.loads(builtin)["rmse"] > 0
+    assert Path("controller/model.json").exists()
+
+
 def test_compare_flies_each_rival_once_and_can_replay_it(gustline):
     rivals = ("--controller", "Geometric,mine:Climber", "--learner", "none,adaptive")
     code, output, _ = gustline("compare", HOVER, *rivals, "--workers", 1)

@@ -139,8 +139,7 @@ class UserCode:
     def watched(self) -> Iterator[None]:
         """Around a flight. The MPC flies on past a learner that raises, which is no trial of it."""
         log, faults = logging.getLogger("gustline.control.learning"), _Faults()
-        if self.role == "learner":
-            log.addHandler(faults)
+        log.addHandler(faults)
         try:
             yield
         except CommandError as error:
