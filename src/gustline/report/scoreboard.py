@@ -173,7 +173,15 @@ def study_table(results: Results) -> Table:
     return Table("Results by controller", ("Controller", *STATISTICS), rows, note, records=records)
 
 
-STATISTICS = ("Flights", "Median RMSE [mm]", "95th pct.", "Worst", "Failed", "Rate (95% interval)")
+STATISTICS = (
+    "Flights",
+    "Median RMSE [mm]",
+    "95th pct.",
+    "Worst",
+    "Failed",
+    "Rate (95% interval)",
+    "Wobble [rad/s]",
+)
 
 
 def statistics(group: Group) -> list[str]:
@@ -182,6 +190,7 @@ def statistics(group: Group) -> list[str]:
         *(millimetres(group.quantile("rmse", share)) for share in (0.5, 0.95, 1)),
         f"{group.failures:,}",
         f"{percent(group.failure_rate)} ({failure_interval(group)})",
+        _decimals(group.mean("wobble"), 3),
     ]
 
 
@@ -196,6 +205,7 @@ def record(group: Group) -> dict[str, object]:
         "failure_rate": group.failure_rate,
         "failure_rate_low": low,
         "failure_rate_high": high,
+        "wobble_rad_s": group.mean("wobble"),
     }
 
 

@@ -55,9 +55,10 @@ def as_lines(flight: Flight, belief: Belief) -> Iterator[tuple[str, str]]:
         yield "Diagnosis", diagnosed(diagnosis)
     if story.failed and story.lead_up:
         yield "Cause", story.lead_up
+    pilot = f"controller {setup.controller}" if setup.controller else f"learner {setup.learner}"
     yield (
         "Flight",
-        f"{setup.vehicle.name}, {story.timeline.time[-1]:.1f} s, learner {setup.learner}, "
+        f"{setup.vehicle.name}, {story.timeline.time[-1]:.1f} s, {pilot}, "
         f"simulator {setup.simulator}",
     )
     if stand_ins := setup.vehicle.stand_ins:

@@ -31,6 +31,7 @@ def flight_title(flight: Flight) -> str:
 def flight_facts(flight: Flight) -> list[str]:
     setup, start = flight.setup, float(flight.time[0])
     facts = [
+        setup.controller and f"controller {setup.controller}",
         setup.learner and f"learner {setup.learner}",
         setup.simulator and f"simulator {setup.simulator}",
         f"{flight.time[-1] - start:,.1f} s at {1 / max(setup.dt, 1e-9):g} Hz",
