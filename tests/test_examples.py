@@ -15,6 +15,9 @@ CHECKS = {
     "joystick": lambda n: np.allclose(
         [n["cruising"], n["state"].velocity], [(2, 0, 0), (0, 0, 0)], atol=0.05
     ),
+    "loop": lambda n: (
+        n["tilt"] > 170 and n["flight"].max_error < 0.05 and set(n["flight"].status) == {"ok"}
+    ),
     "neural_residual": lambda n: (
         n["helped"].rmse < 0.9 * n["alone"].rmse
         and n["helped"].errors[:, 2].std() < 0.75 * n["alone"].errors[:, 2].std()

@@ -142,6 +142,7 @@ class Targets(Record):
     lacking = field("m/s²")  # what the path asks beyond the thrust
     lands = flag()  # they descend until something carries the vehicle
     governed = flag()  # they depart from the path, which cannot be flown
+    acrobatic = flag()  # they are in a loop or a flip, and may be upside down
     rejoined = flag()  # they start afresh from the vehicle, so the last plan is no guide
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gustline.files.documents import require
-from gustline.trajectory.feasibility import demand
+from gustline.trajectory.feasibility import exact_range
 from gustline.trajectory.path import Trajectory
 from gustline.vehicle import GRAVITY, Array, Frame, Motor, Vehicle
 
@@ -50,10 +50,10 @@ def excitation(
     poses[:, 3] *= min(1, _YAW_ROOM * yaw_reach / sum(size for _, size in _TONES[3]))
     while True:
         path = Trajectory.from_samples(t, poses[:, :3] + (0, 0, height), _yaw(t, poses))
-        need = demand(path, vehicle)
+        least, most = exact_range(path, vehicle)
         used = max(
-            (need.most - hover.max()) / (1 - hover.max()),
-            (hover.min() - need.least) / (hover.min() - vehicle.motor.idle_fraction),
+            (most - hover.max()) / (1 - hover.max()),
+            (hover.min() - least) / (hover.min() - vehicle.motor.idle_fraction),
         )
         if used <= _ROOM:
             return path

@@ -1,68 +1,173 @@
-"""What a path asks of a vehicle's rotors, without drag."""
+"""What a path asks of a vehicle's rotors, and whether they can give it."""
 
+import itertools
 import math
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import casadi as ca
 import numpy as np
 
+from gustline.trajectory.effort import NEAR, Effort, effort
 from gustline.trajectory.flatness import feedforward
-from gustline.trajectory.piecewise import Piecewise
+from gustline.trajectory.piecewise import TERMS, Piecewise
 from gustline.vehicle import GRAVITY, Array, Vehicle
 from gustline.vehicle.dynamics import Body
 
 P = TypeVar("P", bound=Piecewise)
 
+LEAST_LIFT = 0.15 * GRAVITY  # m/s², of specific force: upward, but for an `Inversion`
+
+_USABLE_THRUST = 0.95
+_MOST_RATE = 20.0  # rad/s; the controller's horizon resolves no quicker flip
+_NEARLY_FALLING = 0.7 * GRAVITY
+_LEAD_IN, _LEAD_OUT, _PULL_OUT = 0.3, 0.2, 1.0  # s: before, and the least and the most after
+_PULLED_OUT = 0.5  # m/s of descent
+_CATCHING_UP, _BLURRED = 0.25, 0.15  # s
 _INTERVAL = 0.01  # s
 _MAX_PROBES = 200_000
 
 
 @dataclass(frozen=True)
 class Overload:
-    """A stretch of a path that the vehicle cannot fly upright."""
+    """A stretch of a path that the vehicle cannot follow closely."""
 
     start: float  # s
     end: float  # s
-    kind: Literal["above", "below", "falling"]
-    worst: float  # a thrust fraction or, when falling, the downward acceleration [m/s²]
+    kind: Literal["above", "below", "falling", "reserve", "lag"]
+    worst: float
+    """A thrust fraction; when falling, the downward acceleration [m/s²]; for lag, the share of
+    full speed by which a motor's command would leave its range."""
 
     def __str__(self) -> str:
-        if self.kind == "falling":
-            need = f"accelerates down at {self.worst:.3g} m/s², faster than it can fall"
-        else:
-            limit = "more than it can give" if self.kind == "above" else "less than its least"
-            need = f"needs {self.worst:.0%} of a rotor's full thrust, {limit}"
-        return f"from {self.start:.2f} s to {self.end:.2f} s it {need}"
+        share = f"needs {self.worst:.0%} of a rotor's full thrust"
+        need = {
+            "above": f"{share}, more than it can give",
+            "below": f"{share}, less than its least",
+            "falling": f"accelerates down at {self.worst:.3g} m/s², which it can do neither "
+            "upright nor inverted",
+            "reserve": f"needs {self.worst:.0%} of all the thrust, leaving too little to steer",
+            "lag": "changes the thrust faster than the motors can",
+        }
+        return f"from {self.start:.2f} s to {self.end:.2f} s it {need[self.kind]}"
+
+
+@dataclass(frozen=True)
+class Inversion:
+    """A loop, a flip or a dive that the vehicle can fly, from its lead-in until it has pulled out.
+
+    The fields after the times are the most that it asks.
+    """
+
+    start: float  # s
+    end: float  # s
+    thrust: float  # m/s²
+    speed: float  # m/s
+    rate: float  # rad/s
+    turning: float  # rad/s²
+    box_min: tuple[float, ...]  # m
+    box_max: tuple[float, ...]  # m
 
 
 @dataclass(frozen=True)
 class Demand:
-    """The least and most that any rotor must give, and where that is out of its range."""
+    """The least and most that any rotor must give, and where the path cannot be followed."""
 
     least: float
     most: float
     overloads: tuple[Overload, ...]
+    inversions: tuple[Inversion, ...]
 
 
 def demand(path: Piecewise, vehicle: Vehicle) -> Demand:
-    t = _probes(path)
-    fractions = thrust_fractions(path, vehicle, t)
-    least, most, fall = fractions.min(axis=1), fractions.max(axis=1), -path.evaluate(t, 2)[:, 2]
-    overloads = [
-        *(Overload(t[i], t[j], "above", most[i : j + 1].max()) for i, j in _runs(most > 1)),
-        *(
-            Overload(t[i], t[j], "below", least[i : j + 1].min())
-            for i, j in _runs(least < vehicle.motor.idle_fraction)
-        ),
-        *(Overload(t[i], t[j], "falling", fall[i : j + 1].max()) for i, j in _runs(fall > GRAVITY)),
-    ]
-    return Demand(least.min(), most.max(), tuple(sorted(overloads, key=lambda one: one.start)))
+    """What it takes to follow the path's position within a few centimetres, in still air."""
+    need, idle = effort(path, vehicle), vehicle.motor.idle_fraction
+    t, fall = need.time, -need.acceleration[:, 2]
+    sinking = fall - (GRAVITY - LEAST_LIFT)
+    # Where the thrust fades or reverses, the attitude that would follow from it means nothing.
+    wild = (need.thrust < LEAST_LIFT) | (need.rate > _MOST_RATE)
+    above, below, lag = need.most > 1, need.least < idle, need.hurried > 0
+    reserve = _lasting(t, need.thrust - usable_thrust(vehicle))
+    inversions = _inversions(path, need, sinking > 0, wild | above | below | lag | reserve)
+    for inversion in inversions:
+        sinking[(t >= inversion.start) & (t <= inversion.end)] = 0
+    falling, meant = _lasting(t, sinking), np.ones(len(t), bool)
+    for i, j in _runs(sinking > 0):
+        if wild[i : j + 1].any():
+            meant[t.searchsorted(t[i] - _BLURRED) : t.searchsorted(t[j] + _BLURRED)] = False
+
+    def found(kind: Any, mask: np.ndarray, values: Array, worst: Any = np.max) -> list[Overload]:
+        return [Overload(t[i], t[j], kind, worst(values[i : j + 1])) for i, j in _runs(mask)]
+
+    overloads = found("falling", falling, fall)
+    overloads += found("above", above & meant, need.most)
+    overloads += found("below", below & meant, need.least, np.min)
+    share = need.thrust * vehicle.hover_fractions.max() / GRAVITY
+    for lesser in (found("reserve", reserve, share), found("lag", lag & meant, need.hurried)):
+        told = np.zeros(len(t), bool)
+        for one in overloads:
+            told[t.searchsorted(one.start - _BLURRED) : t.searchsorted(one.end + _BLURRED)] = True
+        overloads += [
+            o for o in lesser if not told[slice(*t.searchsorted([o.start, o.end + 1e-9]))].any()
+        ]
+    least = np.where(meant, need.least, idle).min()
+    most = np.where(meant, need.most, share).max()
+    return Demand(least, most, tuple(sorted(overloads, key=lambda one: one.start)), inversions)
+
+
+def inversions(path: Piecewise, vehicle: Vehicle) -> tuple[Inversion, ...]:
+    """Those of `demand`, but quickly where the path never nears free fall."""
+    powers = np.arange(2, TERMS)
+    terms = path.coefficients[:, 2, 2:] * np.diff(path.breaks)[:, None] ** (powers - 2)
+    climbs = terms @ (powers * (powers - 1) * np.linspace(0, 1, 9)[:, None] ** (powers - 2)).T
+    return demand(path, vehicle).inversions if climbs.min() < -_NEARLY_FALLING else ()
+
+
+def usable_thrust(vehicle: Vehicle) -> float:
+    """What a path may take, leaving the rest for feedback [m/s²]."""
+    most = GRAVITY / vehicle.hover_fractions.max()
+    return max(_USABLE_THRUST * most, (most + GRAVITY) / 2)
+
+
+def _lasting(t: Array, lacking: Array) -> np.ndarray:
+    """Where an acceleration is lacking for long enough to leave the vehicle behind."""
+    mask = lacking > 0
+    for i, j in _runs(mask):
+        lost_speed = lacking[i : j + 1].sum() * (t[-1] / max(len(t) - 1, 1))
+        mask[i : j + 1] = lost_speed * ((t[j] - t[i]) / 2 + _CATCHING_UP) > NEAR
+    return mask
+
+
+def _inversions(
+    path: Piecewise, need: Effort, steep: np.ndarray, beyond: np.ndarray
+) -> tuple[Inversion, ...]:
+    t, spans = need.time, list[list[float]]()
+    for i, j in _runs(steep):
+        if spans and t[i] - spans[-1][1] < _LEAD_IN + _LEAD_OUT:
+            spans[-1][1] = t[j]
+        else:
+            spans.append([t[i], t[j]])
+    found = []
+    for (first, last), (following, _) in itertools.pairwise([*spans, [math.inf] * 2]):
+        start, earliest = first - _LEAD_IN, last + _LEAD_OUT
+        if start <= 0 or earliest > path.duration:
+            continue
+        ends = np.linspace(earliest, min(last + _PULL_OUT, following - _LEAD_IN, path.duration), 50)
+        end = ends[np.append(path.evaluate(ends[:-1], 1)[:, 2] > -_PULLED_OUT, True).argmax()]
+        part = slice(*t.searchsorted([start, end]))
+        if part.stop > part.start and not beyond[part].any():
+            position, velocity = (path.evaluate(t[part], order)[:, :3] for order in (0, 1))
+            speed = np.linalg.norm(velocity, axis=1)
+            peaks = need.thrust[part], speed, need.rate[part], need.turning[part]
+            thrust, top_speed, rate, turning = (float(values.max()) for values in peaks)
+            low, high = tuple(position.min(axis=0).tolist()), tuple(position.max(axis=0).tolist())
+            found.append(Inversion(start, end, thrust, top_speed, rate, turning, low, high))
+    return tuple(found)
 
 
 def thrust_fractions(path: Piecewise, vehicle: Vehicle, t: Array) -> Array:
-    """(times, rotors): the thrust fractions that fly the path."""
+    """(times, rotors): the thrust fractions that fly the path and its yaw exactly, without drag."""
     flat = np.concatenate([path.evaluate(t, order) for order in range(5)], axis=1)
     return _rotor_map(vehicle.rotor_count).map(len(t))(flat.T, Body.values(vehicle)).full().T
 
@@ -88,6 +193,12 @@ def eased(path: P, vehicle: Vehicle, share: float) -> P:
             return path
         # The quickest terms fall with the fifth power of time, so this does not overshoot.
         path = path.slowed(np.clip((used / share) ** 0.2, 1.03, 1.5))
+
+
+def exact_range(path: Piecewise, vehicle: Vehicle) -> tuple[float, float]:
+    """The least and the most of the `thrust_fractions`."""
+    fractions = thrust_fractions(path, vehicle, _probes(path))
+    return fractions.min(), fractions.max()
 
 
 def _probes(path: Piecewise) -> Array:

@@ -25,7 +25,7 @@ class Feedforward:
 
 
 def feedforward(
-    body: Body, flat: ca.SX, *, least_lift: float | None = None, mixer: ca.SX | None = None
+    body: Body, flat: ca.SX, *, least_lift: float | ca.SX | None = None, mixer: ca.SX | None = None
 ) -> Feedforward:
     """Invert the equations of motion. Every output is finite for every finite input.
 

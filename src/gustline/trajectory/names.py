@@ -176,6 +176,7 @@ _SHAPES: dict[str, Callable[..., Trajectory]] = {
     "hover": _hover,
     "circle": Trajectory.circle,
     "lemniscate": Trajectory.lemniscate,
+    "loop": Trajectory.loop,
     "random": _random,
     "knot": _knot,
     "standard-circle": standard.standard_circle,

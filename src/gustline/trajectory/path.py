@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gustline.files.documents import require
-from gustline.trajectory import formats, heading, samples, shapes, waypoints
+from gustline.trajectory import formats, heading, loop, samples, shapes, waypoints
 from gustline.trajectory.heading import Yaw
 from gustline.trajectory.piecewise import Piecewise, constant, point, poses, require_above_zero
 from gustline.trajectory.route import Route
@@ -109,6 +109,21 @@ class Trajectory(Piecewise):
     ) -> Self:
         """A figure of eight, `radius` (sin a, ½ sin 2a), that has `speed` where it crosses."""
         return cls._of(shapes.lemniscate(radius, speed, duration, ramp, height), yaw)
+
+    @classmethod
+    def loop(
+        cls,
+        *,
+        radius: float = 1.5,
+        speed: float | None = None,
+        height: float = 3.0,
+        yaw: float = 0.0,
+    ) -> Self:
+        """A vertical loop along x, which rises 2 `radius` [m] from `height` [m], from rest to rest.
+
+        It is entered at `speed` [m/s]; by default, one that needs about 2.7 g of thrust.
+        """
+        return cls._of(loop.loop(radius, speed, height), yaw)
 
     @classmethod
     def random(

@@ -23,7 +23,7 @@ def command(
         typer.Argument(
             metavar="TRAJECTORY",
             help="A file of waypoints, samples or polynomials, a mission, or a shape: hover, "
-            "circle, lemniscate, random, knot, standard-circle, thesis-circle, thesis-random or "
+            "circle, lemniscate, loop, random, knot, standard-circle, thesis-circle, thesis-random or "
             "identification. Options follow a colon, as in circle:radius=2,speed=3.",
         ),
     ],
@@ -97,7 +97,10 @@ def command(
     if need is None:
         print("Rotor thrust  not checked: give --vehicle")
     else:
-        print(f"Rotor thrust  {need.least:.0%} to {need.most:.0%} of full, before drag")
+        drag = "before drag" if airframe and airframe.drag is None else "with drag"
+        print(f"Rotor thrust  {need.least:.0%} to {need.most:.0%} of full, {drag}")
+        for flip in need.inversions[:_LISTED_OVERLOADS]:
+            print(f"Acrobatic     from {flip.start:.2f} s to {flip.end:.2f} s, with a free heading")
         if need.overloads:
             print("The path exceeds the vehicle's thrust. Lower its speed or acceleration:")
         for overload in need.overloads[:_LISTED_OVERLOADS]:

@@ -69,7 +69,7 @@ class Contact:
         memory.airborne_for -= elapsed
         above = verdict.tracking & (targets.error[2] < -_HELD_ABOVE - unsure)
         sinks = (estimate.sink > _SINKING) & (self._falling(estimate) < estimate.sink / 3)
-        carried = above & sinks & (abs(velocity[2]) < _FASTEST_DECK)
+        carried = above & sinks & (abs(velocity[2]) < _FASTEST_DECK) & ~targets.acrobatic
         pace = jit.select(estimate.sink > _RESTING, _FIRMLY, 1.0)
         memory.held_for = jit.select(carried, memory.held_for + pace * elapsed, 0.0)
         held = memory.held_for > _HELD_FOR
@@ -93,6 +93,7 @@ class Contact:
         with jit.when(~verdict.grounded):
             memory.lowest = jit.minimum(memory.lowest, height)
             still = sum(velocity[i] * velocity[i] for i in range(3)) < least_speed * least_speed
+            still &= ~targets.acrobatic  # The top of a flip is no ground.
             gained = jit.maximum(memory.forgone + (estimate.sink - _BALANCED) * elapsed, 0.0)
             memory.forgone = jit.select(still, gained, 0.0)
             memory.since_note += elapsed

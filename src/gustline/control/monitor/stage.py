@@ -23,9 +23,11 @@ from gustline.control.signals import (
 )
 from gustline.vehicle import Status
 from gustline.vehicle.dynamics import BODY_RATES, QUATERNION
+from gustline.vehicle.rotations import rotation_matrix
 
 # Cosines of the tilt at which the fallback takes over, and hands back.
 _UPSET, _RIGHTED = math.cos(math.radians(100)), math.cos(math.radians(45))
+_OFF_PLAN = math.cos(math.radians(70))
 _SHAKEN_FOR = 4.0  # s, by when gentler feedback would have calmed it
 _UPSET_FOR = 1.2  # s, by when a vehicle that obeys is upright
 _RIGHTING_RATE = 20.0  # rad/s; that time runs faster for one that spins beyond it
@@ -104,6 +106,11 @@ class Monitor:
 
         _, x, y, _ = (estimate.state[QUATERNION][i] for i in range(4))
         memory.upset = 1 - 2 * (x * x + y * y) < jit.select(memory.upset, _RIGHTED, _UPSET)
+        with jit.when(verdict.tracking & last.targets.acrobatic):
+            # In a loop, it is upset only if it also leans far from its plan.
+            planned = rotation_matrix(jit.read(last.targets.states[0, QUATERNION]))[:, 2]
+            axis = rotation_matrix(forecast.symbols.state[QUATERNION])[:, 2]
+            memory.update(upset=memory.symbols.upset * (ca.dot(axis, planned) < _OFF_PLAN))
         memory.toppled = memory.upset & verdict.tracking & (memory.since_jump > _SETTLED)
         memory.toppled &= ~estimate.jumped
         spin = sum(estimate.state[BODY_RATES][i] * estimate.state[BODY_RATES][i] for i in range(3))

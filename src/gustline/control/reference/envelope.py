@@ -10,9 +10,9 @@ from gustline.control.reference.slip import Attempt
 from gustline.control.reference.transition import Departure
 from gustline.control.settings import Limits
 from gustline.control.signals import Setup
+from gustline.trajectory.feasibility import usable_thrust
 from gustline.vehicle import GRAVITY, Vehicle
 
-_USABLE_THRUST = 0.95
 _CATCHING_UP = 0.7 * GRAVITY  # m/s², of the governor
 _MARGIN, _RATE_MARGIN = 0.95, 0.8  # of a limit
 # The acceleration [g], the body rate [rad/s], the share of the angular acceleration that hover
@@ -35,19 +35,13 @@ class Pace(NamedTuple):
     thrust: float
 
 
-def _usable_thrust(vehicle: Vehicle) -> float:
-    """[m/s²]"""
-    most = GRAVITY / vehicle.hover_fractions.max()
-    return max(_USABLE_THRUST * most, (most + GRAVITY) / 2)
-
-
 def paces(vehicle: Vehicle, limits: Limits, slew: float = math.inf) -> tuple[Pace, Pace]:
     """The easy and the urgent one. `slew` is the autopilot's limit in roll and pitch [rad/s²]."""
     speed = min(speed_scale(vehicle.arm), _MARGIN * (limits.speed or math.inf))
     rate = _RATE_MARGIN * (limits.body_rate or math.inf)
     snap = GRAVITY * angular_authority(vehicle)[:2].min()
     most_snap = GRAVITY * _SLEW_SHARE * slew
-    spare = _usable_thrust(vehicle) - GRAVITY
+    spare = usable_thrust(vehicle) - GRAVITY
     easy, urgent = (
         Pace(
             speed,
@@ -67,13 +61,13 @@ def _tilt_tangent(limits: Limits) -> float:
 
 def approach_acceleration(vehicle: Vehicle, limits: Limits) -> float:
     """The governor's [m/s²]."""
-    spare = _usable_thrust(vehicle) - GRAVITY
+    spare = usable_thrust(vehicle) - GRAVITY
     return min(_CATCHING_UP, 0.8 * GRAVITY * _tilt_tangent(limits), 0.8 * spare)
 
 
 def set_up_governor(routine: jit.Routine, vehicle: Vehicle, limits: Limits) -> None:
     envelope = routine.record(Envelope)
-    envelope.thrust, envelope.tilt_tangent = _usable_thrust(vehicle), _tilt_tangent(limits)
+    envelope.thrust, envelope.tilt_tangent = usable_thrust(vehicle), _tilt_tangent(limits)
     envelope.approach_speed = paces(vehicle, limits)[0].speed
     envelope.approach_acceleration = approach_acceleration(vehicle, limits)
     envelope.speed = limits.speed or 1e3

@@ -8,13 +8,15 @@ import math
 from typing import NamedTuple
 
 import casadi as ca
+import numpy as np
 
 from gustline import jit
 from gustline.control.model.symbols import clip, clip_norm
-from gustline.vehicle import GRAVITY, State
+from gustline.control.reference.transition import ORDERS
+from gustline.trajectory.feasibility import LEAST_LIFT
+from gustline.vehicle import GRAVITY, Array, State
 from gustline.vehicle.rotations import heading
 
-LEAST_LIFT = 0.15 * GRAVITY  # m/s², of upward specific force
 _POSITION_GAIN, _VELOCITY_GAIN, BOX_GAIN = 2.0, 5.0, 6.0  # 1/s
 BRAKING_SHARE = 0.6  # of the approach's acceleration
 _STRAINING = 0.8  # of the thrust; below that it is a limit that holds it back
@@ -45,10 +47,17 @@ class Forces(NamedTuple):
     """What is learned adds this acceleration."""
     sag: ca.SX
     """How far the vehicle hangs below its path, which shows that less thrust is spare."""
+    free: ca.SX
+    """1 in a loop or a flip, which was judged whole and is followed as it is."""
 
 
-def leashed(offset: ca.SX, goal: ca.SX, vehicle: State, limits: Envelope) -> ca.SX:
-    """Drag the point's (4, 2) offset and its rate along, if the vehicle is far from it."""
+def leashed(
+    offset: ca.SX, goal: ca.SX, vehicle: State, limits: Envelope, any_heading: ca.SX
+) -> ca.SX:
+    """Drag the point's (4, 2) offset and its rate along, if the vehicle is far from it.
+
+    While `any_heading` will do, the point's is the vehicle's, and so returns from there.
+    """
     errors = ca.horzcat(vehicle.position, vehicle.velocity) - goal[:3, :] - offset[:3, :]
     leashes = (limits.max_error, _LEASH_RATE * limits.max_error)
     # Height has a leash of its own, so that an error sideways does not hide one downwards.
@@ -58,6 +67,7 @@ def leashed(offset: ca.SX, goal: ca.SX, vehicle: State, limits: Envelope) -> ca.
     ]
     turned = _wrapped(heading(vehicle.quaternion_wxyz) - goal[3, 0] - offset[3, 0])
     yaw = ca.horzcat(turned - clip(turned, -_YAW_LEASH, _YAW_LEASH), 0)
+    yaw = ca.if_else(any_heading, ca.horzcat(turned, -goal[3, 1] - offset[3, 1]), yaw)
     return offset + ca.vertcat(errors - ca.horzcat(*shown), yaw)
 
 
@@ -129,10 +139,11 @@ def steer(
     slowest, fastest = (_arrival_speed(each, BOX_GAIN, limits) for each in room)
     wanted = clip(clip_norm(wanted, limits.speed), -slowest, fastest)
     acceleration = _feasible((wanted - velocity) / h, climb_error, forces, limits)
+    acceleration = ca.if_else(forces.free, needed[:3] + pull, acceleration)
 
     carried = ca.vertcat(0, 0, GRAVITY) - forces.disturbance
     straining = ca.norm_2(acceleration + carried) > _STRAINING * limits.thrust
-    lacking = straining * (ca.norm_2(needed[:3] + carried) - limits.thrust)
+    lacking = (1 - forces.free) * straining * (ca.norm_2(needed[:3] + carried) - limits.thrust)
     yaw = _turning(offset[3, :], needed[3], gain, limits)
     return ca.vertcat(acceleration - needed[:3], yaw), lacking
 
@@ -140,3 +151,12 @@ def steer(
 def coast(offset: ca.SX, acceleration: ca.SX, h: ca.SX) -> ca.SX:
     position, velocity = ca.horzsplit(offset)
     return ca.horzcat(position + h * (velocity + h / 2 * acceleration), velocity + h * acceleration)
+
+
+def coasted(governed: Array, elapsed: float) -> Array:
+    """`coast` in numbers: from a (4, 3) offset to one with all the orders of a flat output."""
+    offset = np.zeros((4, ORDERS))
+    offset[:, :3] = governed
+    offset[:, 0] += elapsed * (offset[:, 1] + elapsed / 2 * offset[:, 2])
+    offset[:, 1] += elapsed * offset[:, 2]
+    return offset

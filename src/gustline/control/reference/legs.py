@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from gustline.control.reference.setpoints import FARTHEST, Setpoint, Stream
 from gustline.trajectory import Trajectory
+from gustline.trajectory.feasibility import Inversion
 from gustline.trajectory.piecewise import TERMS
 from gustline.vehicle import Array
 
@@ -24,6 +25,7 @@ class Timed:
     trajectory: Trajectory
     start: float | None = None
     """On the caller's clock."""
+    inversions: tuple[Inversion, ...] = ()
 
     @property
     def starts_at_rest(self) -> bool:
@@ -84,11 +86,14 @@ class Leg:
     """To new limits."""
     then: "Leg | None" = None
     """What comes after, if that is known."""
+    inversions: tuple[Inversion, ...] = ()
 
 
-def following(trajectory: Trajectory, began: float) -> Leg:
-    duration = trajectory.duration
-    return Leg(trajectory.breaks, trajectory.coefficients, began, began + duration, duration)
+def following(goal: Timed, began: float) -> Leg:
+    path, ends = goal.trajectory, began + goal.trajectory.duration
+    return Leg(
+        path.breaks, path.coefficients, began, ends, path.duration, inversions=goal.inversions
+    )
 
 
 def _line(position: ArrayLike, velocity: ArrayLike = 0.0, yaw: float = 0.0) -> Array:

@@ -9,7 +9,8 @@ import numpy as np
 from gustline import jit
 from gustline.control.estimation.clock import ClockMemory
 from gustline.control.reference import easing, envelope, legs
-from gustline.control.reference.governor import Envelope
+from gustline.control.reference.acrobatics import Programme
+from gustline.control.reference.governor import Envelope, coasted
 from gustline.control.reference.legs import Goal, Landing, Leg, Stop, TakeOff, Timed
 from gustline.control.reference.preview import LONGEST_COAST, Course, Queried, ReferenceMemory
 from gustline.control.reference.setpoints import Setpoint, Stream
@@ -18,6 +19,7 @@ from gustline.control.reference.tightening import Tightening, loosest
 from gustline.control.reference.transition import ORDERS, Blend, Departure
 from gustline.control.settings import Limits, Settings
 from gustline.control.signals import Estimate, Forecast, Setup, Targets, Verdict
+from gustline.trajectory.feasibility import inversions
 from gustline.vehicle import GRAVITY, Array, Vehicle
 from gustline.vehicle.dynamics import POSITION
 
@@ -65,7 +67,13 @@ class Navigator:
         self._blend, self._slip, self._attempt = record(Blend), record(Slip), record(Attempt)
         self._longest_coast = LONGEST_COAST * record(Setup).intervals.item(0)
         record(easing.EasingTuning).bandwidth = min(settings.avionics.bandwidth or math.nan, 1e3)
-        self.goal, self._waiting, self._stream = goal, deque([goal], _MOST_WAITING), Stream()
+        self._waiting, self._stream = deque[Goal]([], _MOST_WAITING), Stream()
+        self._programme, self._limits, self._flips = (
+            Programme(routine),
+            Limits(),
+            settings.feedforward,
+        )
+        self.head_for(goal)
         self._previews, self._pressed = Stream(), -math.inf
         self._take(legs.stopping(0.0))
         record(Envelope).max_error = settings.max_error
@@ -86,6 +94,8 @@ class Navigator:
         self.bounds, self._tightening, self._replan = bounds, None, True
 
     def head_for(self, goal: Goal) -> None:
+        if isinstance(goal, Timed) and self._flips:
+            goal = replace(goal, inversions=inversions(goal.trajectory, self._vehicle))
         self.goal = goal
         self._waiting.append(goal)
 
@@ -95,6 +105,8 @@ class Navigator:
             course.departed = course.rejoined = self._departed = False
         if not verdict.tracking:
             self.tracking = False
+        elif self._programme.is_committed() and self.tracking:
+            return
         elif not self.tracking or (self._estimate.moved and self._has_moved()):
             self._rejoin()
         elif self._tightening:
@@ -106,7 +118,7 @@ class Navigator:
 
     def position(self) -> Array:
         """Where the governed reference was at the last sample's time."""
-        flat = self._memory.flat[0, :3] + self._coasted(self._memory.offsets[0], 0.0)[:3]
+        flat = self._memory.flat[0, :3] + coasted(self._memory.offsets[0], 0.0)[:3]
         return flat @ ((-self._forecast.delay) ** np.arange(ORDERS) / _TAYLOR)
 
     def _has_moved(self) -> bool:
@@ -154,7 +166,8 @@ class Navigator:
             self._take(self._leg.then)
 
     def _feasible(self) -> Array:
-        offset = self._coasted(self._memory.unleashed, self._forecast.time - self._memory.time)
+        elapsed = min(self._forecast.time - self._memory.time, self._longest_coast)
+        offset = coasted(self._memory.unleashed, elapsed)
         flat = self._query("query_course", *self._path) + offset
         if np.abs(offset).max() > _GOVERNED:
             flat[:, 3:] = 0  # those of an infeasible path, which would fling the vehicle
@@ -244,7 +257,7 @@ class Navigator:
 
     def _previewed(self, goal: Timed, began: float) -> Leg:
         """Straight previews are set-points with a velocity, and bend as their stream does."""
-        leg, previews = legs.following(goal.trajectory, began), self._previews
+        leg, previews = legs.following(goal, began), self._previews
         setpoint = goal.as_setpoint()
         if setpoint is None or began <= previews.time:
             previews.forget()
@@ -324,6 +337,7 @@ class Navigator:
             leg.duration,
             len(leg.coefficients),
         )
+        self._programme.load(leg.inversions, leg.began, self._limits)
         course.lands, self._path = leg.lands, (leg.breaks, leg.coefficients)
         self.act = self._routine.procedure("act", *self._path)
         """The rest of the step, on the leg that is now flown."""
@@ -335,11 +349,3 @@ class Navigator:
     def _leg_now(self) -> Array:
         self._routine.procedure("query_course", *self._path)()
         return self._queried.leg.copy()
-
-    def _coasted(self, governed: Array, elapsed: float) -> Array:
-        offset = np.zeros((4, ORDERS))
-        offset[:, :3] = governed
-        step = min(elapsed, self._longest_coast)
-        offset[:, 0] += step * (offset[:, 1] + step / 2 * offset[:, 2])
-        offset[:, 1] += step * offset[:, 2]
-        return offset

@@ -8,10 +8,12 @@ from gustline import jit
 from gustline.control.model.dynamics import Model
 from gustline.control.model.symbols import clip
 from gustline.control.reference import governor, slip, transition
+from gustline.control.reference.acrobatics import Acrobatics
 from gustline.control.reference.easing import Easing
-from gustline.control.reference.governor import LEAST_LIFT, Envelope
+from gustline.control.reference.governor import Envelope
 from gustline.control.reference.transition import ORDERS, Blend, Departure
-from gustline.control.signals import Estimate, Forecast, Setup, Targets, Verdict
+from gustline.control.signals import OPEN, Estimate, Forecast, Setup, Targets, Verdict
+from gustline.trajectory.feasibility import LEAST_LIFT
 from gustline.trajectory.flatness import feedforward
 from gustline.trajectory.piecewise import TERMS
 from gustline.vehicle import GRAVITY
@@ -19,7 +21,7 @@ from gustline.vehicle.dynamics import unpack
 from gustline.vehicle.rotations import heading, rotation_matrix
 
 PATH_SHAPES = (0,), (0, 4, TERMS)  # of a trajectory's breaks and coefficients
-_MOST_REFERENCE_RATE = 10.0  # rad/s
+_MOST_REFERENCE_RATE, _MOST_FLIP_RATE = 10.0, 25.0  # rad/s
 _GOVERNED = 0.5  # m/s², off the path's acceleration
 _PRESS_GAIN, _PRESS_FROM, _MOST_PRESS, _PRESS_MEMORY = 6.0, 0.01, 0.3, 0.3  # 1, m, m and s
 LONGEST_COAST = 2  # first intervals, for which the governor's last acceleration holds
@@ -100,16 +102,20 @@ def _target(model: Model, flatness: bool) -> ca.Function:
     # The path's jerk and snap mean little where the governor has left it.
     governed[:3, 3:] /= 1 + ca.sumsqr(offset[:3, 2])
     shown = governed if flatness else ca.horzcat(governed[:, :2], ca.SX(4, 3))
-    ideal = feedforward(model.body, shown, least_lift=LEAST_LIFT, mixer=model.known.mixer)
-    state, fractions = ideal.state, clip(ideal.thrust_fractions, 0, 1)
-    rates = clip(state.body_rates, -_MOST_REFERENCE_RATE, _MOST_REFERENCE_RATE)
+    free, mixer = ca.SX.sym("free"), model.known.mixer
+    least_lift = ca.if_else(free, -OPEN, LEAST_LIFT)
+    ideal = feedforward(model.body, shown, least_lift=least_lift, mixer=mixer)
+    # In a flip the torques would be those of holding the heading, which is given up.
+    fractions = clip(ca.if_else(free, mixer[:, 0] * ideal.wrench[0], ideal.thrust_fractions), 0, 1)
+    state, fastest = ideal.state, ca.if_else(free, _MOST_FLIP_RATE, _MOST_REFERENCE_RATE)
+    rates = clip(state.body_rates, -fastest, fastest)
     inputs = (
         ca.vertcat(ca.sum1(fractions) / model.rotor_count, rates) if model.by_rates else fractions
     )
     target = ca.vertcat(state.position, state.quaternion_wxyz, state.velocity, rates)
     return ca.Function(
         "target",
-        [flat, offset, eased, heading_offset, barrier, pressed, model.constants],
+        [flat, offset, eased, free, heading_offset, barrier, pressed, model.constants],
         [target, inputs],
         {"cse": True},
     )
@@ -139,6 +145,7 @@ class Preview:
         self._envelope = program.record(Envelope).read_only
         self._memory, self._queried = program.record(ReferenceMemory), program.record(Queried)
         self._easing = Easing(program, model, setup)
+        self._acrobatics = Acrobatics(program, targets, model.by_rates)
         count = program.sizes["nodes"]
         self._pieces = program.array("pieces", count, 4, TERMS)
         self._starts, self._ahead = program.array("starts", count), program.array("ahead", count)
@@ -185,6 +192,7 @@ class Preview:
             jit.assign((offsets[0], course.handed + dragged), (memory.unleashed, course.handed))
         self._easing.run(estimate, forecast, verdict, self._course.rejoined, ca.SX(*FLAT))
         self._coast[()] = jit.minimum(forecast.time - memory.time, LONGEST_COAST * intervals[0])
+        self._permit_acrobatics(estimate, forecast, verdict)
         targets.lands = self._course.lands
         memory.time, targets.rejoined = forecast.time, self._course.rejoined
 
@@ -192,11 +200,13 @@ class Preview:
         coasted = governor.coast(last[:, :2], last[:, 2], jit.read(self._coast))
         eased = jit.read(flat[0, :, :2]) + jit.read(self._easing.offsets[0, :, :2])
         eased[3, 0] -= now.heading_offset
-        jit.assign((offsets[0, :, :2], governor.leashed(coasted, eased, unpack(now.state), limits)))
+        any_heading = self._acrobatics.memory.symbols.in_sight
+        leashed = governor.leashed(coasted, eased, unpack(now.state), limits, any_heading)
+        jit.assign((offsets[0, :, :2], leashed))
         self._measure_error(forecast)
         self._press(estimate, verdict)
-        forces = self._forces(forecast)
         for k in jit.loop(len(intervals)):
+            forces = self._forces(forecast, k)
             offset, h = jit.read(offsets[k, :, :2]), jit.read(intervals.at(k))
             goal, next_velocity = jit.read(flat[k, :, :2]), jit.read(flat[k + 1, :, 1])
             steering, _ = governor.steer(offset, goal, next_velocity, h, forces, limits)
@@ -210,12 +220,28 @@ class Preview:
             flat,
             offsets,
             self._easing.offsets,
+            self._acrobatics.free,
             turned,
             verdict.barrier.shared,
             memory.views["pressed"].shared,
             constants.shared,
             targets.states,
             targets.inputs,
+        )
+        self._acrobatics.untwist(forecast)
+
+    def _permit_acrobatics(self, estimate: Estimate, forecast: Forecast, verdict: Verdict) -> None:
+        memory = self._memory
+        detour = jit.read(memory.flat[0, :3, 1:3]) - jit.read(self._leg[0, :3, 1:3])
+        self._acrobatics.permit(
+            estimate,
+            forecast,
+            verdict,
+            ahead=self._ahead,
+            last_time=memory.symbols.time,
+            departed=self._course.departed,
+            detour=ca.vertcat(ca.vec(detour), memory.symbols.unleashed[:3, 1]),
+            thrust=self._envelope.symbols.thrust,
         )
 
     def _press(self, estimate: Estimate, verdict: Verdict) -> None:
@@ -226,8 +252,9 @@ class Preview:
         fading = memory.symbols.pressed * _PRESS_MEMORY / (_PRESS_MEMORY + now.elapsed)
         memory.update(pressed=ca.if_else(verdict.symbols.grounded, most, ca.fmin(fading, most)))
 
-    def _forces(self, forecast: Forecast) -> governor.Forces:
-        return governor.Forces(forecast.symbols.disturbance, self._targets.symbols.error[2])
+    def _forces(self, forecast: Forecast, node: jit.Value | int = 0) -> governor.Forces:
+        free = jit.read(self._acrobatics.free.at(node))
+        return governor.Forces(forecast.symbols.disturbance, self._targets.symbols.error[2], free)
 
     def _measure_error(self, forecast: Forecast) -> None:
         memory, now, flat = self._memory, forecast.symbols, self._memory.flat
