@@ -17,6 +17,9 @@ NEAR = 0.025  # m
 _INTERVAL, _MOST_SAMPLES = 0.01, 400_000  # s
 _WIDTHS = 0.03, 0.045, 0.07, 0.1, 0.15  # s, of the smoothing
 _REACH = 7  # widths, beyond which its kernel is nothing
+_AT_REST = 0.2  # m/s
+_SPARE = 0.04  # thrust fraction, that the heading gives way for
+_SLACK = 0.03  # thrust fraction, by which a motor may trail
 _UP = np.array([0.0, 0.0, 1.0])
 
 
@@ -31,14 +34,14 @@ class Effort:
     turning: Array  # rad/s²
     least: Array  # thrust fraction of any rotor
     most: Array
-    hurried: Array  # how far a command must leave its range, to lead the motor's lag
+    hurried: Array  # thrust fraction; above 0, a motor cannot change its speed as quickly
 
 
 def effort(path: Piecewise, vehicle: Vehicle) -> Effort:
     count = min(50 + int(path.duration / _INTERVAL), _MOST_SAMPLES)
     step = max(path.duration / (count - 1), _INTERVAL / 10)
     margin = math.ceil(_REACH * _WIDTHS[-1] / step) + 8
-    time = step * np.arange(-margin, round(path.duration / step) + 1 + margin)
+    time: Array = step * np.arange(-margin, round(path.duration / step) + 1 + margin)
     position, inside = _continued(path, time), slice(margin, -margin)
     heading = path.evaluate(time)[:, YAW]
 
@@ -61,11 +64,12 @@ def effort(path: Piecewise, vehicle: Vehicle) -> Effort:
 
 
 def _continued(path: Piecewise, time: Array) -> Array:
-    """Positions, which run on past both ends, so that a path in motion has no kink there."""
+    """Positions, which run on past an end that is in motion, so that it is no kink."""
     within = time.clip(0, path.duration)
     position, over = path.evaluate(within)[:, :YAW], time - within
     for end, outside in ((0.0, over < 0), (path.duration, over > 0)):
-        for order in (1, 2, 3):
+        moves = np.linalg.norm(path.evaluate(end, 1)[:YAW]) > _AT_REST
+        for order in (1, 2, 3) if moves else ():
             term = path.evaluate(end, order)[:YAW] / math.factorial(order)
             position[outside] += np.outer(over[outside] ** order, term)
     return position
@@ -101,14 +105,24 @@ def _exact(time: Array, position: Array, heading: Array, vehicle: Vehicle) -> Ef
     rate = 2 * np.arcsin(np.minimum(chord / 2, 1)) / step
     turning = _in_body(np.cross(axis, slope(slope(axis))), axis, heading)
     torque = turning @ vehicle.inertia_matrix[:2, :2]
-    mixer = np.linalg.pinv(vehicle.allocation)[:, :3]
-    fractions = np.column_stack([vehicle.mass * thrust, torque]) @ mixer.T
+    mixer = np.linalg.pinv(vehicle.allocation)
+    fractions = np.column_stack([vehicle.mass * thrust, torque]) @ mixer[:, :3].T
+    fractions += _yawing(fractions, mixer[:, 3], motor.idle_fraction)
 
     speeds = np.sqrt(fractions.clip(motor.idle_fraction, 1))
     commands = speeds + motor.time_constant * slope(speeds)
-    hurried = np.maximum(commands - 1, motor.idle_fraction**0.5 - commands).max(axis=1) - 1e-9
+    hurried = np.maximum(commands - 1, motor.idle_fraction**0.5 - commands)
+    hurried = (speeds * hurried).max(axis=1) - _SLACK
     least, most, size = fractions.min(axis=1), fractions.max(axis=1), np.hypot(*turning.T)
     return Effort(time, acceleration, thrust, rate, size, least, most, hurried)
+
+
+def _yawing(fractions: Array, shares: Array, idle: float) -> Array:
+    """The least torque about the thrust's axis, as fractions, that brings the rotors into range."""
+    used = np.abs(shares) > 1e-6 * np.abs(shares).max()
+    ends = [(end - fractions[:, used]) / shares[used] for end in (idle + _SPARE, 1 - _SPARE)]
+    low, high = np.minimum(*ends).max(axis=1), np.maximum(*ends).min(axis=1)
+    return np.outer(np.where(low < high, np.clip(0, low, high), (low + high) / 2), shares)
 
 
 def _thrust(velocity: Array, acceleration: Array, vehicle: Vehicle) -> tuple[Array, Array]:

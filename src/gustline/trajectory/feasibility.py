@@ -37,8 +37,8 @@ class Overload:
     end: float  # s
     kind: Literal["above", "below", "falling", "reserve", "lag"]
     worst: float
-    """A thrust fraction; when falling, the downward acceleration [m/s²]; for lag, the share of
-    full speed by which a motor's command would leave its range."""
+    """A thrust fraction (for lag, that by which a motor trails) or, when falling, the downward
+    acceleration [m/s²]."""
 
     def __str__(self) -> str:
         share = f"needs {self.worst:.0%} of a rotor's full thrust"

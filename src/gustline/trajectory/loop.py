@@ -48,4 +48,4 @@ def _velocity(s: Array) -> Array:
     for harmonic, share in enumerate((_SLOWING / 4, 1 - _SLOWING / 2, _SLOWING / 4)):
         a, a1, a2 = (1j * math.tau * harmonic * _RISE.deriv(order)(s) for order in range(3))
         total += share * np.exp(a) * np.array([np.ones_like(a), a1, a2 + a1**2])
-    return total  # type: ignore[return-value]
+    return total
