@@ -41,7 +41,8 @@ def effort(path: Piecewise, vehicle: Vehicle) -> Effort:
     count = min(50 + int(path.duration / _INTERVAL), _MOST_SAMPLES)
     step = max(path.duration / (count - 1), _INTERVAL / 10)
     margin = math.ceil(_REACH * _WIDTHS[-1] / step) + 8
-    time: Array = step * np.arange(-margin, round(path.duration / step) + 1 + margin)
+    time = np.arange(-margin, round(path.duration / step) + 1 + margin, dtype=np.float64)
+    time *= step
     position, inside = _continued(path, time), slice(margin, -margin)
     heading = path.evaluate(time)[:, YAW]
 
@@ -105,7 +106,7 @@ def _exact(time: Array, position: Array, heading: Array, vehicle: Vehicle) -> Ef
     rate = 2 * np.arcsin(np.minimum(chord / 2, 1)) / step
     turning = _in_body(np.cross(axis, slope(slope(axis))), axis, heading)
     torque = turning @ vehicle.inertia_matrix[:2, :2]
-    mixer = np.linalg.pinv(vehicle.allocation)
+    mixer = np.linalg.pinv(vehicle.allocation).astype(np.float64)
     fractions = np.column_stack([vehicle.mass * thrust, torque]) @ mixer[:, :3].T
     fractions += _yawing(fractions, mixer[:, 3], motor.idle_fraction)
 

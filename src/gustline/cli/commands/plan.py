@@ -23,8 +23,9 @@ def command(
         typer.Argument(
             metavar="TRAJECTORY",
             help="A file of waypoints, samples or polynomials, a mission, or a shape: hover, "
-            "circle, lemniscate, loop, random, knot, standard-circle, thesis-circle, thesis-random or "
-            "identification. Options follow a colon, as in circle:radius=2,speed=3.",
+            "circle, lemniscate, loop, random, knot, standard-circle, thesis-circle, "
+            "thesis-random or identification. Options follow a colon, as in "
+            "circle:radius=2,speed=3.",
         ),
     ],
     vehicle: Annotated[
