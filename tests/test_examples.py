@@ -22,6 +22,9 @@ CHECKS = {
         n["helped"].rmse < 0.9 * n["alone"].rmse
         and n["helped"].errors[:, 2].std() < 0.75 * n["alone"].errors[:, 2].std()
     ),
+    "obstacles": lambda n: (
+        0.1 < min(n["flown"]) < 0.4 and np.allclose(n["state"].position, (12, 0, 2), atol=0.02)
+    ),
     "replan": lambda n: np.allclose(n["state"].position, (5, 5, 3), atol=0.05),
     "take_off_and_land": lambda n: (
         np.allclose([n["aloft"].position, n["landed"].position], [(0, 0, 1), (3, 0, 0)], atol=0.05)

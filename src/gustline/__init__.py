@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from gustline.control import Belief, Controller, Limits, Setpoint, Settings
     from gustline.files import InputError
     from gustline.trajectory import Trajectory
-    from gustline.vehicle import Command, State, Status, Vehicle
+    from gustline.vehicle import Command, Obstacle, State, Status, Vehicle
 
 __version__ = "0.2.0.dev0"
 
@@ -17,6 +17,7 @@ __all__ = [
     "Controller",
     "InputError",
     "Limits",
+    "Obstacle",
     "Setpoint",
     "Settings",
     "State",
@@ -31,6 +32,7 @@ _HOMES = {
     "Controller": "control",
     "InputError": "files",
     "Limits": "control",
+    "Obstacle": "vehicle",
     "Setpoint": "control",
     "Settings": "control",
     "State": "vehicle",

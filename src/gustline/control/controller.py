@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import msgspec
 import numpy as np
@@ -21,6 +21,8 @@ from gustline.control.monitor.diagnosis import CAUSES, Cause
 from gustline.control.mpc import stage as mpc
 from gustline.control.mpc.problem import Formulation
 from gustline.control.output import stage as output
+from gustline.control.reference import detour
+from gustline.control.reference import obstacles as watched
 from gustline.control.reference.legs import Goal, Landing, Stop, TakeOff, Timed
 from gustline.control.reference.navigator import Navigator
 from gustline.control.reference.setpoints import Setpoint
@@ -30,8 +32,9 @@ from gustline.control.step import Structure, record_step
 from gustline.files.documents import require
 from gustline.ocp import growing_grid
 from gustline.trajectory import Trajectory
-from gustline.vehicle import Array, Command, State, Status, Vehicle
+from gustline.vehicle import Array, Command, Obstacle, State, Status, Vehicle
 from gustline.vehicle.dynamics import POSITION
+from gustline.vehicle.obstacle import MOST_OBSTACLES
 
 _MOST_RATES = (10.0, 10.0, 4.0)  # rad/s, asked of an inner rate loop
 _MOST_TURN = 1.0  # rad, by which a plan may set an attitude loop's set-point off the vehicle
@@ -52,6 +55,7 @@ class Controller:
         model: A `Belief`, or the path of a saved one, to start from.
         actuation: "rotors", or for an autopilot that takes thrust with them, "rates" or "attitude".
         limits: Soft limits on the state. They replace those of the settings.
+        max_obstacles: The room that is compiled for `set_obstacles`, up to 100.
         residual: What to add to the learner's model: a `Network`, a `Learner`, a function from
             the `State` and the thrust fractions, as CasADi symbols, to an acceleration in the body
             frame [m/s²] and perhaps an angular one [rad/s²], or a list of those.
@@ -69,6 +73,7 @@ class Controller:
         model: Belief | str | os.PathLike[str] | None = None,
         actuation: Actuation = "rotors",
         limits: Limits | None = None,
+        max_obstacles: int = 0,
         residual: Residual | Sequence[Residual] | None = None,
     ) -> None:
         if not isinstance(vehicle, Vehicle):
@@ -83,12 +88,16 @@ class Controller:
             actuation in ("rotors", "rates", "attitude"),
             f"no actuation {actuation!r}; give rotors, rates or attitude.",
         )
+        require(
+            max_obstacles in range(MOST_OBSTACLES + 1),
+            f"`max_obstacles` is {max_obstacles!r}; give a whole number, 0 to {MOST_OBSTACLES}.",
+        )
         if not isinstance(settings, Settings):
             settings = Settings.load(settings or "default")
         if model is not None and not isinstance(model, Belief):
             model = Belief.load(model)
 
-        self.actuation = actuation
+        self.actuation, self.max_obstacles = actuation, int(max_obstacles)
         self.settings = msgspec.structs.replace(settings, limits=limits or settings.limits)
         self._vehicle, self._dt, self._delay = vehicle, dt, delay + vehicle.motor.delay
         inputs: Inputs = "rotors" if actuation == "rotors" else "rates"
@@ -103,15 +112,19 @@ class Controller:
             learning.form,
             bool(self._observers),
             settings.feedforward,
-            Formulation.of(self.settings, inputs == "rates"),
+            Formulation.of(self.settings, inputs == "rates", max_obstacles > 0),
             added.terms,
+            self.max_obstacles,
         )
         self._code = jit.compiled(record_step, self._structure)
         self._start(goal)
 
     def reset(self) -> None:
-        """Be as newly made: forget what was learned, and start the reference afresh."""
+        """Forget what was learned, and start the reference afresh. The obstacles stay."""
+        before = self._routine
         self._start(self._navigator.goal)
+        if self.max_obstacles:
+            watched.carry_over(before, self._routine)
 
     def set_reference(
         self, trajectory_or_position: Trajectory | Setpoint | ArrayLike, start: float | None = None
@@ -132,12 +145,12 @@ class Controller:
 
     def stop(self) -> None:
         """Brake, and hold the place where that ends."""
-        self._navigator.head_for(Stop())
+        self._head_from_here(Stop())
 
     def take_off(self, height: float) -> None:
         """Climb by `height` [m] from where the vehicle is, and hold there."""
         require(0 < height <= 1e4, f"the height is {height}; give metres above the vehicle.")
-        self._navigator.head_for(TakeOff(height))
+        self._head_from_here(TakeOff(height))
 
     def land(self, velocity: ArrayLike = (0.0, 0.0)) -> None:
         """Descend until something carries the vehicle, and idle there.
@@ -146,7 +159,21 @@ class Controller:
         """
         x, y = numbers(velocity, 2, "a deck's velocity").tolist()
         require(math.hypot(x, y) < 100, f"the deck's velocity is {x, y}; give metres a second.")
-        self._navigator.head_for(Landing((x, y)))
+        self._head_from_here(Landing((x, y)))
+
+    def _head_from_here(self, goal: Goal) -> None:
+        """On a detour, the place that is meant is the vehicle's, and not the path's."""
+        is_new = self.max_obstacles > 0 and type(goal) is not type(self._navigator.goal)
+        if is_new and detour.is_under_way(self._routine) and not self._targets.acrobatic:
+            self._navigator.tracking = False  # so it sets out from the vehicle
+        self._navigator.head_for(goal)
+
+    def set_obstacles(self, obstacles: Iterable[Obstacle], time: float | None = None) -> None:
+        """Keep clear of these, in place of the last list. Nothing is compiled.
+
+        `time` is when they were there, on the clock of `step` [s]; by default the next step.
+        """
+        watched.report(self._reported, obstacles, time)
 
     def set_limits(self, limits: Limits | None) -> None:
         """Keep to these from the next step on. Nothing is compiled.
@@ -169,6 +196,8 @@ class Controller:
         self._bounds = self._navigator.bounds
         settings = msgspec.structs.replace(self.settings, limits=self._bounds)
         self._write_setup(self._routine.record(Setup), settings)
+        if self.max_obstacles:
+            detour.set_up(self._routine, self._vehicle, self._bounds)
         mpc.set_up(self._routine, settings)
 
     def step(
@@ -249,6 +278,9 @@ class Controller:
         self._perceive = routine.procedure("perceive")
         self._navigator = Navigator(routine, vehicle, settings, goal)
         self._bounds = self._navigator.bounds
+        self._reported = routine.record(watched.Reported) if self.max_obstacles else None
+        if self.max_obstacles:
+            detour.set_up(routine, vehicle, self._bounds)
         self._estimate, self._targets = routine.record(Estimate), routine.record(Targets)
         self._verdict = routine.record(Verdict)
         self._plan, self._output = routine.record(Plan), routine.record(Output)

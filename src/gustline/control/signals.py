@@ -25,6 +25,9 @@ SENSORS = (
 OPEN = 1e4
 """Stands for a limit that is not set."""
 
+PLANES = 2
+"""At each node, between the vehicle and the nearest obstacles."""
+
 
 class Setup(Record):
     """What stays the same through a flight. The `Controller` writes it."""
@@ -138,6 +141,7 @@ class Targets(Record):
 
     states = field("SI", "nodes", RIGID_STATES)
     inputs = field("input", "nodes", "inputs")
+    planes = field("1, 1, 1 and m", "nodes", "planes")  # (n, c) for each: n · position ≥ c
     error = field("m", 3)  # from the vehicle to the nearest path that it could fly
     lacking = field("m/s²")  # what the path asks beyond the thrust
     lands = flag()  # they descend until something carries the vehicle

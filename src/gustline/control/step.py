@@ -28,11 +28,12 @@ class Structure:
     feedforward: bool
     formulation: Formulation
     terms: tuple[Term, ...] = ()
+    obstacles: int = 0  # the room for them
 
 
 def record_step(program: jit.Program, structure: Structure) -> None:
     model = Model(structure.rotor_count, structure.actuation, structure.form, structure.terms)
-    program.sizes |= model.sizes | structure.formulation.sizes
+    program.sizes |= model.sizes | structure.formulation.sizes | {"obstacles": structure.obstacles}
     terms = TermValues(program, model)
     setup = program.record(signals.Setup).read_only
     sample = program.record(signals.Sample).read_only
@@ -60,6 +61,7 @@ def record_step(program: jit.Program, structure: Structure) -> None:
 
     # Between the two, the `Controller` turns the reference to a new goal, if it has one.
     def act(*path: jit.View) -> None:
+        reference.watch(sample, estimate, forecast, verdict)
         with jit.when(verdict.tracking):
             reference.run(estimate, forecast, verdict, *path)
         mpc.run(forecast, verdict, targets)

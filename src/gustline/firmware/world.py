@@ -108,7 +108,7 @@ def require_supported(scenario: Scenario) -> None:
             f"firmware brings its own avionics, so the scenario's `{key}` does not apply. Choose "
             "calm, windy or gusty; `link` sets the delays.",
         )
-    for key in ("deck", "slung_load"):
+    for key in ("deck", "slung_load", "obstacles"):
         require(not getattr(scenario, key), f"firmware cannot fly the scenario's `{key}`.")
     signals = scenario.signals
     flaws = [getattr(signals, name) for name in signals.__struct_fields__] if signals else []

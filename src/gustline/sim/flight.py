@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -141,6 +142,19 @@ class Flight:
         return (
             self.position if self.true_position is None else self.true_position
         ) - self.reference
+
+    @property
+    def clearances(self) -> Array | None:
+        """At each step, the distance from the nearest of the scenario's obstacles [m]."""
+        obstacles = self.setup.scenario.obstacles if self.setup.scenario else ()
+        position = self.position if self.true_position is None else self.true_position
+        each = (obstacle.clearance(position, self.time) for obstacle in obstacles)
+        return reduce(np.minimum, each) if obstacles else None
+
+    @property
+    def clearance(self) -> float | None:
+        """The least of those [m]."""
+        return None if (clearances := self.clearances) is None else float(clearances.min())
 
     @property
     def diagnoses(self) -> list[Diagnosis]:

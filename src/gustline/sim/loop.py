@@ -32,7 +32,7 @@ class Pilot(Protocol):
     """Anything that steps like a `Controller`.
 
     Its `actuation`, `belief` and `diagnosis` are read if present. Without an `actuation`, the form
-    of its first command tells it.
+    of its first command tells it. Its `set_obstacles`, if present, is given the scenario's.
     """
 
     def step(self, t: float, state: State, /) -> Command: ...
@@ -114,11 +114,14 @@ def _run(
     progress_due, stated = 0.0, world.actuation
     unheeded = 0  # steps in a row whose command turns by its rates alone
     references: list[list[float]] = []
+    warn = getattr(controller, "set_obstacles", None) if world.scenario.obstacles else None
     while (time := world.time) <= duration:
         if not references:
             references = trajectory.evaluate(world.coming_times()[::-1])[:, :3].tolist()
         reference = references.pop()
         state = world.sense()
+        if warn:
+            warn(world.sense_obstacles())
         began = perf_counter()
         given = controller.step(time, state)
         step_time = perf_counter() - began

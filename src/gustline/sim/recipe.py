@@ -36,6 +36,7 @@ from gustline.vehicle import Vehicle
 
 _FILE_OPTIONS = ("trajectory", "vehicle", "scenario", "settings", "model")
 _CHANGEABLE = ("scenario", "settings", "vehicle", "firmware")
+_ROOM_STEP = 10  # obstacles, so that scenarios with a few more or fewer share their compiled code
 FIRMWARES = ("ardupilot", "px4")
 MPC = "mpc"
 MPC_OPTIONS = {"learner": "adaptive", "settings": "default", "model": None}  # with their defaults
@@ -194,6 +195,7 @@ class Recipe(Document, frozen=True, kw_only=True):
                     settings=settings,
                     model=self.model,
                     actuation=actuation,
+                    max_obstacles=_ROOM_STEP * math.ceil(len(scenario.obstacles) / _ROOM_STEP),
                 )
         elif own:
             made = own.make(vehicle, trajectory, dt, delay=delay)

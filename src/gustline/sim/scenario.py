@@ -26,7 +26,8 @@ from gustline.sim.avionics.parts import (
     Signals,
     require_within,
 )
-from gustline.vehicle import Array
+from gustline.vehicle import Array, Obstacle
+from gustline.vehicle.obstacle import require_obstacles
 
 
 class Bump(Document, frozen=True, kw_only=True):
@@ -207,6 +208,9 @@ class Scenario(Document, frozen=True, kw_only=True):
     battery: Battery | None = None
     wall: Wall | None = None
     slung_load: SlungLoad | None = None
+    obstacles: tuple[Obstacle, ...] = ()  # where they are at time 0; to touch one is to crash
+    obstacle_noise: float = 0.0  # m, white, per axis of each reported centre
+    obstacle_delay: float = 0.0  # s, the reports' age, which the controller is not told
 
     imu: Imu | None = None  # with one, the controller also gets its specific force
     estimator: Estimator | None = None  # it runs on `imu`, or else on the default one
@@ -233,6 +237,9 @@ class Scenario(Document, frozen=True, kw_only=True):
         require_classes(self, link=Link, signals=Signals, wall=Wall, slung_load=SlungLoad)
         force_setattr(self, "format", 2)  # which only adds keys
         require_classes(self, deck=Deck)
+        force_setattr(self, "obstacles", require_obstacles(self.obstacles))
+        require_within(self, "obstacle_noise", 0, 10, "m")
+        require_within(self, "obstacle_delay", 0, 10, "s")
         if self.deck:
             force_setattr(self, "ground", True)
         require(

@@ -17,11 +17,12 @@ from gustline.sim.avionics.rate_loop import RateLoop
 from gustline.sim.commands import actuation_of, completed
 from gustline.sim.conditions import Conditions
 from gustline.sim.flight import Crash
+from gustline.sim.obstacles import Field
 from gustline.sim.plant import MASS, SPINS, Physics, Plant, PlantFactory, off_center
 from gustline.sim.power import Powertrain
 from gustline.sim.scenario import Scenario
 from gustline.sim.sensors import Sensors
-from gustline.vehicle import GRAVITY, Array, Command, State, Vehicle
+from gustline.vehicle import GRAVITY, Array, Command, Obstacle, State, Vehicle
 from gustline.vehicle.dynamics import BODY_RATES, POSITION, QUATERNION, RIGID_STATES, VELOCITY
 
 _PLANTS = {"builtin": "BuiltinPlant", "rotorpy": "RotorPyPlant", "gazebo": "GazeboPlant"}
@@ -59,7 +60,8 @@ class Simulation:
             f"the actuation is {actuation!r}; choose rotors, rates or attitude.",
         )
         self.actuation = actuation
-        weather, sensing, timing, onboard, linking = np.random.default_rng(scenario.seed).spawn(5)
+        streams = np.random.default_rng(scenario.seed).spawn(6)
+        weather, sensing, timing, onboard, linking, spotting = streams
         self._vehicle, self.scenario = vehicle, scenario
         self._conditions = Conditions(vehicle, scenario, weather)
         self._sensors = Sensors(vehicle, scenario, sensing)
@@ -77,6 +79,9 @@ class Simulation:
         true_vehicle = off_center(vehicle, scenario)
         carried = scenario.slung_load.mass if scenario.slung_load else 0.0
         first = _first_state(true_vehicle, scenario, start, self.conditions[MASS] + carried)
+        self._field = Field(scenario, spotting) if scenario.obstacles else None
+        inside = self._field.touched(0.0, first[POSITION]) if self._field else None
+        require(inside is None, f"the flight starts inside obstacle {inside}. Move one of them.")
         self._plant: Plant = _factory(sim)(true_vehicle, scenario, first)
         self.truth: Array = self._plant.state
         """The plant's true state, updated in place."""
@@ -133,6 +138,10 @@ class Simulation:
             reading.rotor_speeds /= math.sqrt(self._power.ground_gain)
         return self._sensors.given(self.time, reading)
 
+    def sense_obstacles(self) -> list[Obstacle]:
+        """The scenario's obstacles as they are reported now, with their noise and lateness."""
+        return self._field.reported(self.time) if self._field else []
+
     def complete(self, command: Command) -> Command:
         """The command with all that is flown and recorded of it."""
         actuation = self.actuation or actuation_of(command)
@@ -175,6 +184,11 @@ class Simulation:
             self.crash = Crash(time=self.time, cause="the state is not finite")
         elif self.scenario.ground:
             self._check_ground(sinking)
+        if (
+            self._field
+            and (hit := self._field.touched(self.time, self.truth[POSITION])) is not None
+        ):
+            self.crash = Crash(time=self.time, cause=f"it touched obstacle {hit}")
 
     def _request(self, command: Command) -> Array:
         """What the command asks for, were the battery at its nominal voltage."""

@@ -23,7 +23,7 @@ from gustline.files import InputError, require_file, shareable_name
 from gustline.files.documents import require
 from gustline.jit.identity import identity
 from gustline.sim.commands import CommandError
-from gustline.vehicle import Command, State
+from gustline.vehicle import Command, Obstacle, State
 
 CODE_OPTIONS = ("controller", "learner")
 
@@ -181,8 +181,16 @@ class UserPilot:
         except (Exception, SystemExit) as error:
             raise self._code.failure(f"failed at {t:.2f} s", error) from error
 
+    def _set_obstacles(self, obstacles: list[Obstacle]) -> None:
+        try:
+            self._made.set_obstacles(obstacles)
+        except (Exception, SystemExit) as error:
+            raise self._code.failure("failed in `set_obstacles`", error) from error
+
     def __getattr__(self, name: str) -> Any:
         """What a recording reads of a `Controller`, unless the name means something else here."""
+        if name == "set_obstacles" and callable(getattr(self._made, name, None)):
+            return self._set_obstacles
         kind = {"belief": Belief, "settings": Settings, "diagnosis": str}.get(name)
         if kind and isinstance(value := getattr(self._made, name, None), kind):
             return value

@@ -2,6 +2,7 @@
 
 from gustline.vehicle.airframe import Drag, Frame, Rotor, Vehicle
 from gustline.vehicle.motor import Motor
+from gustline.vehicle.obstacle import Obstacle
 from gustline.vehicle.signals import GRAVITY, Array, Command, State, Status
 
 __all__ = [
@@ -11,6 +12,7 @@ __all__ = [
     "Drag",
     "Frame",
     "Motor",
+    "Obstacle",
     "Rotor",
     "State",
     "Status",

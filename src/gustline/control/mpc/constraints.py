@@ -6,6 +6,7 @@ from gustline.control.mpc.terms import Constraint, Node
 from gustline.control.signals import OPEN
 
 _STIFFNESS = 300.0  # of a penalty, over the weight of position
+_YIELDING = 0.3  # A plane lies a margin off its obstacle, and moves with every report.
 _SLEW_MARGIN = 0.7  # A command also takes time to get ahead of the rate that it pulls.
 
 
@@ -34,6 +35,12 @@ def box(node: Node) -> Constraint:
     position, tuning = node.model.state.position, node.tuning
     outside = ca.vertcat(position - tuning.box_max, tuning.box_min - position)
     return _stiff(node, "box", ca.fmax(outside, -OPEN))
+
+
+def obstacles(node: Node) -> Constraint:
+    planes = ca.reshape(node.planes, 4, -1)
+    beyond = planes[3, :].T - planes[:3, :].T @ node.model.state.position
+    return _stiff(node, "obstacles", _YIELDING * beyond)
 
 
 def turning(node: Node) -> Constraint:

@@ -10,6 +10,7 @@ from gustline.control.model.symbols import Symbols
 from gustline.control.mpc import constraints, costs
 from gustline.control.mpc.terms import Constraint, Cost, Node, Tuning
 from gustline.control.settings import Settings
+from gustline.control.signals import PLANES
 from gustline.ocp import Problem
 from gustline.vehicle.dynamics import BODY_RATES, QUATERNION, RIGID_STATES, rigid_body, unpack
 
@@ -25,19 +26,20 @@ class Formulation:
     limits: tuple[Callable[[Node], Constraint], ...]  # kept only while the user has set one
 
     @classmethod
-    def of(cls, settings: Settings, by_rates: bool) -> "Formulation":
+    def of(cls, settings: Settings, by_rates: bool, avoids: bool = False) -> "Formulation":
         horizon = settings.horizon
         charged = [costs.position, costs.velocity, costs.attitude, costs.body_rates, costs.inputs]
         if horizon.motor_lag:
             charged.append(costs.input_rate)
-        kept = (constraints.rotors_behind_rate_loop,) if by_rates else ()
+        kept = (constraints.rotors_behind_rate_loop,) * by_rates + (constraints.obstacles,) * avoids
         limits = [constraints.speed, constraints.tilt, constraints.body_rates, constraints.box]
         limits += [constraints.turning] * by_rates
         return cls(horizon.nodes, horizon.motor_lag, tuple(charged), kept, tuple(limits))
 
     @property
     def sizes(self) -> dict[str, int]:
-        return {"intervals": self.intervals, "nodes": self.intervals + 1}
+        planes = 4 * PLANES * (constraints.obstacles in self.constraints)
+        return {"intervals": self.intervals, "nodes": self.intervals + 1, "planes": planes}
 
 
 class TrackingProblem:
@@ -52,6 +54,7 @@ class TrackingProblem:
             input=model.input.numel(),
             interval=1,
             damping=1,
+            planes=formulation.sizes["planes"],
             tangents=model.tangents.numel(),
         )
         goal = unpack(self.per_node.state)
@@ -59,7 +62,7 @@ class TrackingProblem:
         held = model.correction.held_angular_acceleration + ca.SX(3, 1)
         held = ca.substitute(held, model.moving, self.start)
         inputs, interval = self.per_node.input, self.per_node.interval
-        node = Node(model, goal, inputs, interval, tuning, self.strain, held)
+        node = Node(model, goal, inputs, interval, self.per_node.planes, tuning, self.strain, held)
         charged = [cost(node) for cost in formulation.costs]
         kept = [constraint(node) for constraint in formulation.constraints]
         limits = [constraint(node) for constraint in formulation.limits]

@@ -108,6 +108,8 @@ class Optimiser:
         jit.copy(self._parameter(self._model.term_parameters), self._terms.parameters)
         jit.copy(solver.model.reference[:, places["state"]], targets.states)
         jit.copy(solver.model.reference[:, places["input"]], targets.inputs)
+        if targets.planes.shape[1]:
+            jit.copy(solver.model.reference[:, places["planes"]], targets.planes)
 
     def _linearise_terms(self) -> None:
         """Halfway through each interval of the last plan, which is nearest to all of it."""

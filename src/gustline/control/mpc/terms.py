@@ -20,6 +20,8 @@ class Node:
     goal_input: ca.SX
     interval: ca.SX
     """To the next node [s]; 0 at the last."""
+    planes: ca.SX
+    """As in `Targets`."""
     tuning: Symbols
     """The fields of `Tuning`."""
     strain: ca.SX

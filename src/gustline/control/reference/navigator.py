@@ -12,7 +12,8 @@ from gustline.control.reference import easing, envelope, legs
 from gustline.control.reference.acrobatics import Programme
 from gustline.control.reference.governor import Envelope, coasted
 from gustline.control.reference.legs import Goal, Landing, Leg, Stop, TakeOff, Timed
-from gustline.control.reference.preview import LONGEST_COAST, Course, Queried, ReferenceMemory
+from gustline.control.reference.preview import LONGEST_COAST, Queried, ReferenceMemory
+from gustline.control.reference.sampling import Course
 from gustline.control.reference.setpoints import Setpoint, Stream
 from gustline.control.reference.slip import Attempt, Slip
 from gustline.control.reference.tightening import Tightening, loosest

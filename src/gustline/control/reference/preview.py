@@ -1,7 +1,5 @@
 """What the optimiser is asked to track: the trajectory, joined smoothly and kept feasible."""
 
-import math
-
 import casadi as ca
 
 from gustline import jit
@@ -9,10 +7,14 @@ from gustline.control.model.dynamics import Model
 from gustline.control.model.symbols import clip
 from gustline.control.reference import governor, slip, transition
 from gustline.control.reference.acrobatics import Acrobatics
+from gustline.control.reference.detour import Detour
 from gustline.control.reference.easing import Easing
 from gustline.control.reference.governor import Envelope
+from gustline.control.reference.obstacles import Watch
+from gustline.control.reference.sampling import FLAT, Course, Sampler
+from gustline.control.reference.swerve import KNOTS
 from gustline.control.reference.transition import ORDERS, Blend, Departure
-from gustline.control.signals import OPEN, Estimate, Forecast, Setup, Targets, Verdict
+from gustline.control.signals import OPEN, Estimate, Forecast, Sample, Setup, Targets, Verdict
 from gustline.trajectory.feasibility import LEAST_LIFT
 from gustline.trajectory.flatness import feedforward
 from gustline.trajectory.piecewise import TERMS
@@ -25,21 +27,6 @@ _MOST_REFERENCE_RATE, _MOST_FLIP_RATE = 10.0, 25.0  # rad/s
 _GOVERNED = 0.5  # m/s², off the path's acceleration
 _PRESS_GAIN, _PRESS_FROM, _MOST_PRESS, _PRESS_MEMORY = 6.0, 0.01, 0.3, 0.3  # 1, m, m and s
 LONGEST_COAST = 2  # first intervals, for which the governor's last acceleration holds
-
-_BLEND = "start", "accelerations", "times"
-FLAT = (4, ORDERS)  # x, y, z and yaw, and their derivatives
-
-
-class Course(jit.Record):
-    """The leg that is flown. `Navigator` writes it."""
-
-    pieces = jit.field("count")
-    began = jit.field("s")
-    duration = jit.field("s")
-    handed = jit.field("SI", 4, 3)  # the offset that a departure leaves to the governor
-    lands = jit.flag()
-    departed = jit.flag()  # in this step, so the feasible offset is now part of the blend
-    rejoined = jit.flag()  # from the vehicle, and not from the last reference
 
 
 class ReferenceMemory(jit.Record):
@@ -56,37 +43,6 @@ class Queried(jit.Record):
     flat = jit.field("SI", *FLAT)
     leg = jit.field("SI", *FLAT)  # two of its parts; the third is the blend
     slip = jit.field("SI", *FLAT)
-
-
-def _sample() -> ca.Function:
-    """One node's flat outputs. The preview runs on past the end, so nothing brakes early."""
-    piece, start, ahead = ca.SX.sym("piece", 4, TERMS), ca.SX.sym("start"), ca.SX.sym("ahead")
-    clocks = now, began, end = ca.vertsplit(ca.SX.sym("clock", 3))
-    # A trajectory waits for its start, and a set-point holds before its time too.
-    due = now - began + ahead
-    time = ca.if_else(end < math.inf, clip(due, 0, end), due)
-    p, v, a, j, s = slip.derivatives(piece, time - start)
-    over = ca.fmax(due - time, 0)
-    moving = [v + over * (a + over * j / 2), a + over * j, j, s * (over <= 0)]
-    flat = ca.horzcat(
-        p + over * (v + over * (a / 2 + over * j / 6)), (due >= time) * ca.horzcat(*moving)
-    )
-    return ca.Function("sample", [piece, start, ahead, *clocks], [flat])
-
-
-def _blended() -> ca.Function:
-    leg, ahead, elapsed = ca.SX.sym("leg", *FLAT), ca.SX.sym("ahead"), ca.SX.sym("elapsed")
-    blend = [ca.SX.sym(name, *Blend.fields[name].shape) for name in _BLEND]
-    slipping = ca.SX.sym("slipping", *FLAT)
-    flat = leg + slipping + transition.offset_at(elapsed + ahead, *blend)
-    return ca.Function("blended", [leg, slipping, ahead, elapsed, *blend], [flat], {"cse": True})
-
-
-def _slipped() -> ca.Function:
-    ahead, now, began = ca.SX.sym("ahead"), ca.SX.sym("now"), ca.SX.sym("began")
-    start, durations = ca.SX.sym("start", *FLAT), ca.SX.sym("durations", 2)
-    offset = slip.offset_at(now - began + ahead, start, durations)
-    return ca.Function("slipped", [ahead, now, began, start, durations], [offset], {"cse": True})
 
 
 def _target(model: Model, flatness: bool) -> ca.Function:
@@ -121,20 +77,6 @@ def _target(model: Model, flatness: bool) -> ca.Function:
     )
 
 
-def _last_at_most(rising: jit.View, count: jit.Value, value: jit.Value) -> jit.Value:
-    """By bisection, the last of the first `count` entries that is at most `value`, or else 0."""
-    low, high = jit.Variable(jit.index(0)), jit.Variable(count.cast("fptosi", "i64"))
-    for _ in jit.loop(64):
-        jit.leave_if(high.value - low.value <= 1)
-        middle = (low.value + high.value) / 2
-        below = rising[middle] <= value
-        low.value, high.value = (
-            jit.select(below, middle, low.value),
-            jit.select(below, high.value, middle),
-        )
-    return low.value
-
-
 class Preview:
     def __init__(
         self, program: jit.Program, model: Model, setup: Setup, flatness: bool, targets: Targets
@@ -147,35 +89,31 @@ class Preview:
         self._easing = Easing(program, model, setup)
         self._acrobatics = Acrobatics(program, targets, model.by_rates)
         count = program.sizes["nodes"]
-        self._pieces = program.array("pieces", count, 4, TERMS)
-        self._starts, self._ahead = program.array("starts", count), program.array("ahead", count)
         self._now, self._coast = program.array("reference_time"), program.array("coast")
-        self._blend, self._blend_time = program.record(Blend), program.array("blend_time")
-        self._leg = program.array("leg", count, *FLAT, lanes=True)
-        self._slip = program.record(slip.Slip).read_only
-        self._slipping = program.array("slipping", count, *FLAT, lanes=True)
+        self._blend = program.record(Blend)
+        sampled = self._now, self._course, self._blend, program.record(slip.Slip).read_only
+        self._nodes = Sampler(program, count, *sampled)
         self._look_up = program.procedure(self.look_up, *PATH_SHAPES)
+        self._watch, self._detour = None, None
+        if program.sizes["obstacles"]:
+            with program.scope("knots"):
+                knots = Sampler(program, KNOTS, *sampled)
+            self._watch = Watch(program)
+            self._detour = Detour(program, self._watch.seen, targets.planes, self._envelope, knots)
+
+    def watch(
+        self, sample: Sample, estimate: Estimate, forecast: Forecast, verdict: Verdict
+    ) -> None:
+        """Obstacles move on while there is nothing to track, too."""
+        if self._watch:
+            self._watch.run(sample, estimate, forecast, verdict, self._targets.read_only)
 
     def look_up(self, breaks: jit.View, coefficients: jit.View) -> None:
         """The flat outputs of the course, at each node."""
-        course, ahead, intervals = self._course, self._ahead, self._setup.intervals
+        ahead, intervals = self._nodes.ahead, self._setup.intervals
         for k in jit.loop(len(intervals)):
             ahead[k + 1] = ahead[k] + intervals[k]
-        for k in jit.loop(len(ahead)):
-            piece = _last_at_most(breaks, course.pieces, self._now[()] - course.began + ahead[k])
-            self._starts[k] = breaks[piece]
-            jit.copy(self._pieces[k], coefficients[piece])
-        clocks = (
-            view.shared for view in (self._now, course.views["began"], course.views["duration"])
-        )
-        jit.call_each(_sample(), self._pieces, self._starts, ahead, *clocks, self._leg)
-        self._blend_time[()] = self._now[()] - self._blend.began
-        blend = (
-            view.shared for view in (self._blend_time, *(self._blend.views[n] for n in _BLEND))
-        )
-        slipping = (view.shared for view in (self._now, *self._slip.views.values()))
-        jit.call_each(_slipped(), ahead, *slipping, self._slipping)
-        jit.call_each(_blended(), self._leg, self._slipping, ahead, *blend, self._memory.flat)
+        self._nodes.run(self._memory.flat, breaks, coefficients)
 
     def run(
         self, estimate: Estimate, forecast: Forecast, verdict: Verdict, *path: jit.View
@@ -200,10 +138,15 @@ class Preview:
         coasted = governor.coast(last[:, :2], last[:, 2], jit.read(self._coast))
         eased = jit.read(flat[0, :, :2]) + jit.read(self._easing.offsets[0, :, :2])
         eased[3, 0] -= now.heading_offset
+        if detour := self._detour:
+            detour.advance(estimate, verdict, self._course.rejoined)
+            eased[:3, :] += detour.present
         any_heading = self._acrobatics.memory.symbols.in_sight
         leashed = governor.leashed(coasted, eased, unpack(now.state), limits, any_heading)
         jit.assign((offsets[0, :, :2], leashed))
         self._measure_error(forecast)
+        if detour:
+            targets.update(error=targets.symbols.error + detour.present[:, 0])
         self._press(estimate, verdict)
         for k in jit.loop(len(intervals)):
             forces = self._forces(forecast, k)
@@ -213,6 +156,11 @@ class Preview:
             moved = governor.coast(offset, steering, h)
             jit.assign((offsets[k, :, 2], steering), (offsets[k + 1, :, :2], moved))
         jit.copy(offsets[-1, :, 2], offsets[-2, :, 2])
+        if detour:
+            forces = self._forces(forecast)._replace(free=any_heading)
+            detour.plan(estimate, verdict, offsets[0, :, :2], forces, *path)
+            detour.bend(flat, self._nodes.ahead)
+            detour.fence(forecast, verdict, flat, offsets, self._nodes.ahead)
         target, constants = _target(self._model, self._flatness), self._setup.constants
         turned = forecast.views["heading_offset"].shared
         jit.call_each(
@@ -232,12 +180,14 @@ class Preview:
 
     def _permit_acrobatics(self, estimate: Estimate, forecast: Forecast, verdict: Verdict) -> None:
         memory = self._memory
-        detour = jit.read(memory.flat[0, :3, 1:3]) - jit.read(self._leg[0, :3, 1:3])
+        detour = jit.read(memory.flat[0, :3, 1:3]) - jit.read(self._nodes.leg[0, :3, 1:3])
+        if self._detour:
+            detour[:, 0] += self._detour.present[:, 1]
         self._acrobatics.permit(
             estimate,
             forecast,
             verdict,
-            ahead=self._ahead,
+            ahead=self._nodes.ahead,
             last_time=memory.symbols.time,
             departed=self._course.departed,
             detour=ca.vertcat(ca.vec(detour), memory.symbols.unleashed[:3, 1]),
@@ -279,8 +229,8 @@ class Preview:
         def query_course(*path: jit.View) -> None:
             self._now[()] = forecast.time
             self._look_up(*path)
-            queried.flat, queried.leg = self._memory.flat[0], self._leg[0]
-            queried.slip = self._slipping[0]
+            queried.flat, queried.leg = self._memory.flat[0], self._nodes.leg[0]
+            queried.slip = self._nodes.slipping[0]
 
         def fit_slip() -> None:
             slip.fit(self._program.record(slip.Attempt), scratch.at(0))

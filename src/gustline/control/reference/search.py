@@ -1,0 +1,80 @@
+"""The search for a detour. Each round tries variations of the plan, and keeps the cheapest.
+
+The plan lasts from step to step, so a side that was chosen is kept until another is clearly better.
+Variations of every size find the way out of a dead end, which no gradient would.
+"""
+
+import math
+
+from gustline import jit
+from gustline.control.reference import judging, variations
+from gustline.control.reference.obstacles import ObstacleMemory
+from gustline.control.reference.swerve import KNOTS, TURNS, Agility, DetourMemory, Outlook
+from gustline.control.reference.variations import KEPT, STRAIGHT
+
+_CANDIDATES = 16
+_ROUND_EVERY, _MOST_ROUNDS, _IN_TROUBLE = 0.005, 8.0, 3  # s, and times as many rounds
+_TROUBLE, _STRAIGHT_BONUS, _NOTHING = 3.0, 0.02, 1e-4  # costs
+_HIDDEN = 0.1  # of the tally
+
+
+class Search:
+    def __init__(
+        self, program: jit.Program, memory: DetourMemory, outlook: Outlook, agility: Agility
+    ) -> None:
+        self._memory, self._outlook, self._agility = memory, outlook, agility
+
+        def each(name: str, *shape: int) -> jit.View:
+            return program.array(f"candidates.{name}", _CANDIDATES, *shape, lanes=True)
+
+        self._numbers, self._costs, self._totals = each("numbers"), each("costs"), each("totals")
+        self._aims, self._points = each("aims", 3, KNOTS), each("points", 3, KNOTS)
+        self._turns = each("turns", 3, TURNS)
+        self._tallies, self._more = (each(n, len(judging.TALLIES)) for n in ("tallies", "more"))
+
+    def run(self, seen: ObstacleMemory, most: jit.View, elapsed: jit.Value) -> None:
+        """`most` is the acceleration that a detour may take. A plan that hits gets more rounds."""
+        for i in jit.loop(_CANDIDATES):
+            self._numbers[i] = i.cast("sitofp", "double")
+        usual = jit.minimum(jit.ceil(elapsed / _ROUND_EVERY - 0.5), _MOST_ROUNDS)
+        usual, best = jit.maximum(usual, 1.0), jit.Variable(jit.index(KEPT))
+        for done in jit.loop(_IN_TROUBLE * usual):
+            self._judge(seen, most)
+            best.value = self._keep_cheapest()
+            enough = done.cast("sitofp", "double") + 1 >= usual
+            jit.leave_if(enough & (self._tallies[best.value, judging.INTRUDING] < _TROUBLE))
+            jit.leave_if(self._totals[best.value] < _NOTHING)
+        hidden = self._tallies[best.value, judging.STRAIGHT_HIDDEN] > _HIDDEN
+        waited = self._memory.hidden_for + jit.select(hidden, elapsed, -elapsed)
+        self._memory.hidden_for = jit.minimum(jit.maximum(waited, 0.0), judging.MOST_PATIENCE)
+
+    def _judge(self, seen: ObstacleMemory, most: jit.View) -> None:
+        memory, outlook, tallies = self._memory, self._outlook, self._tallies
+        memory.update(dice=variations.thrown(memory.symbols.dice, _CANDIDATES))
+        first, rate = memory.views["first"].shared, self._agility.views["rate"].shared
+        plan, goal = memory.aims.shared, outlook.position[-1].shared
+        varied = memory.dice, memory.aims, memory.turns, outlook.position, outlook.low, outlook.high
+        shared = (view.shared for view in varied)
+        jit.call_each(variations.varied(), self._numbers, *shared, self._aims, self._turns)
+
+        known = (view.shared for each in (self._agility, outlook) for view in each.views.values())
+        start = memory.lags.shared, first, most.shared
+        jit.call_each(judging.flown(), self._aims, plan, *start, *known, self._points, self._costs)
+        jit.assign((tallies, 0))
+        for i in jit.loop(seen.count):
+            given = seen.zones[i].shared, goal, memory.velocity.shared, first, rate
+            jit.call_each(judging.met(), tallies, self._points, self._turns, *given, self._more)
+            jit.copy(tallies.T, self._more.T)
+        way_on = self._points[:, :, -1], self._turns, goal, memory.views["hidden_for"].shared
+        jit.call_each(judging.totalled(), self._costs, tallies, *way_on, self._totals)
+
+    def _keep_cheapest(self) -> jit.Value:
+        best, least = jit.Variable(jit.index(KEPT)), jit.Variable(math.inf)
+        for i in jit.loop(_CANDIDATES):
+            cost = self._totals[i] - jit.select(i.equals(STRAIGHT), _STRAIGHT_BONUS, 0.0)
+            with jit.when(cost < least.value):
+                best.value, least.value = i, cost
+        with jit.when(best.value > KEPT):
+            jit.copy(self._memory.aims, self._aims[best.value])
+            jit.copy(self._memory.turns, self._turns[best.value])
+        return best.value
