@@ -18,6 +18,8 @@ _INTERVAL, _MOST_SAMPLES = 0.01, 400_000  # s
 _WIDTHS = 0.03, 0.045, 0.07, 0.1, 0.15  # s, of the smoothing
 _REACH = 7  # widths, beyond which its kernel is nothing
 _AT_REST = 0.2  # m/s
+_MOST_BOOST, _MOST_TRAILING = 0.5, 0.1  # m/s, were every rotor to lack as much
+_LOW_THRUST = 0.9 * GRAVITY
 _SPARE = 0.04  # thrust fraction, that the heading gives way for
 _SLACK = 0.03  # thrust fraction, by which a motor may trail
 _UP = np.array([0.0, 0.0, 1.0])
@@ -62,6 +64,12 @@ def effort(path: Piecewise, vehicle: Vehicle) -> Effort:
         for name in ("turning", "least", "most", "hurried"):
             getattr(best, name)[better] = getattr(found, name)[better]
     return Effort(**{name: values[inside] for name, values in vars(best).items()})
+
+
+def runs(mask: np.ndarray) -> list[tuple[int, int]]:
+    """The first and last index of each run of True."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    return list(zip(edges[::2], edges[1::2] - 1, strict=True))
 
 
 def _continued(path: Piecewise, time: Array) -> Array:
@@ -109,11 +117,15 @@ def _exact(time: Array, position: Array, heading: Array, vehicle: Vehicle) -> Ef
     mixer = np.linalg.pinv(vehicle.allocation).astype(np.float64)
     fractions = np.column_stack([vehicle.mass * thrust, torque]) @ mixer[:, :3].T
     fractions += _yawing(fractions, mixer[:, 3], motor.idle_fraction)
+    gain = step * vehicle.allocation[0].sum() / vehicle.mass
+    brief = _fleeting(gain * (motor.idle_fraction - fractions.min(axis=1)), thrust, _MOST_BOOST)
+    fractions[brief] = fractions[brief].clip(motor.idle_fraction, 1)
 
     speeds = np.sqrt(fractions.clip(motor.idle_fraction, 1))
     commands = speeds + motor.time_constant * slope(speeds)
     hurried = np.maximum(commands - 1, motor.idle_fraction**0.5 - commands)
     hurried = (speeds * hurried).max(axis=1) - _SLACK
+    hurried[_fleeting(gain * hurried, thrust, _MOST_TRAILING)] = 0
     least, most, size = fractions.min(axis=1), fractions.max(axis=1), np.hypot(*turning.T)
     return Effort(time, acceleration, thrust, rate, size, least, most, hurried)
 
@@ -124,6 +136,17 @@ def _yawing(fractions: Array, shares: Array, idle: float) -> Array:
     ends = [(end - fractions[:, used]) / shares[used] for end in (idle + _SPARE, 1 - _SPARE)]
     low, high = np.minimum(*ends).max(axis=1), np.maximum(*ends).min(axis=1)
     return np.outer(np.where(low < high, np.clip(0, low, high), (low + high) / 2), shares)
+
+
+def _fleeting(lacking: Array, thrust: Array, most: float) -> np.ndarray:
+    """Where a quick turn at low thrust lacks no more than `most` in all.
+
+    The attitude then matters little, and more thrust for a moment makes up for it.
+    """
+    mask = lacking > 0
+    for i, j in runs(mask):
+        mask[i : j + 1] = thrust[i : j + 1].min() < _LOW_THRUST and lacking[i : j + 1].sum() < most
+    return mask
 
 
 def _thrust(velocity: Array, acceleration: Array, vehicle: Vehicle) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar
 import casadi as ca
 import numpy as np
 
-from gustline.trajectory.effort import NEAR, Effort, effort
+from gustline.trajectory.effort import NEAR, Effort, effort, runs
 from gustline.trajectory.flatness import feedforward
 from gustline.trajectory.piecewise import TERMS, Piecewise
 from gustline.vehicle import GRAVITY, Array, Vehicle
@@ -93,12 +93,12 @@ def demand(path: Piecewise, vehicle: Vehicle) -> Demand:
     for inversion in inversions:
         sinking[(t >= inversion.start) & (t <= inversion.end)] = 0
     falling, meant = _lasting(t, sinking), np.ones(len(t), bool)
-    for i, j in _runs(sinking > 0):
+    for i, j in runs(sinking > 0):
         if wild[i : j + 1].any():
             meant[t.searchsorted(t[i] - _BLURRED) : t.searchsorted(t[j] + _BLURRED)] = False
 
     def found(kind: Any, mask: np.ndarray, values: Array, worst: Any = np.max) -> list[Overload]:
-        return [Overload(t[i], t[j], kind, worst(values[i : j + 1])) for i, j in _runs(mask)]
+        return [Overload(t[i], t[j], kind, worst(values[i : j + 1])) for i, j in runs(mask)]
 
     overloads = found("falling", falling, fall)
     overloads += found("above", above & meant, need.most)
@@ -133,7 +133,7 @@ def usable_thrust(vehicle: Vehicle) -> float:
 def _lasting(t: Array, lacking: Array) -> np.ndarray:
     """Where an acceleration is lacking for long enough to leave the vehicle behind."""
     mask = lacking > 0
-    for i, j in _runs(mask):
+    for i, j in runs(mask):
         lost_speed = lacking[i : j + 1].sum() * (t[-1] / max(len(t) - 1, 1))
         mask[i : j + 1] = lost_speed * ((t[j] - t[i]) / 2 + _CATCHING_UP) > NEAR
     return mask
@@ -143,7 +143,7 @@ def _inversions(
     path: Piecewise, need: Effort, steep: np.ndarray, beyond: np.ndarray
 ) -> tuple[Inversion, ...]:
     t, spans = need.time, list[list[float]]()
-    for i, j in _runs(steep):
+    for i, j in runs(steep):
         if spans and t[i] - spans[-1][1] < _LEAD_IN + _LEAD_OUT:
             spans[-1][1] = t[j]
         else:
@@ -203,12 +203,6 @@ def exact_range(path: Piecewise, vehicle: Vehicle) -> tuple[float, float]:
 
 def _probes(path: Piecewise) -> Array:
     return np.linspace(0, path.duration, min(50 + int(path.duration / _INTERVAL), _MAX_PROBES))
-
-
-def _runs(mask: np.ndarray) -> list[tuple[int, int]]:
-    """The first and last index of each run of True."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
-    return list(zip(edges[::2], edges[1::2] - 1, strict=True))
 
 
 @cache

@@ -71,7 +71,9 @@ def watch_oscillation(
     first = followed(first, now.unexplained[:2], h, _SWING_BAND[0])
     second = followed(second, now.unexplained[:2] - first, h, _SWING_BAND[0])
     swing = followed(swing, now.unexplained[:2] - first - second, h, _SWING_BAND[1])
-    power = ca.sumsqr(swing) / _SWINGING**2
+    # The model's own errors grow with the thrust, and swing with it through a race's turns.
+    load = ca.fmax(now.specific_force[2] / GRAVITY, 1)
+    power = ca.sumsqr(swing) / (_SWINGING * load) ** 2
     swinging = followed(past.swinging, ca.fmin(power, _SWING_CLIPPED), h, _SWINGING_MEMORY)
 
     speed = ca.norm_2(unpack(now.state).velocity)

@@ -104,7 +104,8 @@ def _feasible(acceleration: ca.SX, climb_error: ca.SX, forces: Forces, limits: E
     upright = ca.sqrt(ca.fmax(limits.thrust**2 - ca.sumsqr(acceleration[:2] - disturbance[:2]), 0))
     kept = ca.fmin(limits.thrust - upright, 0.1 * limits.thrust)
     rise = ca.fmax(ca.fmax(excess - kept, excess / 2), 0)
-    fall = GRAVITY - LEAST_LIFT - disturbance[2]
+    # A payload shows as a force downwards, but makes nothing fall faster.
+    fall = GRAVITY - LEAST_LIFT - ca.fmax(disturbance[2], 0)
     # Off its path it rises and falls alike, or a path that heaves too hard would carry it away.
     even = clip(ca.fabs(climb_error) / _OFF_PATH - 1, 0, 1)
     alike = ca.fmax(ca.fmin(rise, fall), _LEAST_ROOM)
@@ -115,6 +116,15 @@ def _feasible(acceleration: ca.SX, climb_error: ca.SX, forces: Forces, limits: E
     spare *= clip(1 - forces.sag / _MOST_SAG, _LEAST_SPARE, 1)
     lean = clip_norm(acceleration[:2] - disturbance[:2], ca.fmin(spare, limits.tilt_tangent * lift))
     return ca.vertcat(lean + disturbance[:2], vertical)
+
+
+def _unflipped(acceleration: ca.SX) -> ca.SX:
+    """Less of it sideways, the more it points the thrust down.
+
+    Else a loop that cannot be flown would throw the vehicle from one side to the other, and over.
+    """
+    beyond = ca.fmax(LEAST_LIFT - GRAVITY - acceleration[2], 0)
+    return ca.vertcat(acceleration[:2] / (1 + (beyond / LEAST_LIFT) ** 2), acceleration[2])
 
 
 def steer(
@@ -133,7 +143,7 @@ def steer(
     )
     # What the path asks is cut first, or far too much of it would drown the pull.
     position, velocity = ca.horzsplit(goal[:3, :] + offset[:3, :])
-    wanted = velocity + h * (_feasible(needed[:3], climb_error, forces, limits) + pull)
+    wanted = velocity + h * (_feasible(_unflipped(needed[:3]), climb_error, forces, limits) + pull)
     ahead = position + h * velocity
     room = (ahead - limits.box_min, limits.box_max - ahead)
     slowest, fastest = (_arrival_speed(each, BOX_GAIN, limits) for each in room)
