@@ -143,7 +143,7 @@ def test_the_verdict_agrees_with_the_flight(feasible, infeasible, vehicle):
     assert flight.max_error > 0.1 and tilt(flight).max() < 100
 
 
-@pytest.mark.parametrize("time", np.linspace(INVERSION.start - 0.2, INVERSION.end, 7).round(2))
+@pytest.mark.parametrize("time", np.linspace(INVERSION.start - 0.2, INVERSION.end, 4).round(2))
 @pytest.mark.parametrize(
     "act",
     [

@@ -121,7 +121,7 @@ class Trajectory(Piecewise):
     ) -> Self:
         """A vertical loop along x, which rises 2 `radius` [m] from `height` [m], from rest to rest.
 
-        It is entered at `speed` [m/s]; by default, one that needs about 2.7 g of thrust.
+        It is entered at `speed` [m/s]; by default, one that needs about 2.8 g of thrust.
         """
         return cls._of(loop.loop(radius, speed, height), yaw)
 

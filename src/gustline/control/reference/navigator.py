@@ -69,11 +69,8 @@ class Navigator:
         self._longest_coast = LONGEST_COAST * record(Setup).intervals.item(0)
         record(easing.EasingTuning).bandwidth = min(settings.avionics.bandwidth or math.nan, 1e3)
         self._waiting, self._stream = deque[Goal]([], _MOST_WAITING), Stream()
-        self._programme, self._limits, self._flips = (
-            Programme(routine),
-            Limits(),
-            settings.feedforward,
-        )
+        self._programme, self._limits = Programme(routine), Limits()
+        self._flips = settings.feedforward
         self.head_for(goal)
         self._previews, self._pressed = Stream(), -math.inf
         self._take(legs.stopping(0.0))
