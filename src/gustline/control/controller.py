@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -20,6 +21,7 @@ from gustline.control.model.dynamics import Actuation, Inputs, constant_values
 from gustline.control.monitor.diagnosis import CAUSES, Cause
 from gustline.control.mpc import stage as mpc
 from gustline.control.mpc.problem import Formulation
+from gustline.control.mpc.user_terms import UserTerm, UserTerms
 from gustline.control.output import stage as output
 from gustline.control.reference import detour
 from gustline.control.reference import obstacles as watched
@@ -59,6 +61,8 @@ class Controller:
         residual: What to add to the learner's model: a `Network`, a `Learner`, a function from
             the `State` and the thrust fractions, as CasADi symbols, to an acceleration in the body
             frame [m/s²] and perhaps an angular one [rad/s²], or a list of those.
+        terms: Your own functions from a `Node` to a `Cost` or `Constraint`.
+        parameters: The first value of each number, vector or matrix in their `node.parameters`.
     """
 
     def __init__(
@@ -75,6 +79,8 @@ class Controller:
         limits: Limits | None = None,
         max_obstacles: int = 0,
         residual: Residual | Sequence[Residual] | None = None,
+        terms: UserTerm | Sequence[UserTerm] = (),
+        parameters: Mapping[str, ArrayLike] | None = None,
     ) -> None:
         if not isinstance(vehicle, Vehicle):
             raise TypeError(f"vehicle must be a Vehicle, such as Vehicle.load({vehicle!r})")
@@ -106,13 +112,15 @@ class Controller:
         learning = self._learning = learning_for(learner, vehicle, subject, first, settings, model)
         added = self._added = Added(residual, vehicle.hover_fractions)
         self._observers = tuple(each for each in (learning, added) if each.observes)
+        self._terms = UserTerms(terms, parameters, vehicle, inputs, _start_of(goal))
+        formulation = Formulation.of(self.settings, inputs == "rates", max_obstacles > 0)
         self._structure = Structure(
             vehicle.rotor_count,
             inputs,
             learning.form,
             bool(self._observers),
             settings.feedforward,
-            Formulation.of(self.settings, inputs == "rates", max_obstacles > 0),
+            replace(formulation, user=self._terms.form),
             added.terms,
             self.max_obstacles,
         )
@@ -192,6 +200,10 @@ class Controller:
         self.settings = Settings(**values)
         self._retune()
 
+    def set_parameters(self, /, **values: ArrayLike) -> None:
+        """Give these `parameters` of the `terms` new values. Nothing is compiled."""
+        self._terms.set(values)
+
     def _retune(self) -> None:
         self._bounds = self._navigator.bounds
         settings = msgspec.structs.replace(self.settings, limits=self._bounds)
@@ -245,6 +257,8 @@ class Controller:
             return None
         if status is Status.FALLBACK and self._verdict.tracking:
             return Cause.SOLVER.value
+        if status is Status.DEGRADED and not self._verdict.degraded:
+            return self._terms.diagnosis
         return (CAUSES[int(self._verdict.cause)] or Cause.UNKNOWN).value
 
     @property
@@ -271,6 +285,7 @@ class Controller:
         estimation.set_up(routine, vehicle, settings, by_rates)
         self._learning.attach(routine, self._delay)
         self._added.attach(routine)
+        self._terms.attach(routine)
         mpc.set_up(routine, settings)
         output.set_up(routine, vehicle)
         routine.procedure("begin")()
@@ -307,6 +322,13 @@ class Controller:
 def _require_limits(limits: object) -> None:
     if not isinstance(limits, Limits | None):
         raise TypeError("limits must be a gustline.Limits")
+
+
+def _start_of(goal: Goal) -> ArrayLike:
+    if isinstance(goal, Timed):
+        return goal.trajectory.evaluate(0.0)[:3]
+    position = getattr(goal, "position", None)
+    return (0.0, 0.0, 1.0) if position is None else position
 
 
 def _as_goal(goal: Trajectory | Setpoint | ArrayLike) -> Goal:

@@ -41,7 +41,6 @@ def record_step(program: jit.Program, structure: Structure) -> None:
     innovations = program.record(signals.Innovations)
     verdict, targets = program.record(signals.Verdict), program.record(signals.Targets)
     plan, output = program.record(signals.Plan), program.record(signals.Output)
-    memory = signals.Memory(verdict.read_only, targets.read_only, output.read_only)
 
     learning = Adaptation if isinstance(structure.form, AdaptiveForm) else None
     estimation = Estimation(program, model, terms, setup, learning, estimate, innovations, forecast)
@@ -52,6 +51,7 @@ def record_step(program: jit.Program, structure: Structure) -> None:
     # Only the stage that was just given a record can write it.
     estimate, forecast, verdict = estimate.read_only, forecast.read_only, verdict.read_only
     targets, plan = targets.read_only, plan.read_only
+    memory = signals.Memory(verdict, mpc.amend(targets), output.read_only)
 
     def perceive() -> None:
         estimation.run(sample, memory)
@@ -65,7 +65,7 @@ def record_step(program: jit.Program, structure: Structure) -> None:
         with jit.when(verdict.tracking):
             reference.run(estimate, forecast, verdict, *path)
         mpc.run(forecast, verdict, targets)
-        actuator.run(sample, forecast, verdict, targets, plan)
+        actuator.run(sample, forecast, mpc.amend(verdict), targets, plan)
 
     program.procedure(perceive)
     program.procedure(act, *PATH_SHAPES)

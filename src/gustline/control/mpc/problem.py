@@ -1,7 +1,7 @@
 """The optimal control problem of tracking a reference, built from lists of terms."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import casadi as ca
 
@@ -9,6 +9,7 @@ from gustline.control.model.dynamics import Model
 from gustline.control.model.symbols import Symbols
 from gustline.control.mpc import constraints, costs
 from gustline.control.mpc.terms import Constraint, Cost, Node, Tuning
+from gustline.control.mpc.user_forms import UserForm, UserSymbols
 from gustline.control.settings import Settings
 from gustline.control.signals import PLANES
 from gustline.ocp import Problem
@@ -24,6 +25,7 @@ class Formulation:
     costs: tuple[Callable[[Node], Cost], ...]
     constraints: tuple[Callable[[Node], Constraint], ...]
     limits: tuple[Callable[[Node], Constraint], ...]  # kept only while the user has set one
+    user: UserForm = field(default_factory=UserForm, kw_only=True)
 
     @classmethod
     def of(cls, settings: Settings, by_rates: bool, avoids: bool = False) -> "Formulation":
@@ -66,6 +68,8 @@ class TrackingProblem:
         charged = [cost(node) for cost in formulation.costs]
         kept = [constraint(node) for constraint in formulation.constraints]
         limits = [constraint(node) for constraint in formulation.limits]
+        user = self.user = UserSymbols(formulation.user, model)
+        charged, kept = charged + user.costs(node), kept + user.constraints(node)
 
         self.weights = ca.vertcat(*(_weight(cost, node) for cost in charged))
         self.penalties = ca.vertcat(*(c.penalty + 0 * c.violation for c in kept + limits))
@@ -74,13 +78,14 @@ class TrackingProblem:
         x, dynamics, lags = self._dynamics(model, formulation.motor_lag, held)
         # The optimiser's blind spot, the curvature of turning the thrust, grows with the error.
         damping = ca.SX(x.numel(), 1)
-        damping[QUATERNION] = self.per_node.damping * self.strain
+        strain = ca.fmax(self.strain, user.effort) if formulation.user.terms else self.strain
+        damping[QUATERNION] = self.per_node.damping * strain
         shared = self.start, model.learned, model.constants, tuning.vector, self.strain
         self.problem = Problem(
             state=x,
             input=model.input,
-            parameters=ca.vertcat(*shared, model.term_parameters),
-            reference=self.per_node.vector,
+            parameters=ca.vertcat(*shared, model.term_parameters, user.shared),
+            reference=ca.vertcat(self.per_node.vector, user.per_node),
             dynamics=ca.substitute(dynamics, model.tangents, self.per_node.tangents),
             residuals=ca.vertcat(*(cost.residual for cost in charged)),
             soft_constraints=ca.vertcat(ca.SX(0, 1), *(c.violation for c in kept)),

@@ -9,6 +9,7 @@ from gustline.control.model.symbols import clip
 from gustline.control.model.terms import TermValues
 from gustline.control.mpc.problem import Formulation, TrackingProblem
 from gustline.control.mpc.terms import Tuning
+from gustline.control.mpc.user_stage import AnyRecord, UserStage
 from gustline.control.settings import Limits, Settings
 from gustline.control.signals import OPEN, Forecast, Plan, Setup, Targets, Verdict
 from gustline.ocp.iteration import Iteration
@@ -50,6 +51,15 @@ class Optimiser:
             self._solver = Iteration(program, self._tracking.problem)
             self._iterate = program.procedure(self._solver.main)
         program.procedure(self.tune)
+        self._user = None
+        if formulation.user.terms:
+            self._user = UserStage(
+                program, setup, self._tracking, self._solver, self._parameter, model.thrusts.numel()
+            )
+
+    def amend(self, record: AnyRecord) -> AnyRecord:
+        """The `Targets` or the `Verdict`, with what a user's terms have made of them."""
+        return self._user.amend(record) if self._user else record
 
     def tune(self) -> None:
         """Give the solver what follows from the `Setup` and the `Tuning`."""
@@ -76,20 +86,35 @@ class Optimiser:
         jit.call_each(weigh, solver.parameters.shared, reference, solver.model.weights)
 
     def run(self, forecast: Forecast, verdict: Verdict, targets: Targets) -> None:
-        solver, plan = self._solver, self._plan
+        plan, user = self._plan, self._user
         with jit.when(verdict.tracking):
             self._load(forecast, targets)
             with jit.when(verdict.reset | targets.rejoined | ~plan.solved):
                 self._restart(targets)
-            self._measure_strain(targets)
-            self._linearise_terms()
-            self._iterate()
-            # A plan whose last quaternion is far from unit length has left the model's validity.
-            length = ca.norm_2(jit.read(solver.states[-1, QUATERNION]))
-            plan.update(solved=(jit.read(solver.qp.solved) > 0) * (length > 0.5) * (length < 1.7))
-            plan.input = solver.inputs[0]
-            jit.copy(plan.positions.T, solver.states[:, POSITION].T)
+            if user:
+                user.prepare(forecast, targets)
+            self._solve(targets)
+            if user:
+                with jit.when(~plan.solved & user.any_kept):
+                    user.set_aside()
+                    self._load(forecast, targets)
+                    self._restart(targets)
+                    self._solve(targets)
+                    user.blame(plan)
         plan.solved &= verdict.tracking
+        if user:
+            user.review(verdict, targets, plan)
+
+    def _solve(self, targets: Targets) -> None:
+        solver, plan = self._solver, self._plan
+        self._measure_strain(targets)
+        self._linearise_terms()
+        self._iterate()
+        # A plan whose last quaternion is far from unit length has left the model's validity.
+        length = ca.norm_2(jit.read(solver.states[-1, QUATERNION]))
+        plan.update(solved=(jit.read(solver.qp.solved) > 0) * (length > 0.5) * (length < 1.7))
+        plan.input = solver.inputs[0]
+        jit.copy(plan.positions.T, solver.states[:, POSITION].T)
 
     def _parameter(self, symbols: ca.SX) -> jit.View:
         """Where the solver keeps these, which stand together among its parameters."""
@@ -126,6 +151,8 @@ class Optimiser:
         end, target = self._solver.states[-1, POSITION], targets.states[-1, POSITION]
         excess = ca.norm_2(jit.read(end) - jit.read(target)) - _EASY_ERROR
         strain = ca.if_else(excess > 0, ca.fmin(excess, 1), 0)
+        if self._user:
+            strain *= 1 - self._user.holds  # or the height would come before them
         jit.assign((self._parameter(self._tracking.strain), strain))
 
     def _restart(self, targets: Targets) -> None:

@@ -9,15 +9,21 @@ from gustline import jit
 from gustline.control.model.dynamics import Model
 from gustline.control.model.symbols import Symbols
 from gustline.vehicle import State
+from gustline.vehicle.dynamics import unpack
 
 
 @dataclass(frozen=True)
 class Node:
-    """One node of the horizon, as symbols."""
+    """One node of the horizon, as CasADi symbols.
+
+    A user's term may read `state`, `input`, `goal`, `goal_input`, `ahead` and `parameters`.
+    """
 
     model: Model
     goal: State
+    """What the reference asks of `state` here."""
     goal_input: ca.SX
+    """And of `input`."""
     interval: ca.SX
     """To the next node [s]; 0 at the last."""
     planes: ca.SX
@@ -28,6 +34,20 @@ class Node:
     """How far the last plan ended from its target, beyond what is easily mended [m]."""
     held_turning: ca.SX
     """The learned angular acceleration, at its present value [rad/s²]."""
+    ahead: Any = None
+    """For a user's term: the time from the stamp of the step's state to this node [s]."""
+    parameters: Any = None
+    """For a user's term: each of the controller's `parameters`, as an attribute."""
+
+    @property
+    def state(self) -> State:
+        """Position [m] and velocity [m/s] in the world frame, attitude, and body rates [rad/s]."""
+        return unpack(self.model.rigid)
+
+    @property
+    def input(self) -> ca.SX:
+        """Each rotor's thrust fraction; for an autopilot, their mean and the body rates [rad/s]."""
+        return ca.SX(self.model.input)
 
     def mean_rate(self, lag: Any) -> ca.SX:
         """The share of a step that a lag of this length closes per second of the interval."""
@@ -39,6 +59,7 @@ class Cost:
     """½ Σ weight × residual², per second."""
 
     name: str
+    """What errors and diagnoses call it."""
     residual: ca.SX
     weight: Any
     """One for all entries of the residual, or one for each."""
@@ -51,8 +72,10 @@ class Constraint:
     """violation ≤ 0, kept softly: each node is charged ½ penalty × max(0, violation)²."""
 
     name: str
+    """What errors and diagnoses call it."""
     violation: ca.SX
     penalty: Any
+    """One for all entries of the violation, or one for each."""
 
 
 class Tuning(jit.Record):
