@@ -119,7 +119,7 @@ def test_a_solve_that_fails_is_repeated_without_the_terms():
     flight.controller._routine["solver.budget"][:] = 1  # too few to find a new active set
     flight.controller.set_parameters(most_thrust=0.2)
     assert flight.on(1) == {Status.DEGRADED}
-    assert "found no plan" in flight.controller.diagnosis
+    assert "no safe plan" in flight.controller.diagnosis
     np.testing.assert_allclose(flight.state.position, HOME, atol=0.005)
 
 

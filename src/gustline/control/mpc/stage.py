@@ -92,10 +92,10 @@ class Optimiser:
             with jit.when(verdict.reset | targets.rejoined | ~plan.solved):
                 self._restart(targets)
             if user:
-                user.prepare(forecast, targets)
+                user.prepare(forecast, verdict, targets)
             self._solve(targets)
             if user:
-                with jit.when(~plan.solved & user.any_kept):
+                with jit.when(user.spoil(plan)):
                     user.set_aside()
                     self._load(forecast, targets)
                     self._restart(targets)

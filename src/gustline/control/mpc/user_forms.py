@@ -9,11 +9,13 @@ from gustline.control.model.dynamics import Model
 from gustline.control.mpc.terms import Constraint, Cost, Node
 from gustline.control.signals import OPEN
 from gustline.vehicle.dynamics import RIGID_STATES
+from gustline.vehicle.rotations import rotation_matrix
 
 HUGE = 1e6  # of a weighted value or slope; beside its square the tracking would be rounded away
 _PENALTY = 1e4  # a usual one, so that a row's value stays near the size that the user gave it
-_COMPOSURE = 0.05  # m s², times the weight of position, for each metre of effort
-_THRUST_AS_RATE = 4.0  # rad/s, that disturb as much as a change of thrust by the weight
+# At a metre of effort, the errors of position [m] that cost as much as 1 rad/s, a change of thrust
+# by the weight, 1 m/s sideways and a radian of tilt.
+_BY_RATE, _BY_THRUST, _BY_VELOCITY, _BY_TILT = 0.22, 0.9, 1.0, 3.0
 
 
 @dataclass(frozen=True)
@@ -74,12 +76,19 @@ class UserSymbols:
         return [*given, self._composure(node)] if self.form.terms else []
 
     def _composure(self, node: Node) -> Cost:
-        """Turning and thrust are so cheap that a vehicle torn between two aims would thrash."""
+        """Motion is so cheap that a vehicle torn between two aims would thrash, or drift away."""
         model, rates = node.model, node.state.body_rates - node.goal.body_rates
         more = (node.input - node.goal_input)[: model.thrusts.numel()]
         thrust = ca.sum1(more) / more.numel() / model.known.hover
-        error = ca.sqrt(self.effort) * ca.vertcat(rates[:2], _THRUST_AS_RATE * thrust)
-        return Cost("composure", error, _COMPOSURE * node.tuning.position, terminal=False)
+        axis = rotation_matrix(node.state.quaternion_wxyz)[:, 2]
+        tilt = rotation_matrix(node.goal.quaternion_wxyz).T @ axis
+        error = ca.sqrt(self.effort) * ca.vertcat(
+            _BY_RATE * rates * ca.DM([1, 1, 0.5]),
+            _BY_THRUST * thrust * (node.interval > 0),
+            _BY_VELOCITY * (node.state.velocity - node.goal.velocity)[:2],
+            _BY_TILT * tilt[:2],
+        )
+        return Cost("composure", error, node.tuning.position)
 
     def constraints(self, node: Node) -> list[Constraint]:
         return [

@@ -18,15 +18,16 @@ from gustline.vehicle.rotations import conjugate, multiply, rotation_matrix
 PARAMETERS = "Parameters"
 """The record whose fields are the user's parameters, by their names. The `Controller` writes it."""
 
-_UNSOUND_REST, _UNSOLVED_REST = 1.0, 0.2  # s, so that a term does not come and go at each step
+_REST = 1.0  # s, so that a term does not come and go at each step
 _AT_ONCE = 0.5  # m; a violation that costs no more than this error is to end at once
 _REGAIN = 0.8  # s, over which the rest of it is to end
 _EASY_EFFORT, _EFFORT_MEMORY = 0.05, 1.0  # m, and s
 _HELD_OFF = 0.3  # m, from the end of the plan to its target; less than the monitor minds
 _HELD_FOR, _RETURN = 3.0, 0.25  # s in which to turn back to the path, and m/s at which to near it
 _JUST = 0.3  # s
-_FULL = 0.85  # mean thrust fraction; a plan that needs more is held back by the rotors
-_MOST_YAW_RATE = 6.0  # rad/s; a faster spin is no term's doing
+_FULL = 0.85  # thrust fraction; a plan that needs more is held back by the rotors
+_WILD = 0.35  # cosine of the angle, 70°, by which no term may tilt the plan from its targets
+_MOST_YAW_RATE = 3.0  # rad/s; the most that is put down to a term, and not to a spin
 
 AnyRecord = TypeVar("AnyRecord", bound=jit.Record)
 
@@ -43,7 +44,6 @@ class Intent(jit.Record):
 
     states = jit.field("SI", "nodes", RIGID_STATES)
     error = jit.field("m", 3)
-    governed = jit.flag()
     status = jit.field("place in STATUSES")
 
 
@@ -82,6 +82,7 @@ class UserStage:
             place_of(tracking.tuning.position),
         )
         self._goals = solver.model.reference[:, tracking.per_node.places["state"]]
+        self._scratch = program.array("user_scratch", 2)
         self._sound = program.array("user_sound", count)
         self._pulls = program.array("user_pulls", count)  # the largest weighted value in the plan
 
@@ -91,15 +92,11 @@ class UserStage:
         return type(record)({name: amended.get(name, v) for name, v in record.views.items()})
 
     @property
-    def any_kept(self) -> jit.Value:
-        return sum(self._kept[i] for i in range(1, len(self._kept))) + self._kept[0] > 0
-
-    @property
     def holds(self) -> ca.SX:
         """Whether the terms, and no lack of thrust, have just kept the plan from its targets."""
         return self._memory.symbols.held_for > _HELD_FOR - _JUST
 
-    def prepare(self, forecast: Forecast, targets: Targets) -> None:
+    def prepare(self, forecast: Forecast, verdict: Verdict, targets: Targets) -> None:
         """Give the solver the terms' numbers, and set aside those that it could not use."""
         aims, memory, period = self._aims, self._memory, self._setup.symbols.period
         if self._given:
@@ -118,9 +115,11 @@ class UserStage:
         past = memory.symbols
         rested = ca.fmax(past.unsound_for - period, 0)
         memory.update(
-            unsound_for=ca.if_else(jit.read(self._sound), rested, _UNSOUND_REST),
+            unsound_for=ca.if_else(jit.read(self._sound), rested, _REST),
             unsolved_for=ca.fmax(past.unsolved_for - period, 0),
         )
+        with jit.when(verdict.status.equals(STATUSES.index(Status.OUT_OF_CONTROL))):
+            memory.unsolved_for = _REST  # staying in the air comes first
         jit.assign((self._kept, (past.unsound_for <= 0) * (past.unsolved_for <= 0)))
         self._yield_heading()
         self._measure_effort()
@@ -162,6 +161,8 @@ class UserStage:
             jit.read(self._effort) + _EASY_EFFORT
         )
         jit.assign((self._effort, ca.fmax(excess, fading)))
+        # Gauss–Newton overshoots where residuals stay large, and the commands would alternate.
+        jit.assign((self._solver.step_length, 1 - jit.read(self._effort) / 2))
 
     def _examine(self, k: jit.Value | int, last: bool) -> None:
         """At the very point where the solver will linearise them."""
@@ -198,11 +199,28 @@ class UserStage:
 
     def set_aside(self) -> None:
         """All of them, for another try in this step."""
-        jit.assign((self._kept, 0))
+        jit.assign((self._kept, 0), (self._solver.step_length, 1))
 
     def blame(self, plan: Plan) -> None:
         """If that try succeeded, it was they that had failed."""
-        self._memory.unsolved_for = jit.select(plan.solved, _UNSOLVED_REST, 0.0)
+        self._memory.unsolved_for = jit.select(plan.solved & ~self._is_wild(), _REST, 0.0)
+
+    def spoil(self, plan: Plan) -> jit.Value:
+        """Whether the terms may be why there is no plan, or one that throws the vehicle about."""
+        pulls = ca.dot(jit.read(self._kept), jit.read(self._pulls))
+        jit.assign((self._scratch, ca.vertcat(pulls, ca.mmax(jit.read(self._kept)))))
+        pulled, used = self._scratch[0] > 0, self._scratch[1] > 0
+        return (used & ~plan.solved) | (pulled & self._is_wild())
+
+    def _is_wild(self) -> jit.Value:
+        """Late in the plan, by when a vehicle that is tilted now would be righted."""
+        states, goals = self._solver.states, self._goals
+        cosines = []
+        for k in range(len(states) // 2, len(states)):
+            ours, theirs = (rotation_matrix(jit.read(x[k, QUATERNION])) for x in (states, goals))
+            cosines.append(ca.dot(ours[:, 2], theirs[:, 2]))
+        jit.assign((self._scratch.at(0), ca.mmin(ca.vertcat(*cosines))))
+        return self._scratch[0] < _WILD
 
     def review(self, verdict: Verdict, targets: Targets, plan: Plan) -> None:
         """Write the `Intent`, so that the monitor does not take the terms' work for a fault."""
@@ -212,7 +230,7 @@ class UserStage:
 
         # A vehicle that strays plans to be back soon. One that is held off its path does not.
         end = jit.read(solver.states[-1, POSITION]) - jit.read(targets.states[-1, POSITION])
-        thrust = ca.sum1(jit.read(solver.inputs[-2, : self._thrust_count])) / self._thrust_count
+        thrust = ca.mmax(jit.read(solver.inputs[-2, : self._thrust_count]))
         held = pulled * (ca.norm_2(end) > _HELD_OFF) * (thrust < _FULL)
         held_for = ca.if_else(held, _HELD_FOR, ca.fmax(past.held_for - period, 0))
         distance = ca.norm_2(aim.error)
@@ -220,7 +238,7 @@ class UserStage:
         memory.update(held_for=held_for, allowance=ca.if_else(held_for > 0, distance, shrunk))
         error = clip_norm(aim.error, ca.fmax(distance - past.allowance, 0))
         error[2] = ca.if_else(aim.lands, aim.error[2], error[2])  # which shows the touchdown
-        intent.update(error=error, governed=ca.fmax(aim.governed, past.held_for > 0))
+        intent.update(error=error)
 
         jit.copy(intent.states, targets.states)
         target, planned = jit.read(targets.states[0]), jit.read(solver.states[1])

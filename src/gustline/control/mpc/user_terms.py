@@ -86,9 +86,7 @@ class UserTerms:
             return (
                 f"It flies without {' and '.join(names)}: a value or slope is not finite, or huge."
             )
-        return (
-            f"It flies without {' and '.join(self._names)}: the optimiser found no plan otherwise."
-        )
+        return f"It flies without {' and '.join(self._names)}: no safe plan was found otherwise."
 
     def _write(self, values: Mapping[str, Array]) -> None:
         for name, value in values.items():
