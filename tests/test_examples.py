@@ -6,8 +6,15 @@ import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[1]
-RUNNABLE_PAGES = ("getting-started", "control", "api", "trajectories", "simulators")
+RUNNABLE_PAGES = ("getting-started", "control", "costs", "api", "trajectories", "simulators")
 CHECKS = {
+    "camera": lambda n: (
+        n["results"]["no terms"][0] > 45
+        and n["results"]["the cost"][0] > 10 > n["results"]["cost and constraint"][0]
+        and n["results"]["the cost"][1] < 0.005
+        and n["results"]["cost and constraint"][1] < 0.5
+        and all(statuses == {"ok"} for *_, statuses in n["results"].values())
+    ),
     "custom_residual": lambda n: n["hybrid"].rmse < n["physics"].rmse / 5,
     "follow_setpoints": lambda n: (
         n["error"] < 0.02 and n["braking"] < 1.3 and np.allclose(n["end"].velocity, 0, atol=0.02)

@@ -155,6 +155,7 @@ class _Tracer:
             unpack(aim[:RIGID_STATES]),
             aim[RIGID_STATES:-1],
             interval=ca.SX.sym("interval"),
+            planes=ca.SX(0, 1),
             tuning=Symbols(),
             strain=ca.SX.sym("strain"),
             held_turning=ca.SX.sym("held_turning", 3),
