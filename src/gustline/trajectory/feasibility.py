@@ -23,6 +23,7 @@ _USABLE_THRUST = 0.95
 _MOST_RATE = 20.0  # rad/s; the controller's horizon resolves no quicker flip
 _NEARLY_FALLING = 0.7 * GRAVITY
 _LEAD_IN, _LEAD_OUT, _PULL_OUT = 0.3, 0.2, 1.0  # s: before, and the least and the most after
+_HARMLESS_LAG = 0.03  # thrust fraction
 _PULLED_OUT = 0.5  # m/s of descent
 _CATCHING_UP, _BLURRED = 0.25, 0.15  # s
 _INTERVAL = 0.01  # s
@@ -87,7 +88,7 @@ def demand(path: Piecewise, vehicle: Vehicle) -> Demand:
     sinking = fall - (GRAVITY - LEAST_LIFT)
     # Where the thrust fades or reverses, the attitude that would follow from it means nothing.
     wild = (need.thrust < LEAST_LIFT) | (need.rate > _MOST_RATE)
-    above, below, lag = need.most > 1, need.least < idle, need.hurried > 0
+    above, below, lag = need.most > 1, need.least < idle, need.hurried > _HARMLESS_LAG
     reserve = _lasting(t, need.thrust - usable_thrust(vehicle))
     inversions = _inversions(path, need, sinking > 0, wild | above | below | lag | reserve)
     for inversion in inversions:
