@@ -24,6 +24,7 @@ _MOST_RATE = 20.0  # rad/s; the controller's horizon resolves no quicker flip
 _NEARLY_FALLING = 0.7 * GRAVITY
 _LEAD_IN, _LEAD_OUT, _PULL_OUT = 0.3, 0.2, 1.0  # s: before, and the least and the most after
 _HARMLESS_LAG = 0.03  # thrust fraction
+_MOST_KINK = 0.6  # m/s; a larger jump outruns the reference governor, whatever the rotors can do
 _PULLED_OUT = 0.5  # m/s of descent
 _CATCHING_UP, _BLURRED = 0.25, 0.15  # s
 _INTERVAL = 0.01  # s
@@ -36,10 +37,10 @@ class Overload:
 
     start: float  # s
     end: float  # s
-    kind: Literal["above", "below", "falling", "reserve", "lag"]
+    kind: Literal["above", "below", "falling", "reserve", "lag", "kink"]
     worst: float
     """A thrust fraction (for lag, that by which a motor trails) or, when falling, the downward
-    acceleration [m/s²]."""
+    acceleration [m/s²]; for a kink, the jump [m/s]."""
 
     def __str__(self) -> str:
         share = f"needs {self.worst:.0%} of a rotor's full thrust"
@@ -50,6 +51,7 @@ class Overload:
             "upright nor inverted",
             "reserve": f"needs {self.worst:.0%} of all the thrust, leaving too little to steer",
             "lag": "changes the thrust faster than the motors can",
+            "kink": f"jumps in velocity by {self.worst:.2g} m/s",
         }
         return f"from {self.start:.2f} s to {self.end:.2f} s it {need[self.kind]}"
 
@@ -101,7 +103,7 @@ def demand(path: Piecewise, vehicle: Vehicle) -> Demand:
     def found(kind: Any, mask: np.ndarray, values: Array, worst: Any = np.max) -> list[Overload]:
         return [Overload(t[i], t[j], kind, worst(values[i : j + 1])) for i, j in runs(mask)]
 
-    overloads = found("falling", falling, fall)
+    overloads = found("falling", falling, fall) + _kinks(path)
     overloads += found("above", above & meant, need.most)
     overloads += found("below", below & meant, need.least, np.min)
     share = need.thrust * vehicle.hover_fractions.max() / GRAVITY
@@ -129,6 +131,16 @@ def usable_thrust(vehicle: Vehicle) -> float:
     """What a path may take, leaving the rest for feedback [m/s²]."""
     most = GRAVITY / vehicle.hover_fractions.max()
     return max(_USABLE_THRUST * most, (most + GRAVITY) / 2)
+
+
+def _kinks(path: Piecewise) -> list[Overload]:
+    powers, lengths = np.arange(1, TERMS), np.diff(path.breaks)[:-1, None, None]
+    arriving = (path.coefficients[:-1, :3, 1:] * powers * lengths ** (powers - 1)).sum(axis=2)
+    jumps = np.linalg.norm(path.coefficients[1:, :3, 1] - arriving, axis=1)
+    times = path.breaks[1:-1]
+    return [
+        Overload(times[k], times[k], "kink", jumps[k]) for k in np.flatnonzero(jumps > _MOST_KINK)
+    ]
 
 
 def _lasting(t: Array, lacking: Array) -> np.ndarray:
