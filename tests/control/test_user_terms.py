@@ -82,6 +82,14 @@ def test_a_constraint_holds_the_vehicle_off_its_path_with_no_alarm(limits, heigh
     np.testing.assert_allclose(flight.state.position, HOME, atol=0.01)
 
 
+def test_being_held_far_off_is_reported():
+    flight = Flown(made(band=(12, 20)))
+    assert Status.OUT_OF_CONTROL not in flight.on(8)
+    assert flight.on(0.1) == {Status.DEGRADED}
+    assert "held over 5 m off its path" in flight.controller.diagnosis
+    assert flight.state.position[2] == pytest.approx(12, abs=0.03)
+
+
 def test_a_lost_rotor_is_still_reported():
     fault = Scenario(rotor_fault=RotorFault(time=3.0, rotor=0, health=0.0))
     flight = Flown(made(band=(7, 20), point=(0, 9, 5), gaze=10), fault)

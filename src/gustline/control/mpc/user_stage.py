@@ -18,6 +18,7 @@ from gustline.vehicle.rotations import conjugate, multiply, rotation_matrix
 PARAMETERS = "Parameters"
 """The record whose fields are the user's parameters, by their names. The `Controller` writes it."""
 
+FAR_OFF = 5.0  # m from the path, beyond which even the terms' own doing is reported
 _REST = 1.0  # s, so that a term does not come and go at each step
 _AT_ONCE = 0.5  # m; a violation that costs no more than this error is to end at once
 _REGAIN = 0.8  # s, over which the rest of it is to end
@@ -25,7 +26,7 @@ _EASY_EFFORT, _EFFORT_MEMORY = 0.05, 1.0  # m, and s
 _HELD_OFF = 0.3  # m, from the end of the plan to its target; less than the monitor minds
 _HELD_FOR, _RETURN = 3.0, 0.25  # s in which to turn back to the path, and m/s at which to near it
 _JUST = 0.3  # s
-_FULL = 0.85  # thrust fraction; a plan that needs more is held back by the rotors
+_FULL = 0.85  # thrust fraction; a vehicle that needs more is held back by the rotors
 _WILD = 0.35  # cosine of the angle, 70°, by which no term may tilt the plan from its targets
 _MOST_YAW_RATE = 3.0  # rad/s; the most that is put down to a term, and not to a spin
 
@@ -147,15 +148,13 @@ class UserStage:
             jit.assign((slacks[k + 1], jit.read(slacks[0]) * ca.exp(-((time / _REGAIN) ** 2))))
 
     def _measure_effort(self) -> None:
-        """By the costs, and by the errors late in the last plan, when a gust's would be mended."""
+        """By their values, and by the last plan's late errors, when a gust's would be mended."""
         states, pulls = self._solver.states, jit.read(self._pulls)
         pulls = ca.if_else(jit.read(self._kept), pulls, 0)
         late = slice(len(states) // 2, None)
         errors = jit.read(states[late, POSITION]) - jit.read(self._goals[late, POSITION])
         asked = (ca.mmax(pulls) > 0) * ca.sqrt(ca.mmax(ca.sum2(errors**2)))
-        for i, term in enumerate(self._user.form.terms):
-            if term.is_cost:
-                asked = ca.fmax(asked, pulls[i] / ca.sqrt(jit.read(self._position_weight)))
+        asked = ca.fmax(asked, ca.mmax(pulls) / ca.sqrt(jit.read(self._position_weight)))
         excess = ca.if_else(asked > _EASY_EFFORT, ca.fmin(asked - _EASY_EFFORT, 1), 0)
         fading = jit.read(self._effort) - self._setup.symbols.period / _EFFORT_MEMORY * (
             jit.read(self._effort) + _EASY_EFFORT
@@ -230,7 +229,7 @@ class UserStage:
 
         # A vehicle that strays plans to be back soon. One that is held off its path does not.
         end = jit.read(solver.states[-1, POSITION]) - jit.read(targets.states[-1, POSITION])
-        thrust = ca.mmax(jit.read(solver.inputs[-2, : self._thrust_count]))
+        thrust = ca.mmax(jit.read(solver.inputs[0, : self._thrust_count]))
         held = pulled * (ca.norm_2(end) > _HELD_OFF) * (thrust < _FULL)
         held_for = ca.if_else(held, _HELD_FOR, ca.fmax(past.held_for - period, 0))
         distance = ca.norm_2(aim.error)
@@ -249,4 +248,5 @@ class UserStage:
         status = verdict.symbols.status
         milder = sum(status == STATUSES.index(each) for each in (Status.OK, Status.SATURATED))
         lacking = plan.symbols.solved * (ca.mmin(jit.read(self._kept)) < 1)
-        intent.update(status=ca.if_else(milder * lacking, STATUSES.index(Status.DEGRADED), status))
+        amiss = lacking + (past.allowance > FAR_OFF)
+        intent.update(status=ca.if_else(milder * amiss, STATUSES.index(Status.DEGRADED), status))

@@ -14,7 +14,7 @@ from gustline.control.model.residuals import CurveForm
 from gustline.control.model.symbols import Symbols
 from gustline.control.mpc.terms import Constraint, Cost, Node
 from gustline.control.mpc.user_forms import TermForm, UserForm
-from gustline.control.mpc.user_stage import PARAMETERS, UserMemory
+from gustline.control.mpc.user_stage import FAR_OFF, PARAMETERS, UserMemory
 from gustline.files import InputError
 from gustline.files.documents import require
 from gustline.vehicle import Array, Vehicle
@@ -80,12 +80,15 @@ class UserTerms:
 
     @property
     def diagnosis(self) -> str:
-        """Why some are set aside."""
-        unsound = self._routine.record(UserMemory).unsound_for
+        """Why they make the status `DEGRADED`."""
+        memory = self._routine.record(UserMemory)
+        unsound = memory.unsound_for
         if names := [name for name, left in zip(self._names, unsound, strict=True) if left > 0]:
             return (
                 f"It flies without {' and '.join(names)}: a value or slope is not finite, or huge."
             )
+        if memory.allowance > FAR_OFF and not memory.unsolved_for:
+            return f"It is held over {FAR_OFF:g} m off its path by {' or '.join(self._names)}."
         return f"It flies without {' and '.join(self._names)}: no safe plan was found otherwise."
 
     def _write(self, values: Mapping[str, Array]) -> None:
