@@ -4,6 +4,7 @@
 "ideal 12 m/s". `--seed` draws the noise and the lateness; the random sequences count up from it.
 """
 
+import math
 import timeit
 from functools import partial
 from itertools import product
@@ -128,7 +129,9 @@ def building(**_):
     points = [(0, 0, 2), (4, 1, 3), (6, 5, 2)]
     for count in (2, 3):
         for start, options in (("at rest", {}), ("moving", {"start_velocity": (2, 0, 0)})):
-            build = partial(Trajectory.through, points[:count], speed=3, **options)
+            build = partial(
+                Trajectory.through, points[:count], speed=3, corridor=math.inf, **options
+            )
             took = 1e3 * min(timeit.repeat(build, number=3, repeat=50)) / 3
             table.add(count, start, f"{took:.2f}", 1)
             table.require(took < 1, f"{count} waypoints, {start}")

@@ -73,7 +73,7 @@ def test_files_are_found_beside_the_study_and_count_by_their_content(tmp_path):
     ("text", "words"),
     [
         ("draws = 2", "give a `trajectory`"),
-        (f"format = 2\n{HOVER}", "newer"),
+        (f"format = 3\n{HOVER}", "newer"),
         (f"draws = 0\n{HOVER}", "`draws` is 0"),
         (f"draws = 100001\n{HOVER}", "limit of 100,000"),
         (f"drawz = 2\n{HOVER}", "did you mean `draws`"),

@@ -48,7 +48,7 @@ def test_the_spline_is_the_path_of_least_snap():
 
 @pytest.mark.parametrize(("speed", "acceleration"), [(1, 20), (20, 1), (3, 4)])
 def test_the_tighter_limit_is_just_reached(speed, acceleration):
-    path = Trajectory.through(TOUR, speed=speed, acceleration=acceleration)
+    path = Trajectory.through(TOUR, speed=speed, acceleration=acceleration, corridor=math.inf)
     t = np.linspace(0, path.duration, 20_000)
     used = [
         np.linalg.norm(path.evaluate(t, order), axis=1).max() / limit
@@ -62,7 +62,7 @@ def test_many_uneven_waypoints_far_from_the_origin_join_smoothly():
     generator = np.random.default_rng(0)
     steps = generator.normal(size=(500, 3)) * 10 ** generator.uniform(-2, 1, (500, 1))
     points = 4e6 + np.cumsum(steps, axis=0)
-    path = Trajectory.through(points)
+    path = Trajectory.through(points, corridor=math.inf)
     assert_allclose(path.evaluate(path.breaks - 1e-9)[:, :3], points, rtol=0, atol=1e-6)
     for order in (1, 2, 3, 4):
         before, after = (path.evaluate(path.breaks[1:-1] + side, order) for side in (-1e-9, 1e-9))
@@ -106,7 +106,9 @@ def test_bad_waypoints_are_named(points, words):
 def test_a_short_path_is_the_one_that_the_general_search_finds():
     for rows in np.random.default_rng(0).uniform(-1.5, 1.5, (5, 3, 4)) * (4, 4, 1, 1):
         for count in (2, 3):
-            short = Trajectory.through(rows[:count, :3], speed=3, yaw=rows[:count, 3])
+            short = Trajectory.through(
+                rows[:count, :3], speed=3, yaw=rows[:count, 3], corridor=math.inf
+            )
             assert_allclose(short.breaks, _from_rest(rows[:count], 3, 4).breaks, rtol=0.01)
             for axis in range(4):
                 expected = least_snap(short.breaks, rows[:count, axis])

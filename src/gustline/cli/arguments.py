@@ -19,6 +19,13 @@ AxesOption = Annotated[
     str | None,
     typer.Option(help="ned converts a north-east-down file; enu takes one below z = 0 as it is."),
 ]
+CorridorOption = Annotated[
+    float | None,
+    typer.Option(
+        help="How far a path may be from the straight legs between waypoints [m]; inf gives plain "
+        "minimum snap.  [default: 0.5]"
+    ),
+]
 
 
 def vector(text: str | None, option: str) -> tuple[float, float, float] | None:

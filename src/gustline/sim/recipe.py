@@ -66,6 +66,7 @@ class Recipe(Document, frozen=True, kw_only=True):
     acceleration: float | None = None  # m/s²
     yaw: float | str | None = None
     axes: str | None = None
+    corridor: float | None = None  # m
     changes: dict[str, Any] = msgspec.field(default_factory=dict)
     """Values that replace those of the files, by keys such as `scenario.payload.mass`."""
 
@@ -163,6 +164,7 @@ class Recipe(Document, frozen=True, kw_only=True):
             acceleration=self.acceleration,
             yaw=self.yaw,
             axes=self.axes,
+            corridor=self.corridor,
         )
         if self.offset:
             trajectory = trajectory.shifted(self.offset)

@@ -36,7 +36,7 @@ class Study(Document, frozen=True, kw_only=True):
     object that is copied for each flight.
     """
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     name: str = "study"
     draws: int = 1
     seed: int = 0
@@ -95,7 +95,13 @@ class Study(Document, frozen=True, kw_only=True):
             }
             for table in ("flight", "grid", "random")
         }
-        return msgspec.structs.replace(study, **tables)
+        study = msgspec.structs.replace(study, **tables)
+        # Format 1 need not state itself, and its waypoints mean the path of minimum snap.
+        is_first = study.format == 1 or "format" not in map(str.lower, values)
+        names_file = any(os.path.isfile(str(name)) for name in study.choices.get("trajectory", ()))  # noqa: PTH113
+        if is_first and names_file and "corridor" not in {*study.choices, *study.distributions}:
+            return msgspec.structs.replace(study, flight=study.flight | {"corridor": math.inf})
+        return study
 
     @property
     def fixed(self) -> dict[str, Any]:

@@ -2,8 +2,10 @@
 
 import difflib
 import inspect
+import math
 import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,13 +29,14 @@ def resolve(
     acceleration: float | None = None,
     yaw: float | str | None = None,
     axes: str | None = None,
+    corridor: float | None = None,
 ) -> Trajectory:
     """Make the trajectory that `text` names. The other arguments override its own.
 
     Waypoints are timed to the limits `speed` [m/s] and `acceleration` [m/s²], and to what
     `vehicle` can do where `acceleration` is not given. A file that has its own timing is replayed
     so as to just reach the limits given. `yaw` is an angle [rad] or "path". `axes` is as for
-    `Trajectory.load`.
+    `Trajectory.load`. `corridor` [m] is as for `Trajectory.through`, and only for waypoints.
     """
     text = os.fspath(text)
     name, _, listed = text.partition(":")
@@ -44,6 +47,10 @@ def resolve(
     source = None if is_shape else formats.read(_existing(text, name), axes)
     with formats.blamed_on(text):
         rule = None if yaw is None else _yaw(yaw)
+        require(
+            corridor in (None, math.inf) or isinstance(source, formats.Waypoints),
+            "only a file of waypoints has a corridor; leave out --corridor",
+        )
         if source is None:
             require(axes is None, "only a file has other axes; leave out --axes")
             given = {"speed": speed, "acceleration": acceleration, "yaw": rule}
@@ -51,7 +58,7 @@ def resolve(
             return _shape(_SHAPES[name], _options(listed, _SHAPES[name]) | overrides, vehicle)
         if isinstance(source, formats.Waypoints):
             headings = source.rows[:, YAW] if rule is None else rule
-            return _timed(source.rows[:, :YAW], headings, vehicle, speed, acceleration)
+            return _timed(source.rows[:, :YAW], headings, vehicle, speed, acceleration, corridor)
         if isinstance(source, route.Route):
             if vehicle is not None and acceleration is None:
                 reserve = feasibility.level_acceleration(vehicle) / 2
@@ -59,6 +66,19 @@ def resolve(
             source, speed, acceleration = source.timed(speed, acceleration), None, None
         path = _retimed(Trajectory(source.breaks, source.coefficients), speed, acceleration)
         return path if rule is None else path.with_yaw(rule)
+
+
+def resolve_fastest(
+    text: str, vehicle: Vehicle, *, yaw: float | str | None, axes: str | None, **limits: Any
+) -> Trajectory:
+    """`Trajectory.fastest` through a file's waypoints. A yaw that is 0 throughout is left free."""
+    source = formats.read(text, axes) if os.path.exists(text) else None  # noqa: PTH110
+    if not isinstance(source, formats.Waypoints):
+        raise InputError(f"{text}: is no file of waypoints. Give --fastest a table of x,y,z.")
+    with formats.blamed_on(text):
+        own = source.rows[:, YAW] if source.rows[:, YAW].any() else None
+        headings = own if yaw is None else _yaw(yaw)
+        return Trajectory.fastest(source.rows[:, :YAW], vehicle, yaw=headings, **limits)
 
 
 def _existing(text: str, name: str) -> Path:
@@ -114,16 +134,17 @@ def _timed(
     vehicle: Vehicle | None,
     speed: float | None,
     acceleration: float | None,
+    corridor: float | None,
 ) -> Trajectory:
+    through = partial(Trajectory.through, positions, speed=speed, yaw=yaw, corridor=corridor)
     if vehicle is None or acceleration is not None:
-        return Trajectory.through(positions, speed=speed, acceleration=acceleration, yaw=yaw)
+        return through(acceleration=acceleration)
     # Whoever names a speed wants it reached, so gets more of the vehicle's reserve.
     share = 0.5 if speed is None else 0.8
     acceleration = share * feasibility.level_acceleration(vehicle)
     if speed is None:
         acceleration = min(acceleration, waypoints.DEFAULT_ACCELERATION)
-    path = Trajectory.through(positions, speed=speed, acceleration=acceleration, yaw=yaw)
-    return feasibility.eased(path, vehicle, share)
+    return feasibility.eased(through(acceleration=acceleration), vehicle, share)
 
 
 def _retimed(path: Trajectory, speed: float | None, acceleration: float | None) -> Trajectory:
@@ -150,7 +171,7 @@ def _random(
     yaw: Yaw = 0.0,
 ) -> Trajectory:
     tour = waypoints.scattered(seed, count, size, height)
-    return _timed(tour, yaw, vehicle, speed, acceleration)
+    return _timed(tour, yaw, vehicle, speed, acceleration, math.inf)
 
 
 def _knot(

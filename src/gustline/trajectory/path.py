@@ -1,5 +1,6 @@
 """The trajectory, and every way to make one."""
 
+import math
 import os
 from typing import Self
 
@@ -7,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gustline.files.documents import require
-from gustline.trajectory import formats, heading, loop, samples, shapes, waypoints
+from gustline.trajectory import fastest, formats, heading, loop, samples, shapes, waypoints
 from gustline.trajectory.heading import Yaw
 from gustline.trajectory.piecewise import Piecewise, constant, point, poses, require_above_zero
 from gustline.trajectory.route import Route
-from gustline.vehicle import Array
+from gustline.vehicle import Array, Vehicle
 
 _FASTEST = 200.0  # m/s
 
@@ -62,17 +63,54 @@ class Trajectory(Piecewise):
         acceleration: float | None = None,
         yaw: ArrayLike | None = None,
         start_velocity: ArrayLike | None = None,
+        corridor: float | None = None,
     ) -> Self:
-        """Minimum snap through (n, 3) waypoints [m], to rest.
+        """A smooth path through (n, 3) waypoints [m], to rest.
+
+        It keeps within `corridor` [m] of the straight legs, 0.5 by default, and above the ground,
+        and cruises on long legs. With `math.inf` it is the path of minimum snap, however wide.
 
         It is timed to the limits `speed` [m/s] and `acceleration` [m/s²], which default to 4 m/s²
         and a speed that suits the path's size. `yaw` may also be one angle a waypoint.
 
         It starts at rest, or at `start_velocity` [m/s] with whatever acceleration suits the path.
+        A path that starts in motion is of minimum snap, and takes no `corridor`.
         """
         rows = poses(positions, _angles(yaw), "positions")
         start = None if start_velocity is None else _velocity(start_velocity)
-        return cls._of(waypoints.through(rows, speed, acceleration, start), _rule(yaw))
+        return cls._of(waypoints.through(rows, speed, acceleration, start, corridor), _rule(yaw))
+
+    @classmethod
+    def fastest(
+        cls,
+        positions: ArrayLike,
+        vehicle: Vehicle,
+        *,
+        reserve: float = fastest.DEFAULT_RESERVE,
+        speed: float | None = None,
+        acceleration: float | None = None,
+        yaw: ArrayLike | None = None,
+        corridor: float | None = None,
+    ) -> Self:
+        """The fastest path that `vehicle` can fly through (n, 3) waypoints [m], hover to hover.
+
+        `reserve` is the share that it leaves to the controller: of each rotor's room either side
+        of hover, and of the body rates. `speed` [m/s], `acceleration` [m/s²] and `corridor` [m]
+        from the straight legs are further limits, if given. `yaw` is one angle [rad], or one a
+        waypoint. Without it, yaw starts and ends at 0, and between is whatever is fastest.
+        """
+        require(not isinstance(yaw, str), f"`yaw` is {yaw!r}; the fastest path takes only angles")
+        require(isinstance(vehicle, Vehicle), "give a Vehicle, such as Vehicle.load('x500')")
+        path = fastest.fastest(
+            poses(positions, _angles(yaw), "positions"),
+            vehicle,
+            free_yaw=yaw is None,
+            reserve=reserve,
+            radius=math.inf if corridor is None else corridor,
+            speed=speed,
+            acceleration=acceleration,
+        )
+        return cls._of(path)
 
     @classmethod
     def hover(
@@ -137,9 +175,12 @@ class Trajectory(Piecewise):
         height: float = 2.0,
         yaw: Yaw = 0.0,
     ) -> Self:
-        """A tour of `count` waypoints in a box `size` wide and half as tall, above `height`."""
+        """A tour of `count` waypoints in a box `size` wide and half as tall, above `height`.
+
+        It is of minimum snap, and so may swing outside the box.
+        """
         tour = waypoints.scattered(seed, count, size, height)
-        return cls.through(tour, speed=speed, acceleration=acceleration, yaw=yaw)
+        return cls.through(tour, speed=speed, acceleration=acceleration, yaw=yaw, corridor=math.inf)
 
     def with_yaw(self, yaw: Yaw) -> Self:
         """The same positions with another yaw."""

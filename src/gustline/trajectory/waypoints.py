@@ -1,4 +1,4 @@
-"""Minimum snap through waypoints, and how long each leg should take."""
+"""Paths through waypoints: minimum snap where that keeps to the legs, and how they are timed."""
 
 import math
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 
 from gustline.files.documents import require
 from gustline.trajectory import short
+from gustline.trajectory.corridor import DEFAULT_RADIUS, Corridor, cruising
 from gustline.trajectory.piecewise import (
     YAW,
     Piecewise,
@@ -25,6 +26,7 @@ DEFAULT_ACCELERATION = 4.0  # m/s²
 
 _SAME_POSE = 1e-4  # m or rad
 _HOVER_TIME = 5.0  # s, of a path that goes nowhere
+_LONG_LEG = 2.0  # times speed² / acceleration; past that, minimum snap wastes a fifth of the time
 _TIMING_ITERATIONS = 60
 _SLOWINGS = 1.05 ** np.arange(20)
 
@@ -48,11 +50,16 @@ def minimum_snap(times: Array, rows: Array) -> Piecewise:
 
 
 def through(
-    rows: Array, speed: float | None, acceleration: float | None, start: Array | None = None
+    rows: Array,
+    speed: float | None,
+    acceleration: float | None,
+    start: Array | None = None,
+    radius: float | None = None,
 ) -> Piecewise:
-    """Minimum snap through (n, 4) poses, timed so that it just reaches the tighter limit.
+    """A path through (n, 4) poses, timed so that it just reaches the tighter limit.
 
-    `start` is the first velocity. Without it, the path starts at rest.
+    `start` is the first velocity. Without it, the path starts at rest, and keeps within `radius`
+    of its legs. With it, or with an infinite radius, the path is the one of minimum snap.
     """
     require_above_zero(speed=speed, acceleration=acceleration)
     require(
@@ -60,8 +67,11 @@ def through(
         f"{len(rows):,} waypoints are past the limit of {MAX_WAYPOINTS:,}; thin them, or give "
         "them times",
     )
-    if (repeats := _repeats(rows)).any():
-        rows = rows[np.append(True, ~repeats)]
+    require(
+        start is None or radius in (None, math.inf),
+        "a path that starts in motion cannot keep to a `corridor`; leave out one of the two",
+    )
+    rows = distinct(rows)
     if len(rows) == 1 and start is None:
         return constant(rows[0], _HOVER_TIME)
     acceleration = acceleration or DEFAULT_ACCELERATION
@@ -69,11 +79,31 @@ def through(
         extent = math.dist(rows[:, :YAW].min(axis=0), rows[:, :YAW].max(axis=0))
         speed = min(10.0, math.sqrt(acceleration * max(extent, 0.01)))
     if start is None:
-        return (short.from_rest if len(rows) <= 3 else _from_rest)(rows, speed, acceleration)
+        return _within(rows, DEFAULT_RADIUS if radius is None else radius, speed, acceleration)
     if len(rows) <= 3:
         rows = rows if len(rows) > 1 else rows[[0, 0]]
         return short.from_motion(rows, start, None, speed, acceleration)
     return _joining(rows, start, speed, acceleration)
+
+
+def distinct(rows: Array) -> Array:
+    """The poses, without those that repeat the one before."""
+    repeats = _repeats(rows)
+    return rows[np.append(True, ~repeats)] if repeats.any() else rows
+
+
+def _within(rows: Array, radius: float, speed: float, acceleration: float) -> Piecewise:
+    """Minimum snap is the smoother and far quicker to find, so it stays wherever it serves."""
+    corridor = Corridor.about(rows, radius)
+    smoothest = (short.from_rest if len(rows) <= 3 else _from_rest)(rows, speed, acceleration)
+    if math.isinf(radius):
+        return smoothest
+    holds = corridor.holds(smoothest, rows)
+    longest = np.linalg.norm(np.diff(rows[:, :YAW], axis=0), axis=1).max()
+    if holds and longest <= _LONG_LEG * speed**2 / acceleration:
+        return smoothest
+    path = _at_limits(cruising(rows, corridor, speed, acceleration), speed, acceleration)
+    return smoothest if holds and smoothest.duration < path.duration else path
 
 
 def _joining(rows: Array, start: Array, speed: float, acceleration: float) -> Piecewise:
@@ -95,6 +125,10 @@ def _from_rest(rows: Array, speed: float, acceleration: float) -> Piecewise:
     scaled = (rows - rows[0]) * [1, 1, 1, acceleration / YAW_ACCELERATION]
     durations = _smoothest_durations(scaled)
     path = minimum_snap(np.append(0, np.cumsum(durations / durations.mean())), rows)
+    return _at_limits(path, speed, acceleration)
+
+
+def _at_limits(path: Piecewise, speed: float, acceleration: float) -> Piecewise:
     t = probe_times(path)
     turn_rate, turn_acceleration = (np.abs(path.evaluate(t, d)[:, YAW]).max() for d in (1, 2))
     return path.slowed(

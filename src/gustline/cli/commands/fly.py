@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from gustline.cli.arguments import AxesOption, vector
+from gustline.cli.arguments import AxesOption, CorridorOption, vector
 from gustline.cli.pages import OpenOption, show_page
 from gustline.cli.progress import progress_bar
 
@@ -93,6 +93,7 @@ def command(
         str | None, Option(help="A fixed yaw [rad], or 'path' to face along it.")
     ] = None,
     axes: AxesOption = None,
+    corridor: CorridorOption = None,
     duration: Annotated[
         float | None, Option(help="How long to fly [s], if not the path's duration.")
     ] = None,
@@ -133,6 +134,7 @@ def command(
         acceleration=acceleration,
         yaw=yaw,
         axes=axes,
+        corridor=corridor,
         changes={key: value for key, value in shorthands.items() if value is not None}
         | dict(map(parse_change, changes or ())),
     )

@@ -3,11 +3,11 @@
 import json
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gustline.cli.arguments import AxesOption, JsonOption
+from gustline.cli.arguments import AxesOption, CorridorOption, JsonOption
 from gustline.files import InputError, claim
 
 if TYPE_CHECKING:
@@ -39,6 +39,22 @@ def command(
         str | None, typer.Option(help="A fixed yaw [rad], or 'path' to face along it.")
     ] = None,
     axes: AxesOption = None,
+    corridor: CorridorOption = None,
+    fastest: Annotated[
+        bool,
+        typer.Option(
+            "--fastest",
+            help="Pass the waypoints as fast as the vehicle's thrust, rates and drag allow, with "
+            "no corridor unless one is given.",
+        ),
+    ] = False,
+    reserve: Annotated[
+        float | None,
+        typer.Option(
+            help="The share of the thrust's room and of the rates that --fastest leaves to the "
+            "controller.  [default: 0.15]"
+        ),
+    ] = None,
     pieces: Annotated[
         int | None,
         typer.Option(
@@ -57,8 +73,9 @@ def command(
     from dataclasses import asdict
 
     from gustline.trajectory.compact import CRAZYFLIE_PIECES
+    from gustline.trajectory.fastest import DEFAULT_RESERVE
     from gustline.trajectory.feasibility import demand
-    from gustline.trajectory.names import resolve
+    from gustline.trajectory.names import resolve, resolve_fastest
     from gustline.trajectory.piecewise import MAX_PIECES, peak
     from gustline.vehicle import Vehicle
 
@@ -67,9 +84,16 @@ def command(
         pieces = CRAZYFLIE_PIECES
     if pieces and trajectory.lower() == "identification" and not Path(trajectory).is_file():
         trajectory += f":duration={min(max(10, _EXCITATION_PER_PIECE * pieces), 40):.0f}"
-    path = resolve(
-        trajectory, vehicle=airframe, speed=speed, acceleration=acceleration, yaw=yaw, axes=axes
-    )
+    options: dict[str, Any] = {"speed": speed, "acceleration": acceleration, "corridor": corridor}
+    if not fastest:
+        if reserve is not None:
+            raise InputError("--reserve is for --fastest. Add that, or leave it out.")
+        path = resolve(trajectory, vehicle=airframe, yaw=yaw, axes=axes, **options)
+    elif airframe is None:
+        raise InputError("--fastest depends on the vehicle. Give --vehicle.")
+    else:
+        options["reserve"] = DEFAULT_RESERVE if reserve is None else reserve
+        path = resolve_fastest(trajectory, airframe, yaw=yaw, axes=axes, **options)
     note = None
     if pieces or out:
         path, note = _within(path, pieces or MAX_PIECES, trajectory, strict=out is not None)

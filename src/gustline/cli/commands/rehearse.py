@@ -6,7 +6,14 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from gustline.cli.arguments import ActuationOption, AxesOption, ChangesOption, JsonOption, vector
+from gustline.cli.arguments import (
+    ActuationOption,
+    AxesOption,
+    ChangesOption,
+    CorridorOption,
+    JsonOption,
+    vector,
+)
 from gustline.cli.pages import FolderOption, OpenOption, WorkersOption, present
 from gustline.cli.progress import progress_bar
 
@@ -54,6 +61,7 @@ def command(
         str | None, Option(help="A fixed yaw [rad], or 'path' to face along it.")
     ] = None,
     axes: AxesOption = None,
+    corridor: CorridorOption = None,
     duration: Annotated[
         float | None, Option(help="How long to fly [s], if not the path's duration.")
     ] = None,
@@ -85,6 +93,7 @@ def command(
         acceleration=acceleration,
         yaw=yaw,
         axes=axes,
+        corridor=corridor,
         changes=dict(map(parse_change, changes or ())),
     )
     schedule = Rehearsal(recipe, wind=max_wind, tolerance=tolerance, draws=draws)
