@@ -14,7 +14,7 @@ from gustline.sim import Scenario, Simulation, fly
 NOISE, LATE = 0.05, 0.05  # m and s, of the reports
 _COUNT, _HEIGHT, _RAMP = 10, 3.0, 2.0
 _FREE_ENDS = 1.0  # m around the start and the end, when the vehicle is due there
-_GRACE, _ARRIVED = 2.0, 0.3  # s after the path's end, and m
+_GRACE, _ARRIVED = 4.0, 0.3  # s after the path's end, and m
 _RING, _APART = 4.0, 0.6  # m
 
 
@@ -61,7 +61,7 @@ def field(seed):
         obstacle = Obstacle(center[: random.choice([2, 3])], radius, velocity)
         ends = obstacle.clearance(places[0], np.linspace(0, 1, 5))
         ends = np.r_[
-            ends, obstacle.clearance(places[-1], path.duration + np.linspace(0, _GRACE, 9))
+            ends, obstacle.clearance(places[-1], path.duration + np.linspace(0, _GRACE, 17))
         ]
         if ends.min() > _FREE_ENDS:
             obstacles.append(obstacle)

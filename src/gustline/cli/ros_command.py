@@ -45,6 +45,7 @@ def ros_command(bus_module: str, summary: str) -> Callable[..., None]:
         learner: Annotated[str, Option(help="adaptive, rgp, gp or none.")] = "adaptive",
         model: Annotated[str | None, Option(help="A saved belief or a trained GP.")] = None,
         settings: Annotated[str, Option(help="A settings file, or default or thesis.")] = "default",
+        max_obstacles: Annotated[int, Option(help="The room for gustline/obstacles.")] = 0,
         enable: Annotated[
             bool, Option("--enable", help="Start enabled. Meant for simulations.")
         ] = False,
@@ -75,6 +76,7 @@ def ros_command(bus_module: str, summary: str) -> Callable[..., None]:
             learner=learner.lower(),
             model=model,
             settings=settings,
+            max_obstacles=max_obstacles,
             enable=enable,
             out=out,
             plant=plant and plant.lower(),

@@ -20,6 +20,7 @@ def warm_controller(
     actuation: Actuation,
     settings: Settings | None = None,
     delay: float = 0.0,
+    max_obstacles: int = 0,
 ) -> Controller:
     """A new controller that has nothing left to compile or import.
 
@@ -37,6 +38,7 @@ def warm_controller(
         settings=settings or options.settings,
         model=options.model,
         actuation=actuation,
+        max_obstacles=max_obstacles,
     )
     controller.step(0.0, State.at_rest((0, 0, 0)))
     controller.reset()

@@ -21,11 +21,12 @@ from gustline.sim.flight import Flight, Setup
 from gustline.sim.journal import Journal
 from gustline.sim.recorder import Recorder
 from gustline.trajectory import Trajectory
-from gustline.vehicle import Command, State, Status, Vehicle
+from gustline.vehicle import Command, Obstacle, State, Status, Vehicle
 
 _log = logging.getLogger(__name__)
 
 RECORDED_STEPS = 360_000
+_OBSTACLE_SKEW = 5 * SECOND
 _PARTING_THRUST = 0.95  # of the weight
 _NO_STATE = State(np.full(3, np.nan), np.full(4, np.nan), np.full(3, np.nan), np.full(3, np.nan))
 
@@ -89,6 +90,13 @@ class Supervisor:
     def follow(self, goal: Goal) -> None:
         self._goal, self._redirect, self.interrupted = goal, True, False
         self.references += 1
+
+    def avoid(self, obstacles: list[Obstacle], stamp: int | None) -> None:
+        """`stamp` is on the odometry's clock. One from another clock counts as now."""
+        time = None
+        if stamp is not None and abs(stamp - self.stamp) < _OBSTACLE_SKEW:
+            time = (self._timeline.time + stamp - self.stamp) / SECOND
+        self.controller.set_obstacles(obstacles, time)
 
     def forget_goal(self) -> None:
         self._goal = None

@@ -5,6 +5,7 @@ import numpy as np
 from gustline.report import plots, statuses
 from gustline.report.drag import drag_plots
 from gustline.report.learned import findings
+from gustline.report.obstacles import clearance_plot
 from gustline.report.page import Headline, Item, Listing, Page, Row, Section, Table
 from gustline.report.path import path_plots
 from gustline.report.plots import AXIS_COLOURS, GREY, INK, RED, Plot
@@ -46,7 +47,14 @@ def flight_page(flight: Flight) -> Page:
         headlines=_headlines(flight, story),
         sections=[
             Section("Diagnosis", [statuses.diagnosis_listing(story.diagnoses)]),
-            Section("Tracking", [*path_plots(flight, story.distance), *_errors(flight, story)]),
+            Section(
+                "Tracking",
+                [
+                    *path_plots(flight, story.distance),
+                    *_errors(flight, story),
+                    clearance_plot(flight, timeline),
+                ],
+            ),
             Section(
                 "What was learned",
                 [
@@ -99,7 +107,7 @@ def _scores(flight: Flight, story: Story) -> Table:
     step_time = float(np.median(np.nan_to_num(flight.step_time)))
     saturated, events = _saturated(flight), len(story.timeline.events)
     believed = flight.estimate_rmse
-    scores = (
+    scores = [
         ("RMSE [mm]", millimetres(flight.rmse), "rmse_m", flight.rmse),
         ("Largest error [mm]", millimetres(flight.max_error), "max_error_m", flight.max_error),
         ("RMSE of the estimate [mm]", millimetres(believed), "estimate_rmse_m", believed),
@@ -108,7 +116,9 @@ def _scores(flight: Flight, story: Story) -> Table:
         ("Steps with a rotor at its limit", percent(saturated), "saturated_share", saturated),
         ("Guard events", f"{events:,}", "guard_events", events),
         ("Median step [µs]", f"{1e6 * step_time:,.0f}", "step_time_s", step_time),
-    )
+    ]
+    if (least := flight.clearance) is not None:
+        scores.append(("Least clearance [mm]", f"{1000 * least:,.0f}", "clearance_m", least))
     return Table(
         "Scores",
         ("Measure", "Value"),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gustline.report import plots
+from gustline.report import obstacles, plots
 from gustline.report.plots import GREY, INK, RED, Json, Plot
 from gustline.report.wording import RESOLUTION
 from gustline.sim import Flight
@@ -31,7 +31,8 @@ def path_plots(flight: Flight, distance: Array) -> list[Plot]:
         return flight.reference[shown], position[shown], 1000 * worst_nearby
 
     reference, flown, errors = thinned(_MOST_POINTS)
-    ranges = _ranges(np.r_[reference, flown])
+    wires = obstacles.wires(flight)
+    ranges = _ranges(np.r_[reference, flown, wires[np.isfinite(wires[:, 0])]])
     scale = {"colorscale": _SCALE, "showscale": True, "colorbar": _COLOUR_BAR}
     scale |= {"cmin": 0, "cmax": float(max(errors.max(), 1e4 * RESOLUTION))}
     mark = {"mode": "markers", "marker": {"color": RED, "size": 5}, "showlegend": True}
@@ -41,18 +42,25 @@ def path_plots(flight: Flight, distance: Array) -> list[Plot]:
         _points(flown, "flown", line=scale | {"color": plots.packed(errors), "width": 7}),
         _points(worst, "largest error", **mark),
     ]
+    if len(wires):
+        traces.append(
+            _points(wires, "obstacles", line={"color": obstacles.COLOUR}, showlegend=True)
+        )
     layout = {"scene": _scene(ranges), "margin": {"l": 0, "r": 0, "t": 0, "b": 0}}
     reference, flown, errors = thinned(_MOST_FLAT_POINTS)
-    flat = _projected(reference, flown, errors, worst, ranges, scale)
+    flat = _projected(reference, flown, errors, worst, wires, ranges, scale)
     colour = plots.learner_colour(flight.setup.learner)
     return [
         Plot("Path", traces, layout, height=_HEIGHT, flat=flat),
-        _from_above(reference, flown, worst, ranges, colour),
+        _from_above(reference, flown, worst, ranges, colour, obstacles.from_above(flight)),
     ]
 
 
-def _from_above(reference: Array, flown: Array, worst: Array, ranges: Array, colour: str) -> Plot:
+def _from_above(
+    reference: Array, flown: Array, worst: Array, ranges: Array, colour: str, under: list[Json]
+) -> Plot:
     traces = [
+        *under,
         plots.line(flown[:, 0], flown[:, 1], "flown", colour, width=3),
         plots.line(reference[:, 0], reference[:, 1], "reference", INK, width=1, dash="dash"),
         plots.dots(worst[:, 0], worst[:, 1], "largest error", RED, size=8),
@@ -63,7 +71,13 @@ def _from_above(reference: Array, flown: Array, worst: Array, ranges: Array, col
 
 
 def _projected(
-    reference: Array, flown: Array, errors: Array, worst: Array, ranges: Array, scale: Json
+    reference: Array,
+    flown: Array,
+    errors: Array,
+    worst: Array,
+    wires: Array,
+    ranges: Array,
+    scale: Json,
 ) -> Plot:
     """The scene in parallel projection, from the camera's side."""
     right = np.cross([0, 0, 1], _EYE)
@@ -82,6 +96,8 @@ def _projected(
         plots.line(*seen(_on_floor(reference, ranges)), "", _SHADOW),
         plots.line(*seen(reference), "reference", INK, width=1),
     ]
+    if len(wires):
+        traces.append(plots.line(*seen(wires), "obstacles", obstacles.COLOUR, width=0.8))
     for shade in np.unique(shades):
         ours = shades == shade
         ours[1:] |= ours[:-1].copy()  # Each stretch runs on to the start of the next.

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from gustline.report.learned import weak_rotors
+from gustline.report.obstacles import detours
 from gustline.report.statuses import GuardEvent, diagnosed, tally
 from gustline.report.timeline import Timeline, time_origin
 from gustline.report.wording import RESOLUTION, length, sentence, weight
@@ -51,7 +52,8 @@ class Story:
         self.crash_time = flight.crash.time - time_origin(flight) if flight.crash else None
         scenario, end = flight.setup.scenario, self.timeline.time[-1]
         self._changes = [c for c in _changes(scenario) if c.time <= end] if scenario else []
-        excused = _excused(flight, self.distance, self._width)
+        self._detours = detours(flight, self.distance > self._width)
+        excused = _excused(flight, self.distance, self._width) | self._detours
         own = np.where(excused, 0, np.nan_to_num(self.distance))
         self._worst_step, self._largest = own.argmax(), own.max()
         self.believed_distance = np.linalg.norm(flight.position - flight.reference, axis=1)
@@ -135,6 +137,11 @@ class Story:
         else:
             believed = f" By its own estimate, the RMSE was {length(flight.estimate_rmse)}."
             measure = ", by its own estimate of its position" * (flight.true_position is None)
+            if (clearance := flight.clearance) is not None:
+                return (
+                    f"Kept {length(clearance)} clear of the obstacles, and within "
+                    f"{length(flight.max_error)} of the reference."
+                )
             return (
                 f"Tracked the reference to {length(flight.rmse)} RMSE, and to "
                 f"{length(flight.max_error)} at worst{measure}."
@@ -155,9 +162,10 @@ class Story:
         flight, events = self._flight, self.timeline.events
         if self.failed and not self._cause and self.lead_up:
             yield self.lead_up
-        if flight.max_error > self._width and not self.failed:
+        is_wide = (~self._detours & (self.distance > self._width)).any() or not self._detours.any()
+        if is_wide and flight.max_error > self._width and not self.failed:
             yield f"That is more than the vehicle's own width of {length(self._width)}."
-        if self._largest <= self._width < np.nan_to_num(self.distance).max():
+        if is_wide and self._largest <= self._width < np.nan_to_num(self.distance).max():
             yield (
                 f"Once it was in charge and had reached the reference, it kept within "
                 f"{length(self._largest)}."

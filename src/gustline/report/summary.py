@@ -30,6 +30,7 @@ def as_json(flight: Flight, belief: Belief) -> str:
         "estimate_rmse": flight.estimate_rmse,
         "wobble": flight.wobble,
         "roughness": flight.roughness,
+        **({} if flight.clearance is None else {"clearance": flight.clearance}),
         "duration": float(flight.time[-1] - time_origin(flight)),
         "steps": len(flight.time),
         "step_time": {"median": np.median(flight.step_time), "max": flight.step_time.max()},
@@ -68,6 +69,8 @@ def as_lines(flight: Flight, belief: Belief) -> Iterator[tuple[str, str]]:
     measure = " by its estimate" if flight.true_position is None else believed
     yield "RMSE", length(flight.rmse) + measure
     yield "Largest error", f"{length(flight.max_error)} {story.when_worst}".rstrip()
+    if (clearance := flight.clearance) is not None:
+        yield "Least clearance", f"{clearance:.3f} m"
     yield "Wobble", f"{flight.wobble:.3f} rad/s"
     yield "Step time", f"{np.median(microseconds):.0f} µs median, {microseconds.max():.0f} µs worst"
     if events := story.timeline.events:

@@ -31,7 +31,9 @@ class Pair:
     def __init__(self, trajectory=None, scenario=None, simulated=False, height=2, **options):
         self.bus, self.options = Loopback(simulated), Options(vehicle="hummingbird", **options)
         self.scenario = scenario or Scenario()
-        controller = warm_controller(VEHICLE, self.options, self.options.commanded)
+        controller = warm_controller(
+            VEHICLE, self.options, self.options.commanded, max_obstacles=self.options.max_obstacles
+        )
         self.node = ControlNode(self.bus, controller, VEHICLE, trajectory, self.options)
         self.start_plant((0, 0, height), trajectory.evaluate(0.0)[3] if trajectory else 0.0)
 

@@ -49,6 +49,11 @@ class Zone(NamedTuple):
         return (position - self.center - time * self.velocity) * ca.vertcat(1, 1, self.is_sphere)
 
 
+def speed_of(row: jit.View) -> jit.Value:
+    """[m/s]"""
+    return jit.sqrt(row[3] * row[3] + row[4] * row[4] + row[5] * row[5])
+
+
 class Reported(jit.Record):
     """The last list of obstacles. The `Controller` writes it."""
 

@@ -8,7 +8,7 @@ import math
 
 from gustline import jit
 from gustline.control.reference import judging, variations
-from gustline.control.reference.obstacles import ObstacleMemory
+from gustline.control.reference.obstacles import ObstacleMemory, speed_of
 from gustline.control.reference.swerve import KNOTS, TURNS, Agility, DetourMemory, Outlook
 from gustline.control.reference.variations import KEPT, STRAIGHT
 
@@ -53,8 +53,8 @@ class Search:
         memory.update(dice=variations.thrown(memory.symbols.dice, _CANDIDATES))
         first, rate = memory.views["first"].shared, self._agility.views["rate"].shared
         plan, goal = memory.aims.shared, outlook.position[-1].shared
-        varied = memory.dice, memory.aims, memory.turns, outlook.position, outlook.low, outlook.high
-        shared = (view.shared for view in varied)
+        varied = memory.dice, memory.lags[:, -1], memory.aims, memory.turns
+        shared = (view.shared for view in (*varied, outlook.position, outlook.low, outlook.high))
         jit.call_each(variations.varied(), self._numbers, *shared, self._aims, self._turns)
 
         known = (view.shared for each in (self._agility, outlook) for view in each.views.values())
@@ -62,8 +62,21 @@ class Search:
         jit.call_each(judging.flown(), self._aims, plan, *start, *known, self._points, self._costs)
         jit.assign((tallies, 0))
         for i in jit.loop(seen.count):
-            given = seen.zones[i].shared, goal, memory.velocity.shared, first, rate
-            jit.call_each(judging.met(), tallies, self._points, self._turns, *given, self._more)
+            row, course = seen.zones[i], (outlook.position.shared, memory.velocity.shared)
+            given = (
+                tallies,
+                self._points,
+                self._turns,
+                row.shared,
+                *course,
+                first,
+                rate,
+                most.shared,
+            )
+            moves = speed_of(row) > 0
+            for moving, holds in ((True, moves), (False, ~moves)):
+                with jit.when(holds):
+                    jit.call_each(judging.met(moving), *given, self._more)
             jit.copy(tallies.T, self._more.T)
         way_on = self._points[:, :, -1], self._turns, goal, memory.views["hidden_for"].shared
         jit.call_each(judging.totalled(), self._costs, tallies, *way_on, self._totals)

@@ -11,18 +11,20 @@ from gustline.control.reference.swerve import DICE, KNOTS, TURNS
 KEPT, STRAIGHT = 0, 1
 _STRIDES = np.sqrt([2, 3, 5, 7, 11, 13, 17, 19]) % 1  # of a sequence that fills a cube evenly
 _SHARES = {
-    "bump": 0.45,
+    "bump": 0.39,
     "shrink": 0.11,
     "smooth": 0.1,
     "replace": 0.08,
-    "brake": 0.05,
+    "brake": 0.04,
+    "veer": 0.1,
     "mirror": 0.06,
-    "nudge turns": 0.08,
-    "new turns": 0.07,
+    "nudge turns": 0.06,
+    "new turns": 0.06,
 }
 _NARROWEST, _WIDEST = 1.5, 1.2 * KNOTS  # knots, of half a window
 _LASTING, _CLIMBING = 0.3, 0.25  # shares of the windows that stay open, and of the bumps
 _BUMP, _LARGEST_BUMP = 0.17, 10.0  # m for the square of half the window, and m
+_VEERING = 0.9  # m a knot, of a straight flight in any direction that ignores the reference
 _SMALLEST = 0.01  # of the largest change
 _NUDGE, _SHORTEST_WAY, _LONGEST_WAY = 2.0, 2.0, 20.0  # m
 
@@ -58,6 +60,8 @@ def varied() -> ca.Function:
     bump = reach * ca.vertcat(2 * x - 1, 2 * y - 1, climbs * (2 * z - 1))
     way = path[-1, :2] - path[0, :2]
     across = ca.vertcat(-way[1], way[0], 0) / (ca.norm_2(way) + 1e-3)
+    veering, here = _VEERING * width * ca.vertcat(2 * x - 1, 2 * y - 1, 0), ca.SX.sym("here", 3)
+    drawn_in = z * (here - aims[:, 0])
     new_aims = []
     for k in range(KNOTS):
         along, aim = (k - middle) * (1 / half), aims[:, k]
@@ -69,6 +73,7 @@ def varied() -> ca.Function:
         change -= (does["shrink"] * small * window + does["replace"] * plateau) * aim
         change -= 2 * does["mirror"] * plateau * ca.dot(across, aim) * across
         change += does["brake"] * size * (stopped - aim)
+        change += does["veer"] * (stopped + min(k / 2, 1) * drawn_in + k * veering - aim)
         new_aims.append((number != STRAIGHT) * (aim + change))
 
     steps = ca.vertcat(2 * ca.blockcat([[x, z], [y, place]]) - 1, ca.SX(1, TURNS))
@@ -77,5 +82,5 @@ def varied() -> ca.Function:
     new = ca.repmat(path[-1, :].T + aims[:, -1], 1, TURNS) + length * ca.cumsum(steps, 1)
     box = (ca.repmat(corner[-1, :].T, 1, TURNS) for corner in (low, high))
     new_turns = ca.fmin(ca.fmax(ca.if_else(does["new turns"], new, nudged), next(box)), next(box))
-    given = [number, dice, aims, turns, path, low, high]
+    given = [number, dice, here, aims, turns, path, low, high]
     return ca.Function("varied", given, [ca.horzcat(*new_aims), new_turns], {"cse": True})

@@ -9,7 +9,7 @@ from gustline.files.documents import require
 from gustline.link.clock import SECOND
 from gustline.link.complaints import Complaints
 from gustline.link.controllers import is_credible
-from gustline.link.ros import commands, topics
+from gustline.link.ros import commands, obstacles, topics
 from gustline.link.ros.bus import Bus, Encoded, Message
 from gustline.link.ros.geometry import read_odometry, read_pose, xyz
 from gustline.link.ros.mavros import Mavros
@@ -42,6 +42,7 @@ class ControlNode:
         self._frame = self._body_frame = ""
         self._pose: tuple[object, ...] | None = None
         self._has_odometry = False
+        self._obstacles: Encoded | None = None
         self._voltage: float | None = None
         self._specific_force: Array | None = None
         self._specific_force_until = self._watch_due = 0.0
@@ -53,6 +54,7 @@ class ControlNode:
         bus.subscribe(topics.BATTERY, self._on_battery)
         bus.subscribe(topics.ODOMETRY, self._on_odometry)
         bus.subscribe(topics.POSE, self._on_pose)
+        bus.subscribe_encoded(topics.OBSTACLES, self._on_obstacles)
         bus.subscribe_encoded(topics.TUNING, self._on_tuning)
         bus.serve_switch(topics.ENABLE, self.supervisor.enable)
 
@@ -66,6 +68,7 @@ class ControlNode:
 
     def tick(self) -> None:
         self.supervisor.watch(self._bus.now())
+        self._take_obstacles()
         # Until there is odometry, there is no frame or clock to check a goal against.
         while self.supervisor.state is not None and self._inbox.ready:
             self._take_goal()
@@ -123,13 +126,34 @@ class ControlNode:
         except Exception as error:  # whatever a message does to a decoder, fly on
             self._complaints.add("a tuning", error)
 
+    def _on_obstacles(self, encoded: Encoded) -> None:
+        self._obstacles = encoded
+        self._take_obstacles()
+
+    def _take_obstacles(self) -> None:
+        """Until there is odometry, there is no frame or clock to check them against."""
+        supervisor, encoded = self.supervisor, self._obstacles
+        if encoded is None or supervisor.state is None:
+            return
+        self._obstacles = None
+        try:
+            cloud = obstacles.decode(encoded)
+            self._require_frame(cloud.header.frame_id)
+            listed = obstacles.read(cloud, supervisor.controller.max_obstacles)
+            supervisor.avoid(listed, self._bus.nanoseconds(cloud.header.stamp) or None)
+        except Exception as error:  # whatever a message does to a decoder, fly on
+            self._complaints.add("a list of obstacles", error)
+
+    def _require_frame(self, frame: str) -> None:
+        require(
+            not (frame and self._frame) or frame.strip("/") == self._frame.strip("/"),
+            f"its frame is {frame!r}; send it in the odometry's, {self._frame!r}",
+        )
+
     def _take_goal(self) -> None:
         try:
             goal = self._inbox.take().checked(self.supervisor.stamp)
-            require(
-                not (goal.frame and self._frame) or goal.frame.strip("/") == self._frame.strip("/"),
-                f"its frame is {goal.frame!r}; send it in the odometry's, {self._frame!r}",
-            )
+            self._require_frame(goal.frame)
         except Exception as error:  # whatever a message does to a decoder or a fit, fly on
             self._complaints.add("a reference", error)
             return

@@ -6,6 +6,7 @@ from gustline.control.model.dynamics import Actuation
 from gustline.files.documents import require
 from gustline.link.options import LinkOptions
 from gustline.sim.simulation import ACTUATIONS
+from gustline.vehicle.obstacle import MOST_OBSTACLES
 
 
 class Options(LinkOptions, frozen=True, kw_only=True):
@@ -15,6 +16,7 @@ class Options(LinkOptions, frozen=True, kw_only=True):
     trajectory: str | None = None
     actuation: str | None = None
     mavros: bool = False
+    max_obstacles: int = 0
     enable: bool = False
     plant: str | None = None
     scenario: str | None = None
@@ -32,6 +34,10 @@ class Options(LinkOptions, frozen=True, kw_only=True):
         require(
             not (self.mavros and self.plant),
             "the plant does not speak mavros. Give it --actuation rates.",
+        )
+        require(
+            0 <= self.max_obstacles <= MOST_OBSTACLES,
+            f"--max-obstacles is {self.max_obstacles}; give 0 to {MOST_OBSTACLES}.",
         )
         require(self.plant or not self.scenario, "--scenario is the plant's. Add --plant builtin.")
         require(self.trajectory or not self.offset, "--offset moves a path. Add --trajectory.")

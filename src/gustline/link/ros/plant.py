@@ -9,7 +9,7 @@ from gustline.files import InputError
 from gustline.files.documents import require
 from gustline.link.clock import SECOND
 from gustline.link.complaints import Complaints
-from gustline.link.ros import commands, topics
+from gustline.link.ros import commands, obstacles, topics
 from gustline.link.ros.bus import Bus, Message
 from gustline.link.ros.geometry import set_xyz, write_odometry
 from gustline.link.ros.options import Options
@@ -61,6 +61,9 @@ class PlantNode:
             bus.publisher(topic, best_effort=True)
             for topic in (topics.ODOMETRY, topics.IMU, topics.BATTERY)
         )
+        self._obstacles = None
+        if self.simulation.scenario.obstacles:
+            self._obstacles = bus.publisher(topics.OBSTACLES, best_effort=True)
         topic = commands.FORMATS[options.commanded].topic
         bus.subscribe(topic, self._on_command)
         _log.info("The plant is held at its start until a command comes on %s.", topic.name)
@@ -127,6 +130,10 @@ class PlantNode:
             clock = bus.new(topics.CLOCK.kind)
             clock.clock = bus.stamp(self._stamp)
             self._clock.publish(clock)
+        if self._obstacles:
+            cloud = bus.stamped(topics.OBSTACLES.kind, self._stamp, _WORLD)
+            obstacles.write(bus, cloud, world.sense_obstacles())
+            self._obstacles.publish(cloud)
         self._on_the_way.append((self._stamp, world.sense(), world.reading))
         if len(self._on_the_way) <= self._periods_held:
             return

@@ -39,7 +39,9 @@ def _run_controller(
     inputs = (options.vehicle, options.trajectory, options.settings, options.model)
     with reserved(options.out or dated_folder("ros"), inputs) as draft:
         _log.info("Compiling the controller...")
-        controller = warm_controller(vehicle, options, options.commanded)
+        controller = warm_controller(
+            vehicle, options, options.commanded, max_obstacles=options.max_obstacles
+        )
         with closing(connect("gustline")) as bus, stop_signals() as received:
             node = ControlNode(bus, controller, vehicle, trajectory, options)
             with recorded(node.supervisor, draft), closing(node):

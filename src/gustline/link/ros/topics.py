@@ -18,6 +18,7 @@ VELOCITY = Topic("gustline/velocity", "geometry_msgs/TwistStamped")
 STOP = Topic("gustline/stop", "std_msgs/Empty")
 TAKE_OFF = Topic("gustline/take_off", "std_msgs/Float64")
 LAND = Topic("gustline/land", "geometry_msgs/Vector3")
+OBSTACLES = Topic("gustline/obstacles", "sensor_msgs/PointCloud")
 TUNING = Topic("gustline/tuning", "std_msgs/String")
 ENABLE = Topic("gustline/enable", "std_srvs/SetBool")
 
