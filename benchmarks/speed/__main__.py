@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.peers import acados
-from benchmarks.speed import flight, growth, iteration, jumps, network, startup, step
+from benchmarks.speed import flight, growth, iteration, jumps, network, obstacles, startup, step
 from benchmarks.table import run
 
 SECTIONS = {
@@ -14,6 +14,7 @@ SECTIONS = {
     "jumps": jumps.worst_step,
     "step": step.whole_step,
     "network": network.on_top_of_adaptive,
+    "obstacles": obstacles.among_ten,
     "nodes": growth.with_nodes,
     "rotors": growth.with_rotors,
     "flight": flight.steps_a_second,

@@ -12,7 +12,7 @@ _REPEATS = 5
 _TARGET = 0.75
 
 
-def _step(controller, sensed):
+def timed_step(controller, sensed):
     t, recorded = sensed
     parts = recorded.position, recorded.quaternion_wxyz, recorded.velocity, recorded.body_rates
     state = State(*(part.copy() for part in parts))
@@ -21,7 +21,7 @@ def _step(controller, sensed):
     return perf_counter() - began, np.array(command.thrust_fractions)
 
 
-def _solve(acados, sample):
+def timed_solve(acados, sample):
     acados.initial_state[:], acados.parameters[:], acados.reference[:] = sample
     acados.load()
     began = perf_counter()
@@ -39,9 +39,9 @@ def whole_step():
         with replay.no_collection():
             for first in range(0, len(workload.samples), replay.TURN):
                 turn = slice(first, first + replay.TURN)
-                ours += [_step(controller, sensed) for sensed in workload.sensed[turn]]
+                ours += [timed_step(controller, sensed) for sensed in workload.sensed[turn]]
                 for acados in peers:
-                    theirs += [_solve(acados, sample) for sample in workload.samples[turn]]
+                    theirs += [timed_solve(acados, sample) for sample in workload.samples[turn]]
 
     table = Table("The whole step", "Timed", "Median [µs]", "99.9% [µs]", "Worst [µs]", "Ours ÷ it")
     times, commands = zip(*ours, strict=True)

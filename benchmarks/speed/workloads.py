@@ -29,6 +29,9 @@ class Workload:
     samples: list
     """The solver's initial state, parameters and reference at each step."""
 
+    seen: list
+    """The obstacles that were reported before each step, if any."""
+
     def gustline(self):
         solver = Solver(self.problem, self.flown.intervals)
         for name in ("weights", "lower", "upper", "penalties"):
@@ -52,7 +55,11 @@ class _Eavesdropper:
     def __init__(self, controller):
         self._controller = controller
         self.solver = SimpleNamespace(**{n: controller._routine[f"solver.{n}"] for n in _ARRAYS})
-        self.sensed, self.samples = [], []
+        self.sensed, self.samples, self.seen = [], [], []
+
+    def set_obstacles(self, obstacles):
+        self._controller.set_obstacles(obstacles)
+        self.seen.append(obstacles)
 
     def step(self, t, state):
         command, solver = self._controller.step(t, state), self.solver
@@ -62,8 +69,8 @@ class _Eavesdropper:
         return command
 
 
-def record(title, case, learner="adaptive", settings=None, duration=20.0):
-    controller = case.controller(learner, settings=settings)
+def record(title, case, learner="adaptive", settings=None, duration=20.0, **options):
+    controller = case.controller(learner, settings=settings, **options)
     pilot = _Eavesdropper(controller)
     if crash := case.fly(pilot, duration=duration).crash:
         raise RuntimeError(f"the flight for '{title}' crashed: {crash}")
@@ -73,7 +80,7 @@ def record(title, case, learner="adaptive", settings=None, duration=20.0):
     # No limits are set, so the peers are not given them either.
     problem = dataclasses.replace(problem, optional_constraints=problem.optional_constraints[:0, :])
     pilot.solver.penalties = pilot.solver.penalties[: problem.soft_constraints.numel()]
-    return Workload(title, problem, pilot.solver, hover, pilot.sensed, pilot.samples)
+    return Workload(title, problem, pilot.solver, hover, pilot.sensed, pilot.samples, pilot.seen)
 
 
 def thesis_settings(nodes):

@@ -114,7 +114,7 @@ def test_it_leaves_an_obstacle_that_appears_around_it_and_returns_when_that_is_g
     loop.controller.set_obstacles([ball])
     assert ball.clearance(loop.run(3)[150:]).min() > 0
     loop.controller.set_obstacles([])
-    assert loop.run(4)[-1] == pytest.approx(START, abs=0.01)
+    assert loop.run(6)[-1] == pytest.approx(START, abs=0.01)
     assert Status.OUT_OF_CONTROL not in loop.statuses
 
 

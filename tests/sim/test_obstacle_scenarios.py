@@ -46,7 +46,7 @@ def test_a_flight_among_obstacles_is_recorded_scored_and_drawn(gustline, files):
     assert summary["clearance"] == pytest.approx(min(pillar.min(), ball.min() - 0.4))
     page = flight_page(flight)
     assert page.tone == "good" and "clear of the obstacles" in page.verdict
-    for plot in page.sections[1].parts[:2]:
+    for plot in page.sections[1].blocks[:2]:
         assert "obstacles" in [trace.get("name") for trace in plot.traces]
 
 

@@ -43,7 +43,8 @@ def wires(flight: Flight) -> Array:
 
 
 def from_above(flight: Flight) -> list[Json]:
-    discs, trails = [], []
+    discs: list[Json] = []
+    trails: list[Json] = []
     for obstacle, time, center in _met(flight):
         x, y, _ = (center + obstacle.radius * _RING).T
         disc = plots.line(x, y, "" if discs else "obstacles", COLOUR, width=1)

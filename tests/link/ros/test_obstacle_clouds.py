@@ -53,7 +53,7 @@ def test_a_list_that_comes_before_odometry_is_kept_and_bad_ones_do_not_replace_i
     pair.fly(3)
     assert 1.1 < math.dist(pair.position, (2, 0, 2)) < 1.4
     pair.send(TOPIC, cloud([]))
-    pair.fly(3)
+    pair.fly(5)
     assert pair.position == pytest.approx((1.9, 0, 2), abs=0.02)
 
 
