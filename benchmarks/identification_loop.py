@@ -13,7 +13,7 @@ from gustline.identify import identify
 from gustline.identify.flights.pooling import frame_from_logs
 from gustline.logs import read_logs
 from gustline.sim import Scenario, fly
-from gustline.sim.scenario import Battery, Noise
+from gustline.sim.scenario_tables import Battery, Noise
 from gustline.trajectory.excitation import excitation
 from gustline.vehicle import Frame
 from tests.logs.writers.dataflash import write_dataflash

@@ -15,7 +15,7 @@ from gustline import Belief, Trajectory, Vehicle
 from gustline.identify import identify
 from gustline.logs import Signal, read_logs
 from gustline.sim import Scenario, fly
-from gustline.sim.scenario import Noise
+from gustline.sim.scenario_tables import Noise
 from gustline.vehicle import Frame, Rotor
 
 GOOD = Sensors(gyro=0.02, rotor_speeds=0.003)

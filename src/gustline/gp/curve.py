@@ -19,10 +19,14 @@ _CHUNK = 50_000  # observations in memory at once
 class Curve:
     """What is known of a function of one variable. Far from `points` it returns to the prior."""
 
-    points: Array  # (n,)
-    mean: Array  # (n,), of the function's values at the points
-    covariance: Array  # (n, n)
+    points: Array
+    """(n,): arguments of the function."""
+    mean: Array
+    """(n,): of its values there."""
+    covariance: Array
+    """(n, n): of those values."""
     kernel: Kernel
+    """The prior, and the observations' noise."""
 
     def __post_init__(self) -> None:
         points, mean = _basis(self.points), finite_vector(self.mean, "mean")
@@ -37,14 +41,17 @@ class Curve:
 
     @classmethod
     def prior(cls, points: ArrayLike, kernel: Kernel) -> Self:
-        """The curve before any data."""
+        """The curve at `points` before any data, as `kernel` has it."""
         points = _basis(points)
         factor = kernel.factor(points)
         return cls(points, np.zeros(len(points)), factor @ factor.T, kernel)
 
     @classmethod
     def fit(cls, points: ArrayLike, kernel: Kernel, x: ArrayLike, y: ArrayLike) -> Self:
-        """The curve given all of `x` and `y`: in one batch, what `RecursiveGP` reaches in steps."""
+        """The curve at `points` under `kernel`, given all of `y` at `x`.
+
+        It is in one batch what `RecursiveGP` reaches in steps.
+        """
         points, (x, y) = _basis(points), observations(x, y)
         factor = kernel.factor(points)
         information, evidence = np.eye(len(points)), np.zeros(len(points))

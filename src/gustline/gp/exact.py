@@ -16,7 +16,7 @@ _LENGTH_STEPS = 12
 
 
 class ExactGP:
-    """The posterior of a zero-mean process of one variable, seen as `y` at `x`."""
+    """The posterior of a zero-mean process with `kernel`, seen as `y` at up to 5,000 values `x`."""
 
     def __init__(self, x: ArrayLike, y: ArrayLike, kernel: Kernel) -> None:
         from scipy.linalg import cho_solve
@@ -32,7 +32,7 @@ class ExactGP:
     def fit(
         cls, x: ArrayLike, y: ArrayLike, *, length_scales: tuple[float, float] | None = None
     ) -> Self:
-        """Take the kernel of greatest likelihood, with a length scale between `length_scales`.
+        """Take the kernel under which `y` at `x` is likeliest, between the two `length_scales`.
 
         The likelihood may have several peaks, so a coarse scan comes before the fine search.
         """
@@ -65,7 +65,7 @@ class ExactGP:
         return mean.reshape(np.shape(x)), np.sqrt(variance).reshape(np.shape(x))
 
     def sample(self, x: ArrayLike, count: int = 1, *, seed: int | None = None) -> Array:
-        """(count, len(x)): functions drawn from the posterior."""
+        """Draw `count` functions from the posterior at `x`, one a row. A `seed` repeats them."""
         x = np.ravel(x)
         mean, explained = self._project(x)
         variances, directions = np.linalg.eigh(self.kernel(x, x) - explained.T @ explained)

@@ -20,8 +20,11 @@ class Kernel:
     """k(a, b) = signal_std² exp(−(a − b)² / 2 length_scale²), seen through white noise."""
 
     length_scale: float
+    """In the unit of the function's argument."""
     signal_std: float
+    """Of the function's prior, in the unit of its values."""
     noise_std: float
+    """Of each observation, in that unit."""
 
     def __post_init__(self) -> None:
         require_positive(self, "length_scale", "signal_std", "noise_std")
@@ -44,7 +47,15 @@ def kernel_expression(x: Any, points: Any, length_scale: Any, signal_std: Any) -
 
 
 def mean_expression(x: Any, points: Any, weights: Any, length_scale: Any, signal_std: Any) -> ca.SX:
-    """A curve's mean at x, Σ weightsᵢ k(pointsᵢ, x). Any argument may be symbolic."""
+    """A curve's mean, Σ weightsᵢ k(pointsᵢ, x), to optimise over. Any argument may be symbolic.
+
+    Args:
+        x: Where it is taken, in the unit of the points.
+        points: Those of a `Curve` or a `RecursiveGP`.
+        weights: Its `weights`.
+        length_scale: That of its kernel.
+        signal_std: Likewise.
+    """
     return signal_std**2 * ca.dot(ca.SX(weights), kernel_expression(x, points, length_scale, 1))
 
 

@@ -19,9 +19,12 @@ _VARIANCE_FLOOR = 1e-14
 
 
 class RecursiveGP:
-    """A Gaussian over a function's values at fixed `points`, updated one observation at a time.
+    """Huber's recursive GP: a Gaussian over a function's values, updated by each observation.
 
-    With `forgetting` above 0, that share of what was learned returns to the prior at each update.
+    Args:
+        points: Up to 200 fixed arguments, at which the values are held.
+        kernel: The prior, and the observations' noise.
+        forgetting: The share of what was learned that returns to the prior at each update.
     """
 
     def __init__(self, points: ArrayLike, kernel: Kernel, *, forgetting: float = 0.0) -> None:
@@ -42,7 +45,7 @@ class RecursiveGP:
 
     @classmethod
     def from_curve(cls, curve: Curve, *, forgetting: float = 0.0) -> Self:
-        """Go on learning from `curve`."""
+        """Go on learning from `curve`, with `forgetting` as for a new one."""
         process = cls(curve.points, curve.kernel, forgetting=forgetting)
         process._hold(*curve.whitened())
         return process

@@ -38,10 +38,16 @@ def identify(
     method: str = "joint",
     progress: Callable[[float], None] = lambda share: None,
 ) -> Identification:
-    """Identify the vehicle that flew `logs`. `progress` is told the share done, from 0 to 1.
+    """Identify a vehicle from its flights.
 
-    Raises `InputError` if they hold no flight, differ in mass, or contradict the frame's rotor
+    Raises `InputError` if the logs hold no flight, differ in mass, or contradict the frame's rotor
     order or spin.
+
+    Args:
+        logs: Flights of one vehicle, which are pooled.
+        frame: Its mass and its rotors, which are taken as exact.
+        method: "joint", or "ls" for staged least squares.
+        progress: Is told the share done, from 0 to 1.
     """
     return identify_pool(prepared(logs, frame, method, progress), method, progress)
 

@@ -25,9 +25,13 @@ class Estimate(Document, frozen=True, kw_only=True):
     """A value with its 95% interval."""
 
     value: float
+    """In `unit`."""
     low: float
+    """The interval's lower end."""
     high: float
+    """Its upper end."""
     unit: str
+    """As text."""
 
 
 class Span(Document, frozen=True, kw_only=True):
@@ -77,21 +81,31 @@ class Identification(Document, frozen=True, kw_only=True):
     """A vehicle, and how far its logs bear out each of its values."""
 
     format: Literal[1, 2] = 2
+    """The file's version."""
     method: str
+    """"joint" or "ls"."""
     vehicle: Vehicle
+    """The result, with stand-ins for what is undetermined."""
     parameters: dict[str, Estimate]
+    """An `Estimate` for each value that the logs determine."""
     undetermined: dict[str, str]
     """For each value that the logs cannot give: why, and what would."""
     next_steps: tuple[str, ...] = ()
     """What to fly or log next, each said once."""
     warnings: tuple[str, ...] = ()
+    """What was wrong with the logs."""
     spans: tuple[Span, ...] = ()
+    """The stretches of each log that were used or dropped."""
     predictions: tuple[Prediction, ...] = ()
+    """Measured against predicted signals, on data that the fit did not see."""
     thrust_curve: ThrustCurve | None = None
+    """Thrust against throttle, where the logs hold commands."""
     drag_samples: DragSamples | None = None
+    """Forces [N] against airspeeds [m/s] in the body frame, where the logs show drag."""
     avionics: dict[str, Estimate] = msgspec.field(default_factory=dict)
     """The rate loop's response, and the estimate's noise and lag."""
     avionics_undetermined: dict[str, str] = msgspec.field(default_factory=dict)
+    """For each such value that is missing, why."""
 
     def __post_init__(self) -> None:
         """People pass this result on, so its logs lose the folders that they were read from."""
@@ -103,11 +117,11 @@ class Identification(Document, frozen=True, kw_only=True):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read an identification.json, or the one in a folder."""
+        """Read `path`: an identification.json, or a folder that holds one."""
         return read_json(Path(path), cls, RESULT_FILE, "identify")
 
     def save(self, folder: str | os.PathLike[str]) -> list[Path]:
-        """Write the vehicle, this result, and the files of drag and avionics where those are known.
+        """Write the vehicle, this result, and any files of drag and avionics into `folder`.
 
         Returns their paths.
         """

@@ -26,7 +26,7 @@ class LinkError(RuntimeError):
 
 
 class NotReady(InputError):
-    """The vehicle is not fit to be flown by Gustline."""
+    """The vehicle is not fit to be flown. Each of its `findings` has a `problem` and a `cure`."""
 
     def __init__(self, findings: Iterable[Finding]) -> None:
         self.findings = [finding for finding in findings if finding.refuses]

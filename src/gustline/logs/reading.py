@@ -38,10 +38,12 @@ def read_logs(
     *,
     progress: Progress | None = None,
 ) -> list[FlightLog]:
-    """Read each flight in a log of any supported format.
+    """Read each flight in a log of any supported format, or raise `InputError`.
 
-    `columns` is the path of a column map, which applies to tables and bags. `progress` is called
-    with the share of the file that has been read.
+    Args:
+        path: The file, or a ROS 2 bag's folder.
+        columns: The path of a column map, which applies to tables and bags.
+        progress: Is told the share of the file that has been read.
     """
     column_map = None if columns is None else read_column_map(columns)
     report = progress or (lambda share: None)

@@ -31,7 +31,7 @@ Result: TypeAlias = "Flight | Results | Identification | Validation"
 
 
 def write_report(result: Result, path: str | os.PathLike[str]) -> None:
-    """Write the page of a flight, an identification, a validation, a comparison or a study."""
+    """Write the page of any `result` that `load_result` gives to the HTML file `path`."""
     write_text(path, page_of(result).html())
 
 
@@ -44,8 +44,11 @@ def export_report(
 ) -> list[Path]:
     """Write a page's figures as SVG and PDF, and its tables as CSV and LaTeX. Returns the paths.
 
-    `only` picks some by their files' names, with or without a suffix. `width` is that of a figure
-    [mm]. A file of the user's in the way, or one that they have edited, raises `InputError`.
+    Args:
+        result: Any that `load_result` gives.
+        folder: A file of the user's in the way there, or one that they edited, raises `InputError`.
+        only: Picks some by their files' names, with or without a suffix.
+        width: Of a figure [mm].
     """
     require(40 <= width <= 400, f"the width is {width:g}; give 40 to 400 mm.")
     page = page_of(result)
@@ -89,7 +92,11 @@ def page_of(result: Result) -> Page:
 
 
 def load_result(path: str | os.PathLike[str]) -> Result:
-    """Read what `fly`, `identify`, `validate`, `compare` or `sweep` saved, or its folder."""
+    """Read a saved `Flight`, `Identification`, `Validation` or `Results` from a file or folder.
+
+    Args:
+        path: The result's own file, or the folder that a command wrote.
+    """
     file = require_file(saved_file(Path(path)), MAX_RECORDING_BYTES)
     with file.open("rb") as stream:
         start = stream.read(len(JOURNAL_START))

@@ -120,13 +120,15 @@ class Results:
     """The flights of a comparison, study or rehearsal that have been flown, in order."""
 
     plan: Plan
+    """What was to be flown: its `kind`, `name`, number of `flights` and `tolerance` [m]."""
     outcomes: Sequence[Outcome]
+    """For each flight, its `case` and `score`, named as the file's columns, and if it `failed`."""
 
     def __repr__(self) -> str:
         return f"Results({self.plan.name!r}, {len(self.outcomes)} of {self.plan.flights} flights)"
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one row for each flight, of which there must be one at least."""
+        """Write one row for each flight to `path`. There must be one at least."""
         cases, scores = [o.case for o in self.outcomes], [o.score for o in self.outcomes]
         factors = cases[0].factors
         columns = {name: [getattr(case, name) for case in cases] for name in _CASE_COLUMNS}
@@ -150,7 +152,7 @@ class Results:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read a results.parquet, or the one in a folder."""
+        """Read `path`: a results.parquet, or a folder that holds one."""
         path = Path(path, RESULTS_FILE) if Path(path).is_dir() else Path(path)
         table = read_table(path, max_bytes=MAX_RESULTS_BYTES)
         try:

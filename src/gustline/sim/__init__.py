@@ -4,7 +4,8 @@ from gustline.sim.avionics.parts import AngleLoop, Autopilot, Estimator, Flaw, I
 from gustline.sim.flight import Crash, Flight
 from gustline.sim.loop import fly
 from gustline.sim.plant import SimulatorError
-from gustline.sim.scenario import (
+from gustline.sim.scenario import Scenario
+from gustline.sim.scenario_tables import (
     Aerodynamics,
     Battery,
     Bump,
@@ -12,7 +13,6 @@ from gustline.sim.scenario import (
     Noise,
     Payload,
     RotorFault,
-    Scenario,
     SlungLoad,
     Turbulence,
     Wall,

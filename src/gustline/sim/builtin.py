@@ -10,7 +10,8 @@ import numpy as np
 from gustline.jit import compile_function
 from gustline.sim import contacts
 from gustline.sim.plant import HEALTH, MASS, SPINS, WIND, Physics
-from gustline.sim.scenario import Bump, Deck, Scenario, SlungLoad, Wall
+from gustline.sim.scenario import Scenario
+from gustline.sim.scenario_tables import Bump, Deck, SlungLoad, Wall
 from gustline.vehicle import GRAVITY, Array, Vehicle, dynamics
 from gustline.vehicle.dynamics import QUATERNION, RIGID_STATES, Body
 from gustline.vehicle.rotations import rotation_matrix

@@ -4,7 +4,8 @@ import numpy as np
 
 from gustline.files.documents import require
 from gustline.sim.plant import HEALTH, MASS, WIND
-from gustline.sim.scenario import Scenario, Turbulence
+from gustline.sim.scenario import Scenario
+from gustline.sim.scenario_tables import Turbulence
 from gustline.vehicle import Array, Vehicle
 
 _GUST_BAND = (0.2, 2.0)  # rad/s

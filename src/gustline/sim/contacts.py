@@ -3,7 +3,7 @@
 import casadi as ca
 import numpy as np
 
-from gustline.sim.scenario import SlungLoad
+from gustline.sim.scenario_tables import SlungLoad
 from gustline.vehicle import GRAVITY, Array, State
 from gustline.vehicle.dynamics import POSITION, VELOCITY
 

@@ -27,8 +27,10 @@ Curves = tuple[tuple[float, ...], tuple[float, ...], tuple[float, ...]]
 class Crash(Document, frozen=True, kw_only=True):
     """Why a flight ended early."""
 
-    time: float  # s
+    time: float
+    """[s]"""
     cause: str
+    """In words."""
 
 
 class DragSnapshot(Document, frozen=True, kw_only=True):
@@ -86,13 +88,18 @@ class Flight:
     rmse: float
     """Of the true position's distance from the reference [m]."""
     max_error: float
+    """The largest of those distances [m]."""
     estimate_rmse: float
     """Of the distance from the reference of the position that the controller was given [m]."""
     wobble: float
-    """The RMS of the true roll and pitch rates, less their Hann average over 0.5 s [rad/s]."""
+    """The RMS per axis of the true roll and pitch rates, less their Hann mean over 0.5 s [rad/s].
+
+    The first and last 0.25 s are left out. It is NaN for a real flight without body rates.
+    """
     roughness: float
     """The RMS change of a thrust fraction from one step to the next."""
     crash: Crash | None = None
+    """A `Crash`, if it ended in one."""
     drag: Sequence[DragSnapshot] = ()
 
     status: NDArray[np.object_]
@@ -100,38 +107,64 @@ class Flight:
     diagnosis: NDArray[np.object_] | None = None
     """The controller's at each step, or "". None if it never gave one."""
     time: Annotated[Array, Columns("time")]
+    """The states' stamps [s]."""
     reference: Annotated[Array, Columns("reference", "xyz")]
+    """The position to be at, in the world frame [m]."""
     thrust_fractions: Annotated[Array, Columns("thrust_fraction", None)]
-    step_time: Annotated[Array, Columns("step_time")]  # s, spent in the controller
+    """Commanded: each rotor's share of its maximum thrust."""
+    step_time: Annotated[Array, Columns("step_time")]
+    """Spent in the controller [s]."""
 
-    # What a flight log holds: the sensors, with their noise, and the throttles that were sent.
     position: Annotated[Array, Columns("position", "xyz")]
+    """As measured, in the world frame [m]."""
     quaternion_wxyz: Annotated[Array, Columns("quaternion", "wxyz")]
+    """As measured, body to world."""
     velocity: Annotated[Array, Columns("velocity", "xyz")]
+    """As measured, in the world frame [m/s]."""
     gyro: Annotated[Array, Columns("gyro", "xyz")]
+    """The measured body rates [rad/s]."""
     accel: Annotated[Array | None, Columns("accel", "xyz")] = None
+    """The measured specific force, in the body frame [m/s²]."""
     rotor_speeds: Annotated[Array | None, Columns("rotor_speed", None)] = None
+    """As measured [rad/s]."""
     voltage: Annotated[Array | None, Columns("voltage")] = None
+    """Of the battery [V]."""
     throttles: Annotated[Array | None, Columns("command", None)] = None
+    """What each ESC was sent, in [0, 1]."""
 
     true_position: Annotated[Array | None, Columns("true_position", "xyz")] = None
+    """In the world frame [m]."""
     true_quaternion_wxyz: Annotated[Array | None, Columns("true_quaternion", "wxyz")] = None
+    """Body to world."""
     true_velocity: Annotated[Array | None, Columns("true_velocity", "xyz")] = None
+    """In the world frame [m/s]."""
     true_body_rates: Annotated[Array | None, Columns("true_body_rate", "xyz")] = None
+    """[rad/s]"""
     true_wind: Annotated[Array | None, Columns("true_wind", "xyz")] = None
+    """In the world frame [m/s]."""
     true_mass: Annotated[Array | None, Columns("true_mass")] = None
+    """[kg]"""
     true_rotor_health: Annotated[Array | None, Columns("true_rotor_health", None)] = None
+    """Each rotor's thrust over its nominal one."""
     true_load_position: Annotated[Array | None, Columns("true_load_position", "xyz")] = None
+    """Of a slung load, in the world frame [m]."""
 
-    # The learner's belief, sampled at 10 Hz and held in between.
     wind: Annotated[Array | None, Columns("wind", "xyz")] = None
+    """As believed, in the world frame [m/s]. Each belief is sampled at 10 Hz, and held."""
     wind_std: Annotated[Array | None, Columns("wind_std", "xyz")] = None
+    """Its standard deviation [m/s]."""
     mass: Annotated[Array | None, Columns("mass")] = None
+    """As believed [kg]."""
     mass_std: Annotated[Array | None, Columns("mass_std")] = None
+    """Its standard deviation [kg]."""
     rotor_health: Annotated[Array | None, Columns("rotor_health", None)] = None
+    """As believed: each rotor's thrust over the median rotor's."""
     rotor_health_std: Annotated[Array | None, Columns("rotor_health_std", None)] = None
+    """Its standard deviation."""
     force: Annotated[Array | None, Columns("force", "xyz")] = None
+    """What nothing else explains, in the world frame [N]."""
     torque: Annotated[Array | None, Columns("torque", "xyz")] = None
+    """Likewise, in the body frame [N m]."""
 
     def __repr__(self) -> str:
         return f"Flight({len(self.time)} steps, rmse={self.rmse:.3g}, crash={self.crash})"
@@ -176,7 +209,7 @@ class Flight:
         return np.arctan2(np.hypot(x, y), z)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a Parquet file, which is also a flight log."""
+        """Write a Parquet file, which is also a flight log, to `path`."""
         from gustline.files.tables import write_parquet
 
         table: dict[str, Any] = {}
@@ -194,7 +227,7 @@ class Flight:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Flight":
-        """Read what `save` wrote, or the journal of a flight that was cut short."""
+        """Read from `path` what `save` wrote, or the journal of a flight that was cut short."""
         from gustline.files.tables import read_table
         from gustline.files.tables.delimited import TextTable
         from gustline.sim.journal import read_journal

@@ -53,9 +53,18 @@ def fly(
 ) -> Flight:
     """Fly a controller, and score the true position against the trajectory.
 
-    The flight lasts `duration` seconds, or as long as the trajectory, unless it crashes. It begins
-    at `start`, or in hover at the trajectory's start. With `history`, only that many of the last
-    steps are kept, so memory stays flat. `progress` is told the share that has been flown.
+    Args:
+        vehicle: The plant's rigid body and motors, before the scenario changes them.
+        trajectory: What the flight is scored against.
+        controller: Any object whose `step(t, state)` returns a `Command`.
+        scenario: What the plant knows and the controller does not. By default still air.
+        sim: The plant: "builtin", "rotorpy" or "gazebo".
+        dt: The time between steps [s], from 0.001 to 0.1.
+        duration: How long it lasts unless it crashes [s]. By default as long as the trajectory.
+        start: By default, a hover at the trajectory's start.
+        history: Keep only this many of the last steps, so that memory stays flat. The scores still
+            cover the whole flight.
+        progress: Is told the share that has been flown.
     """
     scenario = scenario or Scenario()
     duration = trajectory.duration if duration is None else duration

@@ -5,7 +5,6 @@ import os
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
 from msgspec.structs import force_setattr, replace
 
 from gustline.files.documents import (
@@ -26,209 +25,114 @@ from gustline.sim.avionics.parts import (
     Signals,
     require_within,
 )
-from gustline.vehicle import Array, Obstacle
+from gustline.sim.scenario_tables import (
+    Aerodynamics,
+    Battery,
+    Deck,
+    Noise,
+    Payload,
+    RotorFault,
+    SlungLoad,
+    Turbulence,
+    Wall,
+)
+from gustline.vehicle import Obstacle
 from gustline.vehicle.obstacle import require_obstacles
-
-
-class Bump(Document, frozen=True, kw_only=True):
-    """Extra drag along each body axis, a Gaussian of that axis' airspeed."""
-
-    force: float  # N, at the peak
-    airspeed: float = 5.0  # m/s, of the peak
-    width: float = 1.0  # m/s, the standard deviation
-
-    def __post_init__(self) -> None:
-        require_positive(self, "force", or_zero=True)
-        require_positive(self, "airspeed", "width")
-
-
-class Aerodynamics(Document, frozen=True, kw_only=True):
-    """The drag at body-frame airspeed v. An unset term is the vehicle's, or the plant's default."""
-
-    rotor: float | None = None  # N / (m/s) in the rotors' plane at hover; grows with their speed
-    linear: Vector | None = None  # N / (m/s)
-    quadratic: Vector | None = None  # N / (m/s)², times ‖v‖ v
-    per_axis_quadratic: Vector | None = None  # N / (m/s)², times |vᵢ| vᵢ
-    bump: Bump | None = None
-
-    def __post_init__(self) -> None:
-        require_positive(self, "rotor", "linear", "quadratic", "per_axis_quadratic", or_zero=True)
-
-
-class Turbulence(Document, frozen=True, kw_only=True):
-    """Dryden turbulence at low altitude (MIL-F-8785C), its longitudinal axis along x."""
-
-    wind_speed: float = 7.7  # m/s at 6 m: 7.7 is light, 15.4 moderate, 23.1 severe
-    altitude: float = 10.0  # m
-    airspeed: float = 10.0  # m/s, at which the frozen field is crossed
-
-    def __post_init__(self) -> None:
-        require_within(self, "wind_speed", 0, 100, "m/s")
-        require_within(self, "altitude", 1, 300, "m")
-        require_within(self, "airspeed", 0.1, 100, "m/s")
-
-
-class Payload(Document, frozen=True, kw_only=True):
-    """A point mass at the centre of mass, carried from `pick_up` until `drop`."""
-
-    mass: float  # kg
-    pick_up: float = 0.0  # s
-    drop: float | None = None  # s
-
-    def __post_init__(self) -> None:
-        require_positive(self, "mass", "pick_up", "drop", or_zero=True)
-        require_within(self, "mass", 0, 1e5, "kg")
-        require(self.drop is None or self.drop > self.pick_up, "`drop` must come after `pick_up`")
-
-
-class RotorFault(Document, frozen=True, kw_only=True):
-    """One rotor's thrust and torque fall to `health`, evenly over `duration` from `time`."""
-
-    rotor: int = 0  # counted from 0, in the vehicle's order
-    health: float  # the share that remains
-    time: float = 0.0  # s
-    duration: float = 0.0  # s
-
-    def __post_init__(self) -> None:
-        require_positive(self, "rotor", "time", "duration", or_zero=True)
-        require_within(self, "health", 0, 1)
-
-
-class Wall(Document, frozen=True, kw_only=True):
-    """A plane that stops the centre of mass, as if the vehicle flew in a light cage."""
-
-    point: Vector  # m, any on the plane
-    normal: Vector = (-1.0, 0.0, 0.0)  # towards the side on which the vehicle flies
-    friction: float = 0.3
-
-    def __post_init__(self) -> None:
-        require(len(self.point) == len(self.normal) == 3, "give `point` and `normal` as x, y and z")
-        require_within(self, "point", -1e6, 1e6, "m")
-        require(1e-9 < math.hypot(*self.normal) < math.inf, "`normal` needs a direction")
-        require_within(self, "friction", 0, 2)
-
-
-class Deck(Document, frozen=True, kw_only=True):
-    """A ground that slopes, travels and heaves. It is a plane without an edge."""
-
-    slope: tuple[float, float] = (0.0, 0.0)  # its rise per metre along x and y
-    velocity: tuple[float, float] = (0.0, 0.0)  # m/s along x and y
-    heave: float = 0.0  # m, the amplitude of a sine
-    heave_period: float = 5.0  # s
-
-    def __post_init__(self) -> None:
-        require(len(self.slope) == len(self.velocity) == 2, "give `slope` and `velocity` as x, y")
-        require_within(self, "slope", -0.5, 0.5, "metres per metre")
-        require_within(self, "velocity", -50, 50, "m/s")
-        require_within(self, "heave", 0, 10, "m")
-        require_within(self, "heave_period", 0.5, 1000, "s")
-
-    def position_at(self, time: float) -> Array:
-        """Of the point on it that starts at the origin [m]."""
-        phase = math.tau * time / self.heave_period
-        return np.array([*(time * v for v in self.velocity), self.heave * math.sin(phase)])
-
-    def velocity_at(self, time: float) -> Array:
-        """[m/s]"""
-        frequency = math.tau / self.heave_period
-        return np.array([*self.velocity, self.heave * frequency * math.cos(frequency * time)])
-
-    @property
-    def normal(self) -> Array:
-        """The unit vector that points up from it."""
-        return np.array([-self.slope[0], -self.slope[1], 1]) / math.hypot(*self.slope, 1)
-
-    def clearance(self, time: float, position: Array) -> float:
-        """How far the centre of mass is from resting on it, along the normal [m]."""
-        return float((position - self.position_at(time)) @ self.normal)
-
-
-class SlungLoad(Document, frozen=True, kw_only=True):
-    """A point mass on a cable from the centre of mass. It starts straight below."""
-
-    mass: float  # kg
-    length: float = 1.0  # m
-
-    def __post_init__(self) -> None:
-        require_within(self, "mass", 1e-6, 1e5, "kg")
-        require_within(self, "length", 0.05, 100, "m")
-
-
-class Battery(Document, frozen=True, kw_only=True):
-    """A battery whose voltage scales every throttle."""
-
-    voltage: float | None = None  # V at rest, at the start; unset, the motor's `voltage` or 12
-    drain: float = 0.1  # the share of that lost, evenly, over `duration`
-    duration: float = 60.0  # s
-    sag: float = 0.05  # the share lost at full thrust
-
-    def __post_init__(self) -> None:
-        require_positive(self, "voltage", "duration")
-        require_within(self, "drain", 0, 0.5)
-        require_within(self, "sag", 0, 0.4)
-
-
-class Noise(Document, frozen=True, kw_only=True):
-    """White sensor noise: standard deviations per axis and sample."""
-
-    position: float = 0.001  # m
-    attitude: float = 0.002  # rad
-    velocity: float = 0.01  # m/s
-    body_rates: float = 0.01  # rad/s
-    specific_force: float = 0.05  # m/s²
-    rotor_speeds: float = 1.0  # rad/s
-
-    def __post_init__(self) -> None:
-        require_positive(self, *self.__struct_fields__, or_zero=True)
 
 
 class Scenario(Document, frozen=True, kw_only=True):
     """The air, faults, sensors and timing of a flight. The same seed gives the same flight."""
 
     format: Literal[1, 2] = 2
+    """The file's version."""
     seed: int = 0
+    """Of gusts, turbulence, noise, glitches, timing and the avionics' errors."""
 
-    wind: Vector = (0.0, 0.0, 0.0)  # m/s, the air's steady velocity in the world frame
-    gusts: float = 0.0  # m/s RMS per horizontal axis, at 0.2 to 2 rad/s
+    wind: Vector = (0.0, 0.0, 0.0)
+    """The air's steady velocity, in the world frame [m/s]."""
+    gusts: float = 0.0
+    """Their RMS on each horizontal axis, at 0.2 to 2 rad/s [m/s]."""
     turbulence: Turbulence | None = None
-    ground: bool = False  # on which the centre of mass rests at z = 0
-    deck: Deck | None = None  # the ground's slope and motion; it sets `ground`
-    ground_effect: float = 0.0  # the share of thrust that is gained on the `ground`
+    """`Turbulence` on top of those."""
+    ground: bool = False
+    """A floor with friction, on which the centre of mass rests at z = 0.
+
+    A flight that starts there starts with its rotors at idle.
+    """
+    deck: Deck | None = None
+    """A `Deck`: the ground's slope and motion. It sets `ground`."""
+    ground_effect: float = 0.0
+    """The share of thrust that is gained on the `ground`.
+
+    It fades with the height h as Cheeseman and Bennett's 1 / (1 − (R / 4h)²), with the arm as R.
+    """
 
     drag: Aerodynamics = Aerodynamics()
-    mass_factor: float = 1.0  # the true value over the vehicle file's
+    """The true `Aerodynamics`."""
+    mass_factor: float = 1.0
+    """The true mass over the vehicle file's."""
     inertia_factor: float = 1.0
-    lag_factors: tuple[float, float] | None = None  # of the motors' time constant, up and down
-    center_of_mass: Vector = (0.0, 0.0, 0.0)  # from the vehicle file's, in arm lengths
-    thrust_factor: float = 1.0  # the true thrust over the commanded one, in hover
-    thrust_exponent: float = 1.0  # the true thrust goes as the commanded one to this power
+    """Likewise."""
+    lag_factors: tuple[float, float] | None = None
+    """The true lags, up and down, over the motor's. Unset, 0.66 and 1.32; in RotorPy 1 and 1."""
+    center_of_mass: Vector = (0.0, 0.0, 0.0)
+    """The true one, from the vehicle file's, in the body frame [arm lengths]."""
+    thrust_factor: float = 1.0
+    """The true thrust over the commanded one, in hover."""
+    thrust_exponent: float = 1.0
+    """The true thrust goes as the commanded one to this power."""
     payload: Payload | None = None
+    """A `Payload`."""
     rotor_fault: RotorFault | None = None
-    rotor_order: tuple[int, ...] | None = None  # for each rotor, whose command it really gets
+    """A `RotorFault`."""
+    rotor_order: tuple[int, ...] | None = None
+    """For each rotor, whose command it really gets: [1, 0, 2, 3] swaps the first two."""
     battery: Battery | None = None
+    """A `Battery`."""
     wall: Wall | None = None
+    """A `Wall`."""
     slung_load: SlungLoad | None = None
-    obstacles: tuple[Obstacle, ...] = ()  # where they are at time 0; to touch one is to crash
-    obstacle_noise: float = 0.0  # m, white, per axis of each reported centre
-    obstacle_delay: float = 0.0  # s, the reports' age, which the controller is not told
+    """A `SlungLoad`."""
+    obstacles: tuple[Obstacle, ...] = ()
+    """Each `Obstacle`, where it is at time 0. To touch one is to crash."""
+    obstacle_noise: float = 0.0
+    """White, on each axis of a reported centre [m]."""
+    obstacle_delay: float = 0.0
+    """The reports' age, which the controller is not told [s]."""
 
-    imu: Imu | None = None  # with one, the controller also gets its specific force
-    estimator: Estimator | None = None  # it runs on `imu`, or else on the default one
-    autopilot: Autopilot | None = None  # follows commanded body rates; unset, an ideal loop does
-    rate_time_constant: float = 0.03  # s, of that ideal loop
-    attitude_gain: Vector = (6.5, 6.5, 2.8)  # 1/s, from a commanded attitude's error to the rates
+    imu: Imu | None = None
+    """An `Imu`. The body rates are then its gyro's, and the controller gets its specific force."""
+    estimator: Estimator | None = None
+    """An onboard `Estimator`. It runs on `imu`, or else on the default one."""
+    autopilot: Autopilot | None = None
+    """The `Autopilot` that follows commanded body rates. Unset, an ideal loop does."""
+    rate_time_constant: float = 0.03
+    """The lag of that ideal loop [s]."""
+    attitude_gain: Vector = (6.5, 6.5, 2.8)
+    """From a commanded attitude's error to the rates, in roll, pitch and yaw [1/s]."""
     link: Link | None = None
-    replay: str | None = None  # a table of an estimate beside the truth, whose errors are added
+    """A `Link`."""
+    replay: str | None = None
+    """The path of a table of an estimate beside the truth, whose errors are added."""
     signals: Signals | None = None
+    """Flaws in single `Signals`."""
     noise: Noise | None = None
-    extra_sensors: bool = False  # the controller also gets rotor speeds and specific force
-    glitches: float = 0.0  # the share of velocity samples that are wild
-    glitch_size: float = 3.0  # m/s, their standard deviation per axis
-    delay: float = 0.0  # s, from a state's time stamp until its command arrives
-    jitter: float = 0.0  # each period varies evenly by up to this share
-    dropouts: float = 0.0  # the share of samples that never arrive
+    """White sensor `Noise`."""
+    extra_sensors: bool = False
+    """The controller also gets rotor speeds and specific force. They are always recorded."""
+    glitches: float = 0.0
+    """The share of velocity samples that are wild."""
+    glitch_size: float = 3.0
+    """Their standard deviation on each axis [m/s]."""
+    delay: float = 0.0
+    """From a state's stamp until its command arrives, beyond the link's and the motor's [s]."""
+    jitter: float = 0.0
+    """Each period varies evenly by up to this share. The stamps stay true."""
+    dropouts: float = 0.0
+    """The share of samples that never arrive. The last command is held."""
 
-    crash_distance: float = 50.0  # m from the reference, beyond the distance at the start
+    crash_distance: float = 50.0
+    """From the reference, beyond the distance at the start [m]."""
 
     def __post_init__(self) -> None:
         require_classes(self, turbulence=Turbulence, drag=Aerodynamics, payload=Payload)
@@ -276,14 +180,14 @@ class Scenario(Document, frozen=True, kw_only=True):
 
     @classmethod
     def load(cls, source: str | os.PathLike[str]) -> "Scenario":
-        """A preset by its name, or a TOML file. Its `replay` is looked for beside it."""
+        """Read `source`: a preset's name, or a TOML file. A `replay` is looked for beside that."""
         scenario = read_preset(source, SCENARIOS, cls)
         if not scenario.replay:
             return scenario
         return replace(scenario, replay=str((Path(source).parent / scenario.replay).resolve()))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a TOML file that `load` reads back."""
+        """Write a TOML file that `load` reads back to `path`."""
         beside = self.replay and os.path.relpath(self.replay, Path(path).parent.resolve())
         write_toml(path, replace(self, replay=beside))
 

@@ -38,8 +38,14 @@ _TIPPED_OVER = math.cos(math.radians(60))
 class Simulation:
     """Alternate `sense` and `advance`, until `crash` is set. Close it, or use `with`.
 
-    Unless it is given, the `actuation` is the first of rotors, rates and attitude for which the
-    first command is whole.
+    Args:
+        vehicle: The plant's rigid body and motors, before the scenario changes them.
+        scenario: What the plant knows and the controller does not.
+        start: The true state at time 0.
+        sim: The plant: "builtin", "rotorpy" or "gazebo".
+        dt: The time between samples [s], from 0.001 to 0.1.
+        actuation: "rotors", "rates" or "attitude". By default, the first of those for which the
+            first command is whole.
     """
 
     def __init__(
@@ -71,6 +77,7 @@ class Simulation:
         self.conditions: Array = self._conditions.at(np.zeros(1))[0]
         """The true wind, mass and rotor health."""
         self.crash: Crash | None = None
+        """Why the flight has ended, or None."""
         self.reading = start
         """What every sensor read at the last `sense`."""
         self.sent_throttles: Array | None = None
@@ -123,6 +130,7 @@ class Simulation:
         self.close()
 
     def close(self) -> None:
+        """Stop the plant, and any process of its own."""
         self._plant.close()
 
     def coming_times(self) -> Array:
@@ -150,7 +158,7 @@ class Simulation:
         return completed(command, actuation, self._vehicle, self._power.voltage)
 
     def advance(self, command: Command, waited: float = 0.0) -> None:
-        """Send a command, and move on to the next sample that arrives.
+        """Send `command`, and move on to the next sample that arrives.
 
         A caller that itself hands states over late gives as `waited` the age of the one that this
         command answers [s]. That much of the delay has then passed.

@@ -37,12 +37,19 @@ class Study(Document, frozen=True, kw_only=True):
     """
 
     format: Literal[1, 2] = 2
+    """The file's version."""
     name: str = "study"
+    """The report's title. A file that states none gives its own name."""
     draws: int = 1
+    """The number of flights for each point of the grid."""
     seed: int = 0
-    tolerance: float = 1.0  # m from the reference, past which a flight has failed
+    """Of the random values. Draw k flies with the scenario seed `seed` + k."""
+    tolerance: float = 1.0
+    """The distance from the reference past which a flight has failed [m]."""
     flight: dict[str, Any] = msgspec.field(default_factory=dict)
+    """Fixed options of `gustline fly`."""
     set: dict[str, Any] = msgspec.field(default_factory=dict)
+    """Fixed values within the scenario, the settings or the vehicle."""
     grid: dict[str, Any] = msgspec.field(default_factory=dict)
     """A list of values for each key."""
     random: dict[str, Any] = msgspec.field(default_factory=dict)
@@ -72,7 +79,7 @@ class Study(Document, frozen=True, kw_only=True):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, allow_code: bool = False) -> Self:
-        """Read a study file. The files that it names are looked for beside it.
+        """Read the study file at `path`. The files that it names are looked for beside it.
 
         It is refused if it names a `module:factory`, unless `allow_code` lets that be run.
         """
@@ -130,6 +137,7 @@ class Study(Document, frozen=True, kw_only=True):
 
     @property
     def flights(self) -> int:
+        """Their number in all."""
         axes = self.axes
         points = math.prod(map(len, axes.values()))
         if "controller" in axes or "controller" in self.fixed:

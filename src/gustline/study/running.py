@@ -48,12 +48,17 @@ def sweep(
     allow_code: bool = False,
     progress: Progress | None = None,
 ) -> Results:
-    """Fly what `folder`/results.parquet still lacks of a study or, with `restart`, all of it.
+    """Fly what the results in a folder still lack of a study.
 
-    Flights run in `workers` local processes, by default one for each core, or on the Dask cluster
-    whose scheduler has the address `scheduler`. With `report`, the page is written too.
-    `progress` is told the share that is done. A study file may name a `module:factory` only with
-    `allow_code`.
+    Args:
+        study: A `Study`, or the path of its file.
+        folder: Where results.parquet is written as the flights end.
+        workers: The number of local processes. By default one for each core.
+        scheduler: The address of a Dask scheduler, to fly there instead.
+        restart: Fly all of it afresh.
+        report: Write the page too.
+        allow_code: Let a study file name a `module:factory`, which is then run.
+        progress: Is told the share that is done.
     """
     _require_one_crew(workers, scheduler)
     source = study.name if isinstance(study, Study) else study
@@ -89,7 +94,8 @@ def compare(
 ) -> Results:
     """Fly a grid afresh, to be shown controller against controller. Only a crash is a failure.
 
-    The results and their page are written to `folder`. The other arguments are as for `sweep`.
+    The results of `study` and their page are written to `folder`. `workers`, `scheduler` and
+    `progress` are as for `sweep`.
     """
     _require_one_crew(workers, scheduler)
     schedule = Schedule(study, "comparison")

@@ -29,8 +29,10 @@ PRESETS = tuple(sorted(path.stem for path in _PRESET_FOLDER.glob("*.toml")))
 class Rotor(Document, frozen=True, kw_only=True):
     """One rotor, which pushes along the body's z axis."""
 
-    position: Vector  # m, from the centre of mass, in the body frame
-    spin: Literal["cw", "ccw"]  # seen from above; a cw rotor yaws the body about +z
+    position: Vector
+    """From the centre of mass, in the body frame [m]."""
+    spin: Literal["cw", "ccw"]
+    """"cw" or "ccw", seen from above. A cw rotor yaws the body about +z."""
 
     def __post_init__(self) -> None:
         require(np.all(np.abs(self.position) <= 10), "`position` is past 10 m; give it in metres")
@@ -40,8 +42,10 @@ class Rotor(Document, frozen=True, kw_only=True):
 class Drag(Document, frozen=True, kw_only=True):
     """The force −(linear + quadratic ‖v‖) v along each body axis, at airspeed v."""
 
-    linear: Vector = (0.0, 0.0, 0.0)  # N / (m/s)
-    quadratic: Vector = (0.0, 0.0, 0.0)  # N / (m/s)²
+    linear: Vector = (0.0, 0.0, 0.0)
+    """Along the body's x, y and z [N/(m/s)]."""
+    quadratic: Vector = (0.0, 0.0, 0.0)
+    """Likewise [N/(m/s)²]."""
 
     def __post_init__(self) -> None:
         require_positive(self, "linear", "quadratic", or_zero=True)
@@ -51,9 +55,13 @@ class Frame(Document, frozen=True, kw_only=True):
     """What a user knows of a vehicle before identifying it."""
 
     format: Literal[1] = 1
+    """The file's version."""
     name: str = "vehicle"
-    mass: float  # kg
+    """What reports and exports call it."""
+    mass: float
+    """As flown [kg]."""
     rotors: tuple[Rotor, ...]
+    """A `Rotor` for each, in the order of the outputs."""
 
     def __post_init__(self) -> None:
         require_positive(self, "mass")
@@ -73,7 +81,7 @@ class Frame(Document, frozen=True, kw_only=True):
 
     @classmethod
     def load(cls, source: str | os.PathLike[str]) -> Self:
-        """Read a preset by its name, or a TOML file. A vehicle file is also a frame file."""
+        """Read `source`: a preset's name, or a TOML file. A vehicle file is also a frame file."""
         preset = preset_name(source, PRESETS)
         require(
             preset or not Path(source).is_dir(),
@@ -91,11 +99,12 @@ class Frame(Document, frozen=True, kw_only=True):
         return convert(values, schema, source)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a TOML file that `load` reads back."""
+        """Write a TOML file that `load` reads back to `path`."""
         write_toml(path, self)
 
     @property
     def rotor_count(self) -> int:
+        """From 4 to 16."""
         return len(self.rotors)
 
     @property
@@ -114,9 +123,12 @@ class Frame(Document, frozen=True, kw_only=True):
 class Vehicle(Frame, frozen=True, kw_only=True):
     """A multirotor of 4 to 16 like rotors."""
 
-    inertia: tuple[Any, ...]  # kg m²: three principal moments, or three rows of three
+    inertia: tuple[Any, ...]
+    """About the centre of mass, in the body frame [kg m²]: three moments, or three rows."""
     motor: Motor
+    """The `Motor` of every rotor."""
     drag: Drag | None = None
+    """Its `Drag`, where that is known."""
     stand_ins: tuple[str, ...] = ()
     """The values that identification could not determine, and guessed."""
 
@@ -173,6 +185,7 @@ class Vehicle(Frame, frozen=True, kw_only=True):
 
     @property
     def inertia_matrix(self) -> Array:
+        """(3, 3): in the body frame [kg m²]."""
         inertia = np.array(self.inertia, dtype=float)
         return np.diag(inertia) if inertia.ndim == 1 else inertia
 

@@ -7,24 +7,37 @@ from gustline.files.documents import Document, require, require_positive
 
 
 class Motor(Document, frozen=True, kw_only=True):
-    """Known by speed (`thrust_coefficient`, `torque_coefficient`, `max_speed`), or only by its
-    command (`max_thrust`, `torque_per_thrust`).
+    """A motor with its propeller. Its speed follows the commanded one as a first-order lag.
 
-    Its speed, the root of its thrust, follows the commanded one as a first-order lag.
+    It is known by speed (`thrust_coefficient`, `torque_coefficient`, `max_speed`), or only by its
+    command (`max_thrust`, `torque_per_thrust`), and its speed is then the root of its thrust.
     """
 
-    thrust_coefficient: float | None = None  # N / (rad/s)²
-    torque_coefficient: float | None = None  # N m / (rad/s)²
-    max_speed: float | None = None  # rad/s
-    max_thrust: float | None = None  # N
-    torque_per_thrust: float | None = None  # m
-    time_constant: float  # s
-    delay: float = 0.0  # s, dead time before the lag
-    idle_speed: float = 0.0  # rad/s, the least that is ever commanded
-    rotor_inertia: float = 0.0  # kg m², of what spins
+    thrust_coefficient: float | None = None
+    """Thrust over speed squared [N/(rad/s)²]."""
+    torque_coefficient: float | None = None
+    """Reaction torque over speed squared [N m/(rad/s)²]."""
+    max_speed: float | None = None
+    """The most that is commanded [rad/s]."""
+    max_thrust: float | None = None
+    """Of one rotor [N]."""
+    torque_per_thrust: float | None = None
+    """Reaction torque over thrust [m]."""
+    time_constant: float
+    """Of the speed's lag [s], up to 0.5."""
+    delay: float = 0.0
+    """Dead time before the lag [s], up to 0.5."""
+    idle_speed: float = 0.0
+    """The least that is commanded [rad/s]. It needs `max_speed`."""
+    rotor_inertia: float = 0.0
+    """Of what spins, which yaws the body as it speeds up [kg m²]. It needs `max_speed`."""
     thrust_curve: tuple[float, float, float] | None = None
-    """Thrust fraction = c0 + c1 e + c2 e², where e = throttle × battery voltage / `voltage`."""
-    voltage: float | None = None  # V, at which the curve holds; None if it ignores the battery
+    """c0, c1 and c2: the share of full thrust is c0 + c1 e + c2 e² at throttle e.
+
+    Unset, the speed rises evenly from idle to its maximum.
+    """
+    voltage: float | None = None
+    """At which the curve holds [V]. If given, e is the throttle × the battery's voltage / this."""
 
     def __post_init__(self) -> None:
         by_speed = ("thrust_coefficient", "torque_coefficient", "max_speed")

@@ -46,6 +46,7 @@ class Obstacle(Document, frozen=True):
 
     @property
     def is_sphere(self) -> bool:
+        """Whether its centre has a z."""
         return len(self.center) == 3
 
     def center_at(self, time: ArrayLike) -> Array:
@@ -53,7 +54,7 @@ class Obstacle(Document, frozen=True):
         return self.center + np.multiply.outer(time, (*self.velocity, 0, 0, 0)[: len(self.center)])
 
     def clearance(self, position: ArrayLike, time: ArrayLike = 0.0) -> Array:
-        """How far (..., 3) positions [m] lie outside it after `time` [s]; negative within."""
+        """How far a (..., 3) `position` [m] lies outside it after `time` [s]; negative within."""
         apart = np.asarray(position)[..., : len(self.center)] - self.center_at(time)
         return np.linalg.norm(apart, axis=-1) - self.radius
 

@@ -15,7 +15,7 @@ def conjugate(q: ca.SX) -> ca.SX:
 
 
 def rotation_matrix(q: ca.SX) -> ca.SX:
-    """The matrix that takes body vectors to the world frame, for a unit quaternion."""
+    """The matrix that takes body vectors to the world frame, for a unit `wxyz` quaternion `q`."""
     w, x, y, z = ca.vertsplit(q)
     return ca.blockcat(
         [

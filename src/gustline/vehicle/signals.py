@@ -37,7 +37,7 @@ class State:
 
     @classmethod
     def at_rest(cls, position: Any, yaw: float = 0.0) -> "State":
-        """Level and still, heading `yaw` [rad]."""
+        """Level and still at `position` [m], heading `yaw` [rad] from the world's x towards y."""
         heading = np.array([np.cos(yaw / 2), 0.0, 0.0, np.sin(yaw / 2)])
         return cls(np.array(position, dtype=float), heading, np.zeros(3), np.zeros(3))
 
@@ -80,14 +80,15 @@ class Command:
     rotor_speeds: Array | None = None
     """Per rotor [rad/s]; None for a motor known only by its command curve."""
     throttles: Any = None
-    """Per rotor, what the ESC is sent, in [0, 1]."""
+    """Per rotor, what the ESC is sent, in [0, 1], at `State.voltage` if that is given."""
     collective_thrust: Any = None
     """Of all rotors together [N]."""
     collective_throttle: Any = None
     """The throttle which, sent to every rotor, gives `collective_thrust`."""
     body_rates: Any = None
-    """The set-point for an inner rate loop [rad/s]."""
+    """The set-point for an inner rate loop, in the body frame [rad/s]."""
     status: Status = Status.OK
+    """What the controller did."""
     quaternion_wxyz: Array | None = None
     """The set-point for an attitude loop, in the frames of `State.quaternion_wxyz`.
 

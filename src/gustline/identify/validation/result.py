@@ -70,26 +70,34 @@ class Validation(Document, frozen=True, kw_only=True):
     """A vehicle file's score on some flights."""
 
     format: Literal[1] = 1
-    vehicle: str  # its name
+    """The file's version."""
+    vehicle: str
+    """Its name."""
     verdict: Literal["pass", "fail"]
+    """Either "pass" or "fail"."""
     summary: str
+    """The verdict in words."""
     contradicted: tuple[str, ...]
+    """The names of the values at fault."""
     untested: dict[str, str]
     """For each value that no flight could test: why, and what would."""
     warnings: tuple[str, ...]
+    """What was wrong with the logs."""
     flights: tuple[FlightScore, ...]
+    """For each, its checks, residuals and prediction."""
 
     @property
     def passed(self) -> bool:
+        """Whether the verdict is a pass."""
         return self.verdict == "pass"
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read a validation.json, or the one in a folder."""
+        """Read `path`: a validation.json, or a folder that holds one."""
         return read_json(Path(path), cls, VALIDATION_FILE, "validate")
 
     def save(self, folder: str | os.PathLike[str]) -> list[Path]:
-        """Write validation.json into a folder. Returns the paths written."""
+        """Write validation.json into `folder`. Returns the paths written."""
         with claim_folder(folder) as draft:
             self.write(draft)
             return draft.commit()

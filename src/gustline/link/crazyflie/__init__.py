@@ -15,9 +15,14 @@ __all__ = ["CrazyflieLink", "connect"]
 def connect(
     uri: str, vehicle: Vehicle, *, locate: Locate | None = None, **options: Any
 ) -> CrazyflieLink:
-    """A link that has passed its checks, and keeps flying in a thread of its own.
+    """A link that has passed its checks, and runs on between calls. Use it in a `with`.
 
-    `options` are those of `gustline crazyflie`. `locate` is called at least once a period, and
-    gives the newest `State` from motion capture once, or else None. It must not block.
+    Args:
+        uri: As cflib takes it, such as "radio://0/80/2M".
+        vehicle: The rigid body and the motors.
+        locate: Gives the newest `State` from motion capture once, or else None. It is called at
+            least once a period, and must not block.
+        options: `rate` [Hz], `delay` [s], `timeout` [s], `learner`, `model`, `settings` and
+            `patience` [s], as for `gustline crazyflie`. With `out`, it records in that folder.
     """
     return Crazyflie(lambda: CflibRadio(uri), vehicle, CrazyflieOptions(**options), locate).open()

@@ -10,8 +10,12 @@ if TYPE_CHECKING:
 def connect(address: str, vehicle: "Vehicle", **options: Any) -> "MavlinkLink":
     """A link that has passed its checks, and runs on between calls. Use it in a `with`.
 
-    The options are `rate`, `delay`, `timeout`, `learner`, `model`, `settings`, `system`,
-    `source_system` and `patience`, as for `gustline mavlink`. With `out`, it records there.
+    Args:
+        address: Such as "udp:14550" or "/dev/ttyAMA0:921600".
+        vehicle: The rigid body and the motors.
+        options: `rate` [Hz], `delay` [s], `timeout` [s], `learner`, `model`, `settings`, `system`,
+            `source_system` and `patience` [s], as for `gustline mavlink`. With `out`, it records in
+            that folder.
     """
     from gustline.link.mavlink.flying import Mavlink
     from gustline.link.mavlink.options import MavlinkOptions

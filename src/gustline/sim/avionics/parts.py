@@ -20,15 +20,27 @@ def require_within(document: object, name: str, low: float, high: float, unit: s
 class Imu(Document, frozen=True, kw_only=True):
     """A gyro and an accelerometer, published behind second-order Butterworth filters."""
 
-    mounting: float = math.radians(1)  # rad, of its tilt against the body
-    accel_bias: float = 0.1  # m/s², a standard deviation
-    gyro_bias: float = 0.002  # rad/s, a standard deviation
-    accel_noise: float = 0.1  # m/s², white, in each 2 ms sample
-    gyro_noise: float = 0.005  # rad/s
-    accel_vibration: float = 2.0  # m/s² RMS in hover, at the rotors' frequencies
-    gyro_vibration: float = 0.05  # rad/s RMS
-    accel_cutoff: float = 30.0  # Hz
-    gyro_cutoff: float = 40.0  # Hz
+    mounting: float = math.radians(1)
+    """Its tilt against the body, in a direction that the seed draws [rad]."""
+    accel_bias: float = 0.1
+    """The standard deviation from which each axis' bias is drawn [m/s²]."""
+    gyro_bias: float = 0.002
+    """Likewise [rad/s]."""
+    accel_noise: float = 0.1
+    """White, in each 2 ms sample [m/s²]."""
+    gyro_noise: float = 0.005
+    """Likewise [rad/s]."""
+    accel_vibration: float = 2.0
+    """Its RMS in hover [m/s²]. Each rotor shakes at its own speed, in step with its thrust.
+
+    A sample is the mean over its 2 ms, so fast rotors show less.
+    """
+    gyro_vibration: float = 0.05
+    """Likewise [rad/s]."""
+    accel_cutoff: float = 30.0
+    """Of the filter [Hz]."""
+    gyro_cutoff: float = 40.0
+    """Likewise [Hz]."""
 
     def __post_init__(self) -> None:
         require_positive(self, *self.__struct_fields__, or_zero=True)
@@ -42,13 +54,20 @@ class Imu(Document, frozen=True, kw_only=True):
 class Estimator(Document, frozen=True, kw_only=True):
     """An onboard Kalman filter, and the fixes that it gets. The defaults are motion capture's."""
 
-    rate: float = 100.0  # Hz, of the fixes
-    latency: float = 0.02  # s, from a fix's measurement until the filter has it
-    position_noise: float = 0.0005  # m, white
-    wander: float = 0.0  # m, of the position's Gauss–Markov error, which starts at 0
-    wander_time: float = 30.0  # s, its correlation time
-    velocity_noise: float | None = None  # m/s, white; unset, a fix has no velocity
-    heading_offset: float = 0.0  # rad, to either side
+    rate: float = 100.0
+    """Of the fixes [Hz]."""
+    latency: float = 0.02
+    """From a fix's measurement until the filter has it [s]."""
+    position_noise: float = 0.0005
+    """White [m]."""
+    wander: float = 0.0
+    """The standard deviation of the position's Gauss–Markov error, which starts at 0 [m]."""
+    wander_time: float = 30.0
+    """Its correlation time [s]."""
+    velocity_noise: float | None = None
+    """White [m/s]. Unset, a fix has no velocity."""
+    heading_offset: float = 0.0
+    """To a side that the seed draws [rad]."""
 
     def __post_init__(self) -> None:
         require_within(self, "rate", 1, 500, "Hz")
@@ -63,8 +82,10 @@ class Estimator(Document, frozen=True, kw_only=True):
 class AngleLoop(Document, frozen=True, kw_only=True):
     """As ArduCopter does, it integrates the commanded rates into an attitude, and holds that."""
 
-    gain: float = 4.5  # 1/s
-    max_acceleration: Vector = (19.2, 19.2, 4.7)  # rad/s², by which the commanded rates may change
+    gain: float = 4.5
+    """With which the estimated attitude is held to that [1/s]."""
+    max_acceleration: Vector = (19.2, 19.2, 4.7)
+    """How fast the commanded rates may change, about each body axis [rad/s²]."""
 
     def __post_init__(self) -> None:
         require_within(self, "gain", 0, 30, "per second")
@@ -74,10 +95,17 @@ class AngleLoop(Document, frozen=True, kw_only=True):
 class Autopilot(Document, frozen=True, kw_only=True):
     """A PID loop on the gyro's rates, tuned from the vehicle file."""
 
-    bandwidth: float = 20.0  # rad/s: the rates trail their command by its inverse, if they can
-    integral: float = 1.5  # 1/s, the integral gain over the proportional one
-    derivative_cutoff: float = 40.0  # Hz
+    bandwidth: float = 20.0
+    """The rates trail by its inverse, at a damping ratio of 0.7 [rad/s]. Real ones have 12 to 30.
+
+    Where the filters and the motors' delay forbid it, it is cut to what stays steady.
+    """
+    integral: float = 1.5
+    """The integral gain over the proportional one [1/s]. The integrator starts trimmed."""
+    derivative_cutoff: float = 40.0
+    """Of the derivative term's filter [Hz]."""
     angle_loop: AngleLoop | None = None
+    """An `AngleLoop` in front of it."""
 
     def __post_init__(self) -> None:
         require_classes(self, angle_loop=AngleLoop)
@@ -89,10 +117,14 @@ class Autopilot(Document, frozen=True, kw_only=True):
 class Link(Document, frozen=True, kw_only=True):
     """Between the vehicle and the controller's computer. States keep their measurement's stamp."""
 
-    state_delay: float = 0.015  # s
-    command_delay: float = 0.015  # s
-    jitter: float = 0.2  # each delay varies evenly by up to this share
-    loss: float = 0.01  # the share of states, and of commands, that never arrive
+    state_delay: float = 0.015
+    """To the controller [s]."""
+    command_delay: float = 0.015
+    """And back [s]."""
+    jitter: float = 0.2
+    """Each delay varies evenly by up to this share. Commands keep their order."""
+    loss: float = 0.01
+    """The share of states, and of commands, that never arrive. The last command is held."""
 
     def __post_init__(self) -> None:
         require_within(self, "state_delay", 0, 0.25, "s")
@@ -104,17 +136,34 @@ class Link(Document, frozen=True, kw_only=True):
 class Flaw(Document, frozen=True, kw_only=True):
     """What is wrong with one signal from `start` until `end`, in the order in which it acts."""
 
-    delay: float = 0.0  # s, by which it is older than its stamp says
-    lag: float = 0.0  # s, of a first-order low-pass filter
-    rate: float | None = None  # Hz, at which it is updated; it is held in between
-    wrong_frame: bool = False  # a velocity is in the body frame, an IMU's signal in the world's
-    order: str = "xyz"  # the axes that it gives in turn; for the attitude, also such as "xyzw"
-    scale: Vector = (1.0, 1.0, 1.0)  # for the attitude, of the quaternion's x, y and z
-    bias: Vector = (0.0, 0.0, 0.0)  # for the attitude, a rotation vector in the world frame
-    stuck: str = ""  # the axes, such as "z" or "xyz", that repeat their last value before `start`
-    absent: bool = False  # the controller gets None; for a position or an attitude, NaN
-    start: float = 0.0  # s
-    end: float | None = None  # s
+    delay: float = 0.0
+    """By which it is older than its stamp says [s]."""
+    lag: float = 0.0
+    """Of a first-order low-pass filter [s]."""
+    rate: float | None = None
+    """At which it is updated [Hz]. It is held in between."""
+    wrong_frame: bool = False
+    """A velocity is in the body frame; body rates or a specific force are in the world's."""
+    order: str = "xyz"
+    """The axes that it gives in turn. The attitude may have four, as in "xyzw"."""
+    scale: Vector = (1.0, 1.0, 1.0)
+    """A factor on each axis; for the attitude, on the quaternion's x, y and z.
+
+    North-east-down is the order "yxz" with the scale 1, 1, −1. Degrees are 57.3.
+    """
+    bias: Vector = (0.0, 0.0, 0.0)
+    """Added, in the signal's unit. For the attitude, a rotation vector in the world frame [rad]."""
+    stuck: str = ""
+    """The axes, such as "z", that repeat their last value before `start` exactly.
+
+    An attitude takes only "xyz". With that on every signal, only the state's stamps advance.
+    """
+    absent: bool = False
+    """The controller gets None, or for the position or the attitude NaN. It is still recorded."""
+    start: float = 0.0
+    """[s]"""
+    end: float | None = None
+    """[s]. Unset, it lasts."""
 
     def __post_init__(self) -> None:
         require_within(self, "delay", 0, 2, "s")
@@ -140,11 +189,17 @@ class Signals(Document, frozen=True, kw_only=True):
     """Plain flaws in the signals that the controller gets."""
 
     position: Flaw | None = None
+    """Its `Flaw`."""
     attitude: Flaw | None = None
+    """Likewise."""
     velocity: Flaw | None = None
+    """Likewise."""
     body_rates: Flaw | None = None
+    """Likewise."""
     specific_force: Flaw | None = None
-    differenced_velocity: bool = False  # it is the change of the measured position, over the time
+    """Likewise."""
+    differenced_velocity: bool = False
+    """The velocity is the change of the measured position, over the time."""
 
     def __post_init__(self) -> None:
         require_classes(self, position=Flaw, attitude=Flaw, velocity=Flaw)

@@ -10,7 +10,8 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from gustline.sim.plant import Physics
-from gustline.sim.scenario import Aerodynamics, Scenario
+from gustline.sim.scenario import Scenario
+from gustline.sim.scenario_tables import Aerodynamics
 from gustline.vehicle import GRAVITY, Array, Vehicle
 
 STEP = 0.001  # s
