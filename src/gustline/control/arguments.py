@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from gustline import jit
 from gustline.control.signals import SENSORS, Sample
+from gustline.control.timing import write_stamp
 from gustline.vehicle import Array, Command, State, Vehicle
 
 _FARTHEST, _FASTEST = 2e7, 1e6  # m; and of a velocity or rate, in whatever unit it was given
@@ -44,7 +45,7 @@ class SampleWriter:
     def __init__(self, routine: jit.Routine, vehicle: Vehicle, by_rates: bool) -> None:
         self._routine, self._vehicle, self._by_rates = routine, vehicle, by_rates
         self._sample = routine.record(Sample)
-        self._present = jit.cells(self._sample.present)
+        self._present, self._stamp = jit.cells(self._sample.present), jit.cells(self._sample.stamp)
         arrays = [getattr(self._sample, name) for name in SENSORS]
         self._fields = [
             (name, struct.Struct(f"{len(array)}d").pack_into, jit.cells(array))
@@ -64,7 +65,8 @@ class SampleWriter:
             t = float(min(max(t, -1e300), 1e300))
         if not isinstance(state, State):
             raise TypeError(f"state must be a gustline.State, not {type(state).__name__}")
-        sample.stamp, sample.engaged, sample.overridden = t, bool(engaged), applied is not None
+        write_stamp(self._stamp, t)
+        sample.engaged, sample.overridden = bool(engaged), applied is not None
         self._write_readings(state)
         if applied is not None:
             sample.applied[:] = self._as_input(applied)

@@ -6,6 +6,7 @@ is each rotor's thrust fraction, or with rate actuation their mean and three bod
 
 from dataclasses import dataclass
 
+from gustline.control import timing
 from gustline.jit import Record, field, flag
 from gustline.vehicle import Status
 from gustline.vehicle.dynamics import RIGID_STATES
@@ -45,7 +46,7 @@ class Setup(Record):
 class Sample(Record):
     """The arguments of one step. The `Controller` writes it."""
 
-    stamp = field("s, on the caller's clock")
+    stamp = timing.stamp()
     position = field("m", 3)
     quaternion_wxyz = field("1", 4)
     velocity = field("m/s", 3)
@@ -103,7 +104,7 @@ class Innovations(Record):
 class Forecast(Record):
     """The vehicle when the next command reaches it. `estimation` writes it."""
 
-    time = field("s, on the controller's clock")
+    time = timing.instant()
     delay = field("s")  # since the sample's time
     state = field("SI", RIGID_STATES)
     thrusts = field("thrust fraction", "thrusts")

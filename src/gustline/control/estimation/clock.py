@@ -3,40 +3,50 @@
 import math
 
 from gustline import jit
+from gustline.control import timing
 
 _LONGEST_GAP = 0.25  # s, or ten periods if that is longer
 _STAMPS_TO_REBASE = 3
 
 
 class ClockMemory(jit.Record):
-    now = jit.field("s")
+    now = timing.instant()
     elapsed = jit.field("s")  # by the last tick
     good = jit.flag()  # the last stamp was
     rebased = jit.flag()  # it was good, but not measurable against the time before it
     started = jit.flag()
-    good_stamp = jit.field("s")  # the last
-    good_now = jit.field("s")  # the time then
-    suspect_stamp = jit.field("s")  # the last, if it was not good
+    good_stamp = timing.stamp()  # the last
+    good_now = timing.instant()  # the time then
+    rounded_away = jit.field("s")  # from that, which would add up over an hour
+    suspect_stamp = timing.stamp()  # the last, if it was not good
     consistent_suspects = jit.field("count")
 
 
-def tick(clock: ClockMemory, stamp: jit.Value, period: jit.Value) -> None:
+def own_time(clock: ClockMemory, stamp: jit.View) -> jit.Value:
+    """The instant that a stamp of the caller's stands for."""
+    return clock.good_now + timing.between(clock.good_stamp, stamp)
+
+
+def tick(clock: ClockMemory, stamp: jit.View, period: jit.Value) -> None:
     """A stamp that is not finite, repeated, backward or too far ahead counts as one period."""
     before, longest_gap = clock.now, jit.maximum(10 * period, _LONGEST_GAP)
 
-    def follows(earlier: jit.Value) -> jit.Value:
-        return (stamp - earlier > 0) & (stamp - earlier <= longest_gap)
+    def follows(earlier: jit.View) -> jit.Value:
+        gap = timing.between(earlier, stamp)
+        return (gap > 0) & (gap <= longest_gap)
 
     in_order = clock.started & follows(clock.good_stamp)
     with jit.when(in_order):
-        clock.now = clock.good_now + (stamp - clock.good_stamp)
+        passed = timing.between(clock.good_stamp, stamp) + clock.rounded_away
+        clock.now = clock.good_now + passed
+        clock.rounded_away = passed - (clock.now - clock.good_now)
         clock.good, clock.rebased = True, clock.now < before - period / 4
     with jit.when(~in_order):
         count = jit.select(follows(clock.suspect_stamp), clock.consistent_suspects + 1, 1.0)
-        first = ~clock.started & (abs(stamp) < math.inf)
+        first = ~clock.started & (abs(stamp[0]) < math.inf)
         clock.consistent_suspects, clock.suspect_stamp, clock.now = count, stamp, before + period
         clock.good = clock.rebased = first | (count >= _STAMPS_TO_REBASE)
     with jit.when(clock.good):
-        clock.good_stamp, clock.good_now, clock.suspect_stamp = stamp, clock.now, math.nan
+        clock.good_stamp, clock.good_now, clock.suspect_stamp[0] = stamp, clock.now, math.nan
         clock.started = True
     clock.elapsed = jit.maximum(clock.now - before, 1e-6)

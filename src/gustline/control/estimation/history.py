@@ -22,7 +22,7 @@ class CommandHistory:
             self._durations[slot] = 1.0
 
     def push(self, command: jit.View, duration: jit.Value) -> None:
-        self._newest[()] += 1
+        self._newest[()] = jit.select(self._newest[()] < LENGTH - 1, self._newest[()] + 1, 0.0)
         slot = self._slot(0)
         jit.copy(self._commands[slot], command)
         self._durations[slot] = duration

@@ -279,7 +279,7 @@ class Navigator:
 
     def _own_time(self, stamp: float | None) -> float:
         clock = self._clock
-        return clock.now if stamp is None else clock.good_now + (stamp - clock.good_stamp)
+        return clock.now if stamp is None else clock.good_now + (stamp - clock.good_stamp.sum())
 
     def _depart(self, flat: Array, leg: Leg, unless_close: bool = False) -> None:
         wish, self._replan = self._wish, False

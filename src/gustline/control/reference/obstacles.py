@@ -13,6 +13,7 @@ from typing import NamedTuple
 import casadi as ca
 
 from gustline import jit
+from gustline.control import timing
 from gustline.control.model.symbols import clip, followed
 from gustline.control.signals import Estimate, Forecast, Sample, Targets, Verdict
 from gustline.files import InputError
@@ -59,7 +60,7 @@ class Reported(jit.Record):
 
     count = jit.field("count")
     serial = jit.field("count")  # differs from that of the list before
-    stamp = jit.field("s, on the caller's clock")  # NaN for that of the next step
+    stamp = timing.stamp()  # NaN for that of the next step
     rows = jit.field("see Zone", "obstacles", ROW)
 
 
@@ -87,7 +88,7 @@ def report(record: Reported | None, obstacles: Iterable[Obstacle], time: float |
     if rows:
         record.rows[: len(rows)] = rows
     record.count, record.serial = len(rows), (record.serial + 1) % _SERIALS
-    record.stamp = math.nan if time is None else time
+    timing.write_stamp(jit.cells(record.stamp), math.nan if time is None else float(time))
 
 
 def checked(obstacles: Iterable[Obstacle], room: int) -> list[Obstacle]:
@@ -151,7 +152,8 @@ class Watch:
     def _take_report(self, sample: Sample) -> None:
         """Each centre goes on from where it was, and then closes on its new report."""
         memory, reported = self._memory, self._reported
-        stated = sample.symbols.stamp - reported.symbols.stamp
+        self._fresh[()] = timing.between(reported.stamp, sample.stamp)
+        stated = jit.read(self._fresh)
         jit.assign(
             (self._fresh, ca.if_else(ca.fabs(stated) > 0, clip(stated, -_OLDEST, _OLDEST), 0))
         )
