@@ -8,7 +8,9 @@ from scipy.spatial.transform import Rotation
 import gustline
 from benchmarks.rig import HOME, Crashed, Figure, once, streaming
 from gustline import Limits, State, Trajectory
-from gustline.control.reference.envelope import paces
+from gustline.control.given import as_symbols, limit_values
+from gustline.control.model.airframe import Airframe
+from gustline.control.reference.envelope import Pace, paces
 from gustline.sim import Deck, Noise
 from gustline.sim.plant import Physics
 from gustline.trajectory.piecewise import recut
@@ -69,7 +71,8 @@ def hold_in_descent(rig):
 
 def pace(vehicle, speed=None):
     """What the generator plans a far goal with, but at the whole of a speed limit."""
-    easy, _ = paces(vehicle, Limits())
+    ability, limits = as_symbols(Airframe.of(vehicle).ability), as_symbols(limit_values(None))
+    easy = Pace(*map(float, paces(ability, limits)[0]))
     return easy._replace(speed=speed or easy.speed)
 
 

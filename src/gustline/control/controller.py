@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import msgspec
-import numpy as np
 from numpy.typing import ArrayLike
 
 from gustline import jit
+from gustline.control import set_up
 from gustline.control.arguments import SampleWriter, numbers
 from gustline.control.belief import Belief, Subject
 from gustline.control.estimation import stage as estimation
@@ -17,9 +17,8 @@ from gustline.control.estimation.history import LENGTH
 from gustline.control.learning.added import Added, Residual
 from gustline.control.learning.choice import learning_for
 from gustline.control.learning.learner import Learner
-from gustline.control.model.dynamics import Actuation, Inputs, constant_values
+from gustline.control.model.dynamics import Actuation, Inputs
 from gustline.control.monitor.diagnosis import CAUSES, Cause
-from gustline.control.mpc import stage as mpc
 from gustline.control.mpc.problem import Formulation
 from gustline.control.mpc.user_terms import UserTerm, UserTerms
 from gustline.control.output import stage as output
@@ -29,17 +28,13 @@ from gustline.control.reference.legs import Goal, Landing, Stop, TakeOff, Timed
 from gustline.control.reference.navigator import Navigator
 from gustline.control.reference.setpoints import Setpoint
 from gustline.control.settings import Limits, Settings, Weights
-from gustline.control.signals import OPEN, STATUSES, Estimate, Output, Plan, Setup, Targets, Verdict
+from gustline.control.signals import STATUSES, Estimate, Output, Plan, Targets, Verdict
 from gustline.control.step import Structure, record_step
 from gustline.files.documents import require
-from gustline.ocp import growing_grid
 from gustline.trajectory import Trajectory
 from gustline.vehicle import Array, Command, Obstacle, State, Status, Vehicle
 from gustline.vehicle.dynamics import POSITION
 from gustline.vehicle.obstacle import MOST_OBSTACLES
-
-_MOST_RATES = (10.0, 10.0, 4.0)  # rad/s, asked of an inner rate loop
-_MOST_TURN = 1.0  # rad, by which a plan may set an attitude loop's set-point off the vehicle
 
 
 class Controller:
@@ -105,7 +100,7 @@ class Controller:
 
         self.actuation, self.max_obstacles = actuation, int(max_obstacles)
         self.settings = msgspec.structs.replace(settings, limits=limits or settings.limits)
-        self._vehicle, self._dt, self._delay = vehicle, dt, delay + vehicle.motor.delay
+        self._vehicle, self._dt, self._delay = vehicle, dt, delay
         inputs: Inputs = "rotors" if actuation == "rotors" else "rates"
         goal, subject = _as_goal(trajectory), Subject.of(vehicle, inputs)
         first = goal.trajectory if isinstance(goal, Timed) else Trajectory.hover()
@@ -198,19 +193,12 @@ class Controller:
         values = msgspec.structs.asdict(self.settings)
         values["weights"] = weights
         self.settings = Settings(**values)
-        self._retune()
+        set_up.write_weights(self._routine, weights)
+        self._routine.procedure("retune")()
 
     def set_parameters(self, /, **values: ArrayLike) -> None:
         """Give these `parameters` of the `terms` new values. Nothing is compiled."""
         self._terms.set(values)
-
-    def _retune(self) -> None:
-        self._bounds = self._navigator.bounds
-        settings = msgspec.structs.replace(self.settings, limits=self._bounds)
-        self._write_setup(self._routine.record(Setup), settings)
-        if self.max_obstacles:
-            detour.set_up(self._routine, self._vehicle, self._bounds)
-        mpc.set_up(self._routine, settings)
 
     def step(
         self,
@@ -227,8 +215,6 @@ class Controller:
         self._sample.write(t, state, applied, engaged)
         self._perceive()
         self._navigator.update()
-        if self._navigator.bounds is not self._bounds:
-            self._retune()
         self._navigator.act()
         for observer in self._observers:
             observer.observe()
@@ -281,42 +267,21 @@ class Controller:
     def _start(self, goal: Goal) -> None:
         vehicle, settings, by_rates = self._vehicle, self.settings, self.actuation != "rotors"
         routine = self._routine = jit.Routine(self._code)
-        self._write_setup(routine.record(Setup), settings)
-        estimation.set_up(routine, vehicle, settings, by_rates)
-        self._learning.attach(routine, self._delay)
+        estimation.set_up(routine, settings)
+        self._learning.attach(routine)
         self._added.attach(routine)
         self._terms.attach(routine)
-        mpc.set_up(routine, settings)
-        output.set_up(routine, vehicle)
+        set_up.write_settings(routine, settings, self.actuation, self._dt, self._delay)
+        set_up.write_vehicle(routine, vehicle)
+        output.set_up(routine)
         routine.procedure("begin")()
         self._sample = SampleWriter(routine, vehicle, by_rates)
         self._perceive = routine.procedure("perceive")
         self._navigator = Navigator(routine, vehicle, settings, goal)
-        self._bounds = self._navigator.bounds
         self._reported = routine.record(watched.Reported) if self.max_obstacles else None
-        if self.max_obstacles:
-            detour.set_up(routine, vehicle, self._bounds)
         self._estimate, self._targets = routine.record(Estimate), routine.record(Targets)
         self._verdict = routine.record(Verdict)
         self._plan, self._output = routine.record(Plan), routine.record(Output)
-
-    def _write_setup(self, setup: Setup, settings: Settings) -> None:
-        vehicle, horizon = self._vehicle, settings.horizon
-        setup.constants[:], setup.period = constant_values(vehicle, settings, self._delay), self._dt
-        first = max(horizon.first_interval, self._dt)
-        setup.intervals[:] = growing_grid(horizon.nodes, first, max(horizon.last_interval, first))
-        hover, idle = vehicle.hover_fractions, vehicle.motor.idle_fraction
-        setup.most_turning[:] = OPEN
-        if self.actuation != "rotors":
-            setup.most_turning[:] = np.fmin(settings.max_angular_acceleration or OPEN, OPEN)
-            rates = np.minimum(_MOST_RATES, (settings.limits or Limits()).body_rate or np.inf)
-            if self.actuation == "attitude":
-                setup.attitude_lags[:] = np.divide(1, settings.attitude_gain)
-                rates = np.minimum(rates, _MOST_TURN / setup.attitude_lags)
-            setup.hover_input[0] = hover.mean()
-            setup.least_input[:], setup.most_input[:] = (idle, *-rates), (1, *rates)
-        else:
-            setup.hover_input[:], setup.least_input[:], setup.most_input[:] = hover, idle, 1
 
 
 def _require_limits(limits: object) -> None:

@@ -17,7 +17,7 @@ from gustline.files.documents import (
 )
 from gustline.vehicle import Array
 
-_FAR = 1e12  # m
+FAR = 1e12  # m
 
 
 class Limits(Document, frozen=True, kw_only=True):
@@ -41,9 +41,9 @@ class Limits(Document, frozen=True, kw_only=True):
     @property
     def box(self) -> tuple[Array, Array]:
         """The corners. An open side lies very far away, which keeps arithmetic on it finite."""
-        low = (-_FAR,) * 3 if self.box_min is None else self.box_min
-        high = (_FAR,) * 3 if self.box_max is None else self.box_max
-        return np.clip(low, -_FAR, _FAR), np.clip(high, -_FAR, _FAR)
+        low = (-FAR,) * 3 if self.box_min is None else self.box_min
+        high = (FAR,) * 3 if self.box_max is None else self.box_max
+        return np.clip(low, -FAR, FAR), np.clip(high, -FAR, FAR)
 
 
 class Horizon(Document, frozen=True, kw_only=True):

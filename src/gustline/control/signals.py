@@ -31,7 +31,7 @@ PLANES = 2
 
 
 class Setup(Record):
-    """What stays the same through a flight. The `Controller` writes it."""
+    """What follows from the vehicle and the settings. `set_up` writes it."""
 
     constants = field("see Model.constants", "constants")
     period = field("s")

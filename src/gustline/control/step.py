@@ -15,6 +15,7 @@ from gustline.control.mpc.problem import Formulation
 from gustline.control.mpc.stage import Optimiser
 from gustline.control.output.stage import Actuator
 from gustline.control.reference.preview import PATH_SHAPES, Preview
+from gustline.control.set_up import SetUp
 
 
 @dataclass(frozen=True)
@@ -70,3 +71,4 @@ def record_step(program: jit.Program, structure: Structure) -> None:
     program.procedure(perceive)
     program.procedure(act, *PATH_SHAPES)
     reference.record_queries(forecast)
+    SetUp(program, model, setup, mpc)

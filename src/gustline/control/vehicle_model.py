@@ -3,8 +3,10 @@
 import casadi as ca
 
 from gustline.control.belief import Belief, Subject
+from gustline.control.given import as_symbols
 from gustline.control.learning.choice import learning_for
-from gustline.control.model.dynamics import Model, constant_values
+from gustline.control.model.airframe import Airframe
+from gustline.control.model.dynamics import Model
 from gustline.control.settings import Settings
 from gustline.files.documents import require
 from gustline.trajectory import Trajectory
@@ -51,7 +53,8 @@ class VehicleModel:
         self.state, self.thrust_fractions = model.state, model.thrusts
         spooling = (model.input - model.thrusts) / model.motor_lag
         derivative = ca.vertcat(rigid_body(model.state, *model.accelerations), spooling)
-        numbers = constant_values(vehicle, settings, 0.0), learning.first_values
+        direct = as_symbols({"delay": 0.0, "rate_lag": 0.0, "yaw_lag": 0.0})
+        numbers = Airframe.of(vehicle).constants(model, direct), learning.first_values
         self.specific_force, self.angular_acceleration, self.derivative = ca.substitute(
             [*model.accelerations, derivative],
             [model.constants, model.learned],

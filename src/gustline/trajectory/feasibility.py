@@ -129,8 +129,12 @@ def inversions(path: Piecewise, vehicle: Vehicle) -> tuple[Inversion, ...]:
 
 def usable_thrust(vehicle: Vehicle) -> float:
     """What a path may take, leaving the rest for feedback [m/s²]."""
-    most = GRAVITY / vehicle.hover_fractions.max()
-    return max(_USABLE_THRUST * most, (most + GRAVITY) / 2)
+    return float(usable_part(GRAVITY / vehicle.hover_fractions.max()))
+
+
+def usable_part(most: Any) -> Any:
+    """The same, of the `most` thrust that there is [m/s²], which may be a symbol."""
+    return ca.fmax(_USABLE_THRUST * most, (most + GRAVITY) / 2)
 
 
 def _kinks(path: Piecewise) -> list[Overload]:

@@ -2,13 +2,12 @@
 
 from typing import NamedTuple
 
+import casadi as ca
 import numpy as np
 
 from gustline import jit
 from gustline.control.estimation.noise import LEVELS, NoiseLevels
-from gustline.control.model.dynamics import angular_authority
 from gustline.control.settings import Settings
-from gustline.vehicle import Vehicle
 
 
 class Fault(NamedTuple):
@@ -71,19 +70,30 @@ _ROTATION = {
 _BEHIND_RATE_LOOP = {"rate": (1e-3, 5e-3, 0.05), "push": (2e-4, 2e-4, 5e-3)}
 
 
-def set_noise_levels(
-    routine: jit.Routine, vehicle: Vehicle, settings: Settings, by_rates: bool
-) -> None:
-    levels, authority = routine.record(NoiseLevels), angular_authority(vehicle)[:2].mean()
+def set_noise_levels(routine: jit.Routine, settings: Settings) -> None:
+    """All but those that `scale_noise_levels` then writes."""
+    levels = routine.record(NoiseLevels)
     stated = settings.avionics.noise_levels
-    rotation = _ROTATION | (_BEHIND_RATE_LOOP if by_rates else {})
     for name, place in LEVELS.places.items():
-        linear, angular = np.array(_TRANSLATION[name]), np.array(rotation[name])
-        if name in ("rate", "push"):
-            angular *= authority
+        linear, angular = np.array(_TRANSLATION[name]), np.array(_ROTATION[name])
         for values, given in zip((linear, angular), stated.get(name, (None, None)), strict=True):
             if given is not None:
                 values[:] = max(given, values[0])
         columns = 2 * np.log([linear] * 3 + [angular] * 3).T
         for target, column in zip((levels.least, levels.first, levels.most), columns, strict=True):
             target[:, place.start] = column
+
+
+def scale_noise_levels(levels: NoiseLevels, authority: ca.SX, by_rates: bool) -> None:
+    """Those of the rotation that follow the vehicle's angular `authority` [rad/s²]."""
+    shares = _BEHIND_RATE_LOOP if by_rates else _ROTATION
+    scale = 2 * ca.log(ca.sum1(authority[:2]) / 2)
+    jit.assign(
+        *(
+            (target[3:, LEVELS.places[name].start], scale + 2 * np.log(share))
+            for name in ("rate", "push")
+            for target, share in zip(
+                (levels.least, levels.first, levels.most), shares[name], strict=True
+            )
+        )
+    )

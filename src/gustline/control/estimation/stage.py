@@ -25,7 +25,7 @@ from gustline.control.signals import (
     Setup,
     Verdict,
 )
-from gustline.vehicle import GRAVITY, Vehicle
+from gustline.vehicle import GRAVITY
 from gustline.vehicle.dynamics import BODY_RATES, RIGID_STATES, VELOCITY
 from gustline.vehicle.rotations import rotation_matrix
 
@@ -48,8 +48,8 @@ class GuardMemory(jit.Record):
     knocks = jit.field("m²/s", 3)  # the variance that the position's outliers add
 
 
-def set_up(routine: jit.Routine, vehicle: Vehicle, settings: Settings, by_rates: bool) -> None:
-    priors.set_noise_levels(routine, vehicle, settings, by_rates)
+def set_up(routine: jit.Routine, settings: Settings) -> None:
+    priors.set_noise_levels(routine, settings)
     lag = settings.avionics.velocity_lag
     routine.record(StatedLag).velocity = math.nan if lag is None else lag
 

@@ -12,8 +12,7 @@ from gustline.control.estimation.unknowns import Unknowns
 from gustline.control.learning import bands, excitation, forgetting, notes
 from gustline.control.learning.excitation import Motion
 from gustline.control.learning.hyperparameters import Hyperparameters
-from gustline.control.model.adaptive import AdaptiveForm, Knowledge, bounds
-from gustline.control.model.dynamics import speed_scale
+from gustline.control.model.adaptive import AdaptiveForm, Knowledge, bounds, scaled_bounds
 from gustline.control.model.symbols import clip
 from gustline.control.signals import SENSORS, Innovations
 from gustline.vehicle import GRAVITY, Vehicle
@@ -61,20 +60,29 @@ def set_up(
     routine: jit.Routine,
     form: AdaptiveForm,
     vehicle: Vehicle,
-    delay: float,
     prior: Knowledge,
     start: Knowledge,
     adapt_hyperparameters: bool,
 ) -> None:
     routine["filter.least"][:], routine["filter.most"][:] = bounds(form, vehicle)
-    routine["filter.least"][form.fields.places["delay"]] = -delay
     routine["filter.variance_ceilings"][:] = form.fields.pack(0.0, **_CEILINGS) ** 2
-    routine["filter.speed_scale"][:] = speed_scale(vehicle.arm)
     routine["filter.first_hyperparameters"][:] = prior.hyperparameters
     routine["filter.tunes_hyperparameters"][:] = adapt_hyperparameters
     for note in ("first", "trusted"):
         for name, array in vars(notes.stored(routine, note)).items():
             array[:] = getattr(start, name)
+
+
+def scale_bounds(
+    program: jit.Program, form: AdaptiveForm, mass: ca.SX, scale: ca.SX, delay: ca.SX
+) -> None:
+    """What follows the vehicle's mass [kg], its speed scale [m/s] and the stated delay [s]."""
+    least, most = program.arrays["filter.least"], program.arrays["filter.most"]
+    places = form.fields.places
+    pairs = [(program.arrays["filter.speed_scale"], scale), (least[places["delay"]], -delay)]
+    for name, (low, high) in scaled_bounds(mass, scale).items():
+        pairs += (least[places[name]], low), (most[places[name]], high)
+    jit.assign(*pairs)
 
 
 def knowledge(routine: jit.Routine, form: AdaptiveForm, withheld: bool) -> Knowledge:

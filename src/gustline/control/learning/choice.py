@@ -34,7 +34,7 @@ class Learning(Protocol):
     observes: bool
     """Whether it is to be told what the physics did not explain."""
 
-    def attach(self, routine: jit.Routine, delay: float) -> None:
+    def attach(self, routine: jit.Routine) -> None:
         """Start, or start again, from what was known before the flight."""
 
     def observe(self) -> None:
@@ -137,9 +137,9 @@ class _Filtering:
         variances = known.weight_variances * ratio**2
         return replace(known, mean=mean, covariance=covariance, weight_variances=variances)
 
-    def attach(self, routine: jit.Routine, delay: float) -> None:
+    def attach(self, routine: jit.Routine) -> None:
         self._routine, adapt = routine, self._settings.adapt_hyperparameters
-        adaptation.set_up(routine, self.form, self._vehicle, delay, self._prior, self._start, adapt)
+        adaptation.set_up(routine, self.form, self._vehicle, self._prior, self._start, adapt)
 
     def observe(self) -> None:
         pass
@@ -168,7 +168,7 @@ class _Observing:
     def first_values(self) -> Array:
         return np.ravel(self._fresh_learner().parameters)
 
-    def attach(self, routine: jit.Routine, delay: float) -> None:
+    def attach(self, routine: jit.Routine) -> None:
         self._taught = routine.record(Taught)
         self._pupil = Pupil(self._fresh_learner(), self._taught, slice(None))
         if self.observes:

@@ -120,9 +120,9 @@ class Knowledge:
     """The prior on the GP's weights that `covariance` rests on."""
 
 
-def _quadratic_scale(vehicle: Vehicle) -> float:
+def _quadratic_scale(mass: Any) -> Any:
     """A typical body drag per unit mass [1/m]: area over mass, at equal density."""
-    return 0.01 * vehicle.mass ** (-1 / 3)
+    return 0.01 * mass ** (-1 / 3)
 
 
 def prior(
@@ -130,7 +130,7 @@ def prior(
 ) -> Knowledge:
     """Drag starts plausible and positive: at zero drag, no wind could be seen."""
     θ, scale = form.fields, speed_scale(vehicle.arm)
-    quadratic = _quadratic_scale(vehicle) * np.array([1, 1, 2])
+    quadratic = _quadratic_scale(vehicle.mass) * np.array([1, 1, 2])
     mean = θ.pack(
         0.0, rotor_drag=(0.3, 0.2), linear_drag=(0.03, 0.03, 0.05), quadratic_drag=quadratic
     )
@@ -167,15 +167,19 @@ def prior(
     return Knowledge(mean, np.diag(std**2), hyperparameters, weights)
 
 
+def scaled_bounds(mass: Any, scale: Any) -> dict[str, tuple[Any, Any]]:
+    """The `bounds` that follow the mass [kg] and the speed scale [m/s], which may be symbols."""
+    quadratic, wind = _quadratic_scale(mass), 1.5 * scale
+    return {"wind": (-wind, wind), "quadratic_drag": (-4 * quadratic, 30 * quadratic)}
+
+
 def bounds(form: AdaptiveForm, vehicle: Vehicle) -> tuple[Array, Array]:
     """What θ is held within, whatever the data say.
 
     Terms of drag trade off against each other, and stopping one alone would upset their sum. So
     each may go well below zero.
     """
-    quadratic, wind = _quadratic_scale(vehicle), 1.5 * speed_scale(vehicle.arm)
-    limits = {
-        "wind": (-wind, wind),
+    limits = scaled_bounds(vehicle.mass, speed_scale(vehicle.arm)) | {
         "lightness": (-0.75, 1.5),
         "health": (-1.0, 0.5),
         "force": (-GRAVITY, GRAVITY),
@@ -187,7 +191,6 @@ def bounds(form: AdaptiveForm, vehicle: Vehicle) -> tuple[Array, Array]:
         "translational_lift": (-0.5, 1.0),
         "rotor_drag": (-1.0, 3.0),
         "linear_drag": (-1.0, 3.0),
-        "quadratic_drag": (-4 * quadratic, 30 * quadratic),
         "weights": (-5, 5),
     }
     low, high = (form.fields.pack(**{k: pair[i] for k, pair in limits.items()}) for i in range(2))

@@ -4,12 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Protocol
 
 import casadi as ca
-import numpy as np
 
 from gustline.control.model.symbols import Symbols, clip
-from gustline.control.settings import Settings
 from gustline.control.signals import Forecast, Setup
-from gustline.vehicle import GRAVITY, Array, Vehicle, dynamics
+from gustline.vehicle import GRAVITY, dynamics
 from gustline.vehicle.dynamics import RIGID_STATES, Body
 
 Actuation = Literal["rotors", "rates", "attitude"]
@@ -69,22 +67,6 @@ def _known(rotor_count: int) -> Symbols:
         yaw_lag=1,  # s
         delay=1,  # s
     )
-
-
-def constant_values(vehicle: Vehicle, settings: Settings, delay: float) -> Array:
-    """The numbers for `Model.constants`."""
-    known = _known(vehicle.rotor_count).pack(
-        mixer=np.linalg.pinv(vehicle.allocation),
-        hover=vehicle.hover_fractions.mean(),
-        idle=vehicle.motor.idle_fraction,
-        max_speed=vehicle.motor.max_speed or 0.0,
-        arm=vehicle.arm,
-        motor_lag=vehicle.motor.time_constant,
-        rate_lag=settings.rate_time_constant,
-        yaw_lag=settings.yaw_time_constant or settings.rate_time_constant,
-        delay=delay,
-    )
-    return np.concatenate([Body.values(vehicle), known])
 
 
 class Model:
@@ -190,13 +172,6 @@ class Model:
     def derivative(self, rigid: ca.SX, thrusts: ca.SX) -> ca.SX:
         """Of the rigid body's states, under `input`."""
         return self._derivative(rigid, thrusts, *self._given)
-
-
-def angular_authority(vehicle: Vehicle) -> Array:
-    """The angular acceleration [rad/s²] that hover leaves room for, about each axis."""
-    hover = vehicle.hover_fractions
-    room = min(hover.min() - vehicle.motor.idle_fraction, 1 - hover.max())
-    return np.abs(np.linalg.solve(vehicle.inertia_matrix, vehicle.allocation[1:])).sum(1) * room
 
 
 def speed_scale(arm: Any) -> Any:

@@ -1,37 +1,21 @@
 """One real-time iteration from the last plan."""
 
 import casadi as ca
-import numpy as np
 
 from gustline import jit
+from gustline.control.given import Bounds
 from gustline.control.model.dynamics import Model
 from gustline.control.model.symbols import clip
 from gustline.control.model.terms import TermValues
 from gustline.control.mpc.problem import Formulation, TrackingProblem
 from gustline.control.mpc.terms import Tuning
 from gustline.control.mpc.user_stage import AnyRecord, UserStage
-from gustline.control.settings import Limits, Settings
+from gustline.control.settings import FAR
 from gustline.control.signals import OPEN, Forecast, Plan, Setup, Targets, Verdict
 from gustline.ocp.iteration import Iteration
 from gustline.vehicle.dynamics import BODY_RATES, POSITION, QUATERNION, VELOCITY
 
 _EASY_ERROR = 0.1  # m, up to which a plan is under no strain
-
-
-def set_up(routine: jit.Routine, settings: Settings) -> None:
-    tuning, limits = routine.record(Tuning), settings.limits or Limits()
-    for name in settings.weights.__struct_fields__:
-        setattr(tuning, name, getattr(settings.weights, name))
-    tuning.terminal_time = settings.horizon.terminal_time
-    tuning.mean_interval = routine.record(Setup).intervals.mean()
-    tuning.speed_limit, tuning.rate_limit = limits.speed or OPEN, limits.body_rate or OPEN
-    tuning.tilt_limit = np.sin(limits.tilt / 2) if limits.tilt else OPEN
-    tuning.turning_room = min(limits.tilt or 1.0, 0.2 * (limits.body_rate or 5.0), 1.0)
-    tuning.box_min[:], tuning.box_max[:] = limits.box
-    tuning.turning_limit[:] = routine.record(Setup).most_turning[:2]
-    routine["solver.keep_optional"][:] = limits != Limits() or tuning.turning_limit.min() < OPEN
-    routine["solver.budget"][:] = settings.solver_budget
-    routine.procedure("tune")()
 
 
 class Optimiser:
@@ -45,12 +29,11 @@ class Optimiser:
         plan: Plan,
     ) -> None:
         self._model, self._terms, self._setup, self._plan = model, terms, setup, plan
-        self._tuning = program.record(Tuning).read_only
+        self._tuning = program.record(Tuning)
         self._tracking = TrackingProblem(model, formulation)
         with program.scope("solver"):
             self._solver = Iteration(program, self._tracking.problem)
             self._iterate = program.procedure(self._solver.main)
-        program.procedure(self.tune)
         self._user = None
         if formulation.user.terms:
             self._user = UserStage(
@@ -61,9 +44,22 @@ class Optimiser:
         """The `Targets` or the `Verdict`, with what a user's terms have made of them."""
         return self._user.amend(record) if self._user else record
 
-    def tune(self) -> None:
-        """Give the solver what follows from the `Setup` and the `Tuning`."""
+    def tune(self, bounds: Bounds) -> None:
+        """Give the solver what follows from the `Setup`, the `Tuning` and these symbols."""
         solver, setup, tracking = self._solver, self._setup, self._tracking
+        self._tuning.update(
+            speed_limit=ca.fmin(bounds.speed, OPEN),
+            rate_limit=ca.fmin(bounds.body_rate, OPEN),
+            tilt_limit=ca.if_else(bounds.tilt < OPEN, ca.sin(ca.fmin(bounds.tilt, 2) / 2), OPEN),
+            turning_room=ca.fmin(ca.fmin(bounds.tilt, 0.2 * bounds.body_rate), 1),
+            box_min=bounds.box_min,
+            box_max=bounds.box_max,
+        )
+        least = ca.mmin(
+            ca.vertcat(bounds.speed, bounds.tilt, bounds.body_rate, setup.symbols.most_turning[:2])
+        )
+        nearest = ca.mmin(ca.vertcat(bounds.box_max, -bounds.box_min))
+        jit.assign((solver.model.keep_optional, ca.logic_or(least < OPEN, nearest < FAR / 2)))
         tuned = ca.vertcat(*vars(self._tuning.symbols).values())
         jit.copy(self._parameter(self._model.constants), setup.constants)
         jit.assign((self._parameter(tracking.tuning.vector), tuned))

@@ -79,7 +79,7 @@ class Constraint:
 
 
 class Tuning(jit.Record):
-    """The weights and limits. The `Controller` writes it."""
+    """The weights, which the `Controller` writes, and the limits, which `Optimiser.tune` does."""
 
     position = jit.field("1/(m² s)")
     velocity = jit.field("s/m²")

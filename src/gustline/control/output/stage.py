@@ -15,13 +15,13 @@ from gustline.control.signals import (
     Targets,
     Verdict,
 )
-from gustline.vehicle import Status, Vehicle
+from gustline.vehicle import Status
 from gustline.vehicle.dynamics import RIGID_STATES, unpack
 from gustline.vehicle.rotations import heading
 
 
 class ThrustCurve(jit.Record):
-    """The `Controller` writes it."""
+    """`SetUp` writes it."""
 
     coefficients = jit.field("see Motor.thrust_curve", 3)
     voltage = jit.field("V")  # at which it holds; 0 if it ignores the battery
@@ -31,9 +31,8 @@ class BatteryMemory(jit.Record):
     supply = jit.field("share of the curve's voltage")
 
 
-def set_up(routine: jit.Routine, vehicle: Vehicle) -> None:
-    curve = routine.record(ThrustCurve)
-    curve.coefficients[:], curve.voltage = vehicle.motor.curve, vehicle.motor.voltage or 0.0
+def set_up(routine: jit.Routine) -> None:
+    """What it remembers before the first step."""
     routine.record(BatteryMemory).supply = 1.0
     routine.record(Output).input[:] = routine.record(Setup).hover_input
 

@@ -8,15 +8,15 @@ import casadi as ca
 import numpy as np
 
 from gustline import jit
+from gustline.control.given import Ability, Bounds
+from gustline.control.model.symbols import clip
 from gustline.control.reference import envelope, governor, swerve
 from gustline.control.reference.governor import Envelope, Forces
 from gustline.control.reference.obstacles import ROW, ObstacleMemory, Zone
 from gustline.control.reference.sampling import FLAT, Sampler
 from gustline.control.reference.search import Search
 from gustline.control.reference.swerve import KNOTS, LAGS, SPACING, Agility, DetourMemory, Outlook
-from gustline.control.settings import Limits
-from gustline.control.signals import PLANES, Estimate, Forecast, Setup, Verdict
-from gustline.vehicle import Vehicle
+from gustline.control.signals import PLANES, Estimate, Forecast, Verdict
 from gustline.vehicle.dynamics import RIGID_STATES, unpack
 
 _SLOWEST, _QUICKEST = 3.0, 6.0  # 1/s, of the lags
@@ -29,13 +29,12 @@ _FAR = 1e3  # m
 _TURNING_TIME = 0.2  # s, before an acceleration is to be had
 
 
-def set_up(routine: jit.Routine, vehicle: Vehicle, limits: Limits) -> None:
-    agility, slew = routine.record(Agility), routine.record(Setup).most_turning[:2].min()
-    _, urgent = envelope.paces(vehicle, limits, slew)
-    by_acceleration = (envelope.approach_acceleration(vehicle, limits) / _ACCELERATION_STEP) ** 0.5
-    rate = min((urgent.snap / _SNAP_STEP) ** 0.25, by_acceleration)
-    agility.rate = np.clip(rate, _SLOWEST, _QUICKEST)
-    agility.jerk, agility.snap = urgent.jerk, urgent.snap
+def set_up(agility: Agility, ability: Ability, bounds: Bounds, slew: ca.SX) -> None:
+    """`agility` is written, from the symbols of the others."""
+    _, urgent = envelope.paces(ability, bounds, slew)
+    by_acceleration = ca.sqrt(envelope.approach_acceleration(ability, bounds) / _ACCELERATION_STEP)
+    rate = ca.fmin(ca.sqrt(ca.sqrt(urgent.snap / _SNAP_STEP)), by_acceleration)
+    agility.update(rate=clip(rate, _SLOWEST, _QUICKEST), jerk=urgent.jerk, snap=urgent.snap)
 
 
 def is_under_way(routine: jit.Routine) -> bool:

@@ -1,17 +1,18 @@
 """What the vehicle and the user's limits allow the reference."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import casadi as ca
 
 from gustline import jit
-from gustline.control.model.dynamics import angular_authority, speed_scale
+from gustline.control.given import Ability, Bounds, GivenLimits
 from gustline.control.reference.governor import Envelope
 from gustline.control.reference.slip import Attempt
 from gustline.control.reference.transition import Departure
-from gustline.control.settings import Limits
-from gustline.control.signals import Setup
-from gustline.trajectory.feasibility import usable_thrust
-from gustline.vehicle import GRAVITY, Vehicle
+from gustline.vehicle import GRAVITY
+
+AnyLimits = GivenLimits | Bounds
 
 _CATCHING_UP = 0.7 * GRAVITY  # m/s², of the governor
 _MARGIN, _RATE_MARGIN = 0.95, 0.8  # of a limit
@@ -28,26 +29,37 @@ _MOST_YAWING = 5.0  # rad/s²; with more, the horizon's end turns farther than o
 class Pace(NamedTuple):
     """The limits of a transition to a still goal, in SI units."""
 
-    speed: float
-    acceleration: float
-    jerk: float
-    snap: float
-    thrust: float
+    speed: Any
+    acceleration: Any
+    jerk: Any
+    snap: Any
+    thrust: Any
 
 
-def paces(vehicle: Vehicle, limits: Limits, slew: float = math.inf) -> tuple[Pace, Pace]:
+class Paces(jit.Record):
+    """The easy `Pace` and the urgent one, under the `GivenLimits`. `SetUp` writes it."""
+
+    speed = jit.field("m/s", 2)
+    acceleration = jit.field("m/s²", 2)
+    jerk = jit.field("m/s³", 2)
+    snap = jit.field("m/s⁴", 2)
+    thrust = jit.field("m/s²", 2)
+    approach_acceleration = jit.field("m/s²")  # the governor's, once those limits bind
+
+
+def paces(ability: Ability, limits: AnyLimits, slew: Any = math.inf) -> tuple[Pace, Pace]:
     """The easy and the urgent one. `slew` is the autopilot's limit in roll and pitch [rad/s²]."""
-    speed = min(speed_scale(vehicle.arm), _MARGIN * (limits.speed or math.inf))
-    rate = _RATE_MARGIN * (limits.body_rate or math.inf)
-    snap = GRAVITY * angular_authority(vehicle)[:2].min()
+    speed = ca.fmin(ability.speed_scale, _MARGIN * limits.speed)
+    rate = _RATE_MARGIN * limits.body_rate
+    snap = GRAVITY * ca.mmin(ability.authority[:2])
     most_snap = GRAVITY * _SLEW_SHARE * slew
-    spare = usable_thrust(vehicle) - GRAVITY
+    spare = ability.usable_thrust - GRAVITY
     easy, urgent = (
         Pace(
             speed,
             lean * GRAVITY,
-            GRAVITY * min(turn, rate),
-            min(share * snap, most_snap),
+            GRAVITY * ca.fmin(turn, rate),
+            ca.fmin(share * snap, most_snap),
             GRAVITY + used * spare,
         )
         for lean, turn, share, used in (_EASY, _URGENT)
@@ -55,36 +67,46 @@ def paces(vehicle: Vehicle, limits: Limits, slew: float = math.inf) -> tuple[Pac
     return easy, urgent
 
 
-def _tilt_tangent(limits: Limits) -> float:
-    return math.tan(min(_MARGIN * (limits.tilt or math.inf), 1.5))
+def _tilt_tangent(limits: AnyLimits) -> ca.SX:
+    return ca.tan(ca.fmin(_MARGIN * limits.tilt, 1.5))
 
 
-def approach_acceleration(vehicle: Vehicle, limits: Limits) -> float:
+def approach_acceleration(ability: Ability, limits: AnyLimits) -> ca.SX:
     """The governor's [m/s²]."""
-    spare = usable_thrust(vehicle) - GRAVITY
-    return min(_CATCHING_UP, 0.8 * GRAVITY * _tilt_tangent(limits), 0.8 * spare)
+    spare = ability.usable_thrust - GRAVITY
+    return ca.fmin(_CATCHING_UP, 0.8 * ca.fmin(GRAVITY * _tilt_tangent(limits), spare))
 
 
-def set_up_governor(routine: jit.Routine, vehicle: Vehicle, limits: Limits) -> None:
-    envelope = routine.record(Envelope)
-    envelope.thrust, envelope.tilt_tangent = usable_thrust(vehicle), _tilt_tangent(limits)
-    envelope.approach_speed = paces(vehicle, limits)[0].speed
-    envelope.approach_acceleration = approach_acceleration(vehicle, limits)
-    envelope.speed = limits.speed or 1e3
-    envelope.box_min[:], envelope.box_max[:] = limits.box
-    envelope.yaw_acceleration = 2 * _YAW_SHARE * angular_authority(vehicle)[2]
+def set_up_governor(envelope: Envelope, ability: Ability, bounds: Bounds) -> None:
+    """`envelope` is written, from the symbols of the others."""
+    envelope.update(
+        thrust=ability.usable_thrust,
+        tilt_tangent=_tilt_tangent(bounds),
+        approach_speed=paces(ability, bounds)[0].speed,
+        approach_acceleration=approach_acceleration(ability, bounds),
+        speed=ca.fmin(bounds.speed, 1e3),
+        box_min=bounds.box_min,
+        box_max=bounds.box_max,
+        yaw_acceleration=2 * _YAW_SHARE * ability.authority[2],
+    )
 
 
-def set_up_planning(routine: jit.Routine, vehicle: Vehicle, limits: Limits) -> tuple[Pace, Pace]:
-    """Write the limits of transitions and slips, and return the `paces`."""
-    wish, authority = routine.record(Departure), angular_authority(vehicle)
-    easy, urgent = paces(vehicle, limits, routine.record(Setup).most_turning[:2].min())
-    rate = _RATE_MARGIN * (limits.body_rate or math.inf)
-    yawing = min(_YAW_SHARE * authority[2], _MOST_YAWING)
-    wish.tilt_tangent = _MARGIN * _tilt_tangent(limits)
-    wish.speed[1], wish.acceleration[1] = min(_YAW_RATE, rate), yawing
-    wish.jerk[1], wish.snap[1] = 2 * yawing / _YAW_RAMP, 6 * yawing / _YAW_RAMP**2
-    attempt = routine.record(Attempt)
-    attempt.jerk[:] = easy.jerk, wish.jerk[1]
-    attempt.snap[:] = _SLIP_SNAP * urgent.snap, wish.snap[1]
-    return easy, urgent
+def set_up_planning(
+    both: Paces, wish: Departure, attempt: Attempt, ability: Ability, limits: GivenLimits, slew: Any
+) -> None:
+    """Write the limits of transitions and slips, from the symbols of the last three."""
+    easy, urgent = paces(ability, limits, slew)
+    yawing = ca.fmin(_YAW_SHARE * ability.authority[2], _MOST_YAWING)
+    yaw_jerk, yaw_snap = 2 * yawing / _YAW_RAMP, 6 * yawing / _YAW_RAMP**2
+    pairs = zip(Pace._fields, easy, urgent, strict=True)
+    jit.assign(
+        *((both.views[name], ca.vertcat(*pair)) for name, *pair in pairs),
+        (both.views["approach_acceleration"], approach_acceleration(ability, limits)),
+        (wish.views["tilt_tangent"], _MARGIN * _tilt_tangent(limits)),
+        (wish.speed.at(1), ca.fmin(_YAW_RATE, _RATE_MARGIN * limits.body_rate)),
+        (wish.acceleration.at(1), yawing),
+        (wish.jerk.at(1), yaw_jerk),
+        (wish.snap.at(1), yaw_snap),
+        (attempt.jerk, ca.vertcat(easy.jerk, yaw_jerk)),
+        (attempt.snap, ca.vertcat(_SLIP_SNAP * urgent.snap, yaw_snap)),
+    )

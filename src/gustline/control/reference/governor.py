@@ -29,7 +29,7 @@ _LEASH_RATE = 4.0  # 1/s; the velocity error that is shown, per metre of `max_er
 
 
 class Envelope(jit.Record):
-    """What the vehicle and the limits allow. The `Controller` writes it."""
+    """What the vehicle and the limits allow. `SetUp` writes it."""
 
     thrust = jit.field("m/s²")
     tilt_tangent = jit.field("1")

@@ -8,6 +8,7 @@ import numpy as np
 
 from gustline import jit
 from gustline.control.estimation.clock import ClockMemory
+from gustline.control.given import Bounds, GivenLimits, write_limits
 from gustline.control.reference import easing, envelope, legs
 from gustline.control.reference.acrobatics import Programme
 from gustline.control.reference.governor import Envelope, coasted
@@ -57,11 +58,8 @@ class Navigator:
         self, routine: jit.Routine, vehicle: Vehicle, settings: Settings, goal: Goal
     ) -> None:
         self._routine, self._vehicle, record = routine, vehicle, routine.record
-        self._course, self._wish, self._clock = (
-            record(Course),
-            record(Departure),
-            record(ClockMemory),
-        )
+        self._course, self._wish = record(Course), record(Departure)
+        self._clock = record(ClockMemory)
         self._estimate, self._forecast = record(Estimate), record(Forecast)
         self._verdict, self._targets = record(Verdict), record(Targets)
         self._memory, self._queried = record(ReferenceMemory), record(Queried)
@@ -80,15 +78,19 @@ class Navigator:
 
     def set_limits(self, limits: Limits) -> None:
         """They are planned with at once, and become the `bounds` when the reference meets them."""
-        self._easy, self._urgent = envelope.set_up_planning(self._routine, self._vehicle, limits)
+        write_limits(self._routine.record(GivenLimits), limits)
+        self._routine.procedure("take_limits")()
+        paces = self._routine.record(envelope.Paces)
+        both = np.array([getattr(paces, name) for name in envelope.Pace._fields])
+        self._easy, self._urgent = (envelope.Pace(*pace) for pace in both.T.tolist())
         self._limits = limits
         self._bind(loosest(self.bounds, limits) if self.tracking else limits)
         if self.tracking:
-            approach = envelope.approach_acceleration(self._vehicle, limits)
-            self._tightening = Tightening(limits, self.bounds, approach)
+            self._tightening = Tightening(limits, self.bounds, paces.approach_acceleration)
 
     def _bind(self, bounds: Limits) -> None:
-        envelope.set_up_governor(self._routine, self._vehicle, bounds)
+        write_limits(self._routine.record(Bounds), bounds)
+        self._routine.procedure("retune")()
         self.bounds, self._tightening, self._replan = bounds, None, True
 
     def head_for(self, goal: Goal) -> None:
@@ -330,11 +332,8 @@ class Navigator:
 
     def _take(self, leg: Leg) -> None:
         course, self._leg = self._course, leg
-        course.began, course.duration, course.pieces = (
-            leg.began,
-            leg.duration,
-            len(leg.coefficients),
-        )
+        course.began, course.duration = leg.began, leg.duration
+        course.pieces = len(leg.coefficients)
         self._programme.load(leg.inversions, leg.began, self._limits)
         course.lands, self._path = leg.lands, (leg.breaks, leg.coefficients)
         self.act = self._routine.procedure("act", *self._path)

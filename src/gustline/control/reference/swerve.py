@@ -18,7 +18,7 @@ SPACING = 1.2
 
 
 class Agility(jit.Record):
-    """What a detour may ask of the vehicle. The `Controller` writes it."""
+    """What a detour may ask of the vehicle. `SetUp` writes it."""
 
     rate = jit.field("1/s")  # of each lag
     jerk = jit.field("m/s³")
