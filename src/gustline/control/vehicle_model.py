@@ -58,5 +58,5 @@ class VehicleModel:
         self.specific_force, self.angular_acceleration, self.derivative = ca.substitute(
             [*model.accelerations, derivative],
             [model.constants, model.learned],
-            [ca.SX(ca.DM(values)) for values in numbers],
+            [ca.SX(ca.densify(ca.DM(values))) for values in numbers],
         )
