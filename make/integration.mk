@@ -1,6 +1,7 @@
 # Tests against real Gazebo, ROS 1, ROS 2 and Chromium, on Debian 12.
 
-DEBIAN_PACKAGES := chromium fonts-liberation iproute2 libpython3.11 poppler-utils python3-venv util-linux \
+DEBIAN_PACKAGES := clang gcc \
+	chromium fonts-liberation iproute2 libpython3.11 poppler-utils python3-venv util-linux \
 	python3-rospy python3-rosmaster python3-roslaunch python3-genpy python3-diagnostic-msgs \
 	python3-geometry-msgs python3-nav-msgs python3-rosgraph-msgs python3-sensor-msgs \
 	python3-std-msgs python3-std-srvs python3-trajectory-msgs ros-geometry-msgs ros-std-msgs

@@ -1,7 +1,7 @@
 """CasADi expressions, and the loops and matrix products around them, as cached machine code.
 
-An algorithm is ordinary Python that runs once, while a `Program` records it as LLVM IR. Shapes
-are known by then, so every product is unrolled into vector instructions for its own size.
+An algorithm is ordinary Python that runs once, while a `Program` records it in a small form,
+which is printed as LLVM IR or as C. Shapes are known by then, so each product is made for its size.
 """
 
 from gustline.jit.algebra import add, copy, inverse_cholesky, matmul, matvec, scale
@@ -9,22 +9,27 @@ from gustline.jit.arrays import View
 from gustline.jit.derivatives import jacobian
 from gustline.jit.expressions import assign, at, read
 from gustline.jit.flow import Variable, leave_if, loop, when
+from gustline.jit.form import Target, target
+from gustline.jit.print_c import c_name, c_source
 from gustline.jit.program import Program
 from gustline.jit.records import Record, field, flag
 from gustline.jit.routine import Routine, cells, compile_function, compiled
 from gustline.jit.tape import call, call_each
-from gustline.jit.values import Value, ceil, index, maximum, minimum, select, sqrt
+from gustline.jit.values import Value, ceil, index, lookup, maximum, minimum, select, sqrt
 
 __all__ = [
     "Program",
     "Record",
     "Routine",
+    "Target",
     "Value",
     "Variable",
     "View",
     "add",
     "assign",
     "at",
+    "c_name",
+    "c_source",
     "call",
     "call_each",
     "ceil",
@@ -38,6 +43,7 @@ __all__ = [
     "inverse_cholesky",
     "jacobian",
     "leave_if",
+    "lookup",
     "loop",
     "matmul",
     "matvec",
@@ -47,5 +53,6 @@ __all__ = [
     "scale",
     "select",
     "sqrt",
+    "target",
     "when",
 ]

@@ -9,10 +9,11 @@ import casadi as ca
 import numpy as np
 from numpy.typing import NDArray
 
+from gustline.jit import form
 from gustline.jit.arrays import View
 from gustline.jit.flow import Variable, loop
 from gustline.jit.tape import call
-from gustline.jit.values import LANES, Operand, Value, constant
+from gustline.jit.values import Operand, Value, constant
 
 # Of AVX2's 16 vector registers, these hold sums, and the rest hold factors.
 _ACCUMULATORS = 12
@@ -20,7 +21,8 @@ _LONGEST_UNROLLED_SUM = 4
 
 
 def _chunks(length: int) -> list[slice]:
-    return [slice(start, min(start + LANES, length)) for start in range(0, length, LANES)]
+    lanes = form.target().lanes
+    return [slice(start, min(start + lanes, length)) for start in range(0, length, lanes)]
 
 
 def _bands(size: int, *matrices: View) -> Iterator[list[View]]:
@@ -75,7 +77,9 @@ def matmul(
     vectors = len(_chunks(target.shape[1]))
     tile_vectors = 2 if vectors == 4 else min(vectors, 3)
     start = target if plus is None else plus
-    for out, columns, first in _bands(tile_vectors * LANES, target.T, right.T, start.T):
+    for out, columns, first in _bands(
+        tile_vectors * form.target().lanes, target.T, right.T, start.T
+    ):
         height = _ACCUMULATORS // max(2, len(_chunks(len(out))))
         matrices = out.T, left, first.T
         tiles: Iterable[Sequence[Any]] = ((*band, None) for band in _bands(height, *matrices))
@@ -126,7 +130,7 @@ def matvec(target: View, matrix: View, vector: View, *, sign: int = 1) -> None:
     factors = [vector[chunk].load() for chunk in chunks]
     for row in loop(len(target)):
         terms = [matrix[row, c].load() * factor for c, factor in zip(chunks, factors, strict=True)]
-        full = [term for term in terms if term.lanes == LANES]
+        full = [term for term in terms if term.lanes == form.target().lanes]
         parts = ([reduce(operator.add, full)] if full else []) + terms[len(full) :]
         total = reduce(
             operator.add, (part.lane(lane) for part in parts for lane in range(part.lanes))

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from gustline.jit.emitter import emitter
-from gustline.jit.values import Operand, Value, constant, gather, type_name
+from gustline.jit.form import MEMORY, emit, recorded_function
+from gustline.jit.values import Operand, Value, compute, constant, gather
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,7 @@ class View:
     shape: tuple[int, ...]
     strides: tuple[int, ...]
     offset: int = 0
-    base: str = "%memory"
+    base: str = MEMORY
     writable: bool = True
 
     def __len__(self) -> int:
@@ -52,7 +52,9 @@ class View:
         shape, strides, offset, base = [], [], self.offset, self.base
         for index, size, stride in zip(key, self.shape, self.strides, strict=True):
             if isinstance(index, Value):
-                base = emitter().compute(f"getelementptr double, ptr {base}, {index * stride}")
+                assert index.kind == "index", "a real indexes only through `as_index`"
+                base, earlier = f"p{len(recorded_function().body)}", base
+                emit("advance", base, earlier, index, stride)
             elif isinstance(index, slice):
                 span = range(size)[index]
                 shape.append(len(span))
@@ -67,9 +69,9 @@ class View:
         first = self.at(start)
         return replace(first, shape=(size, *self.shape[1:]), strides=self.strides)
 
-    def pointer(self, shift: int = 0) -> str:
-        offset = self.offset + shift
-        return emitter().compute(f"getelementptr double, ptr {self.base}, i64 {offset}")
+    @property
+    def address(self) -> tuple[str, int]:
+        return self.base, self.offset
 
     def load(self) -> Value:
         """Read a scalar, or a short row into the lanes of one value."""
@@ -78,13 +80,13 @@ class View:
             return self[0].broadcast(lanes)
         if stride != 1:
             return gather([self[lane] for lane in range(lanes)])
-        loaded = f"load {type_name('double', lanes)}, ptr {self.pointer()}, align 8"
-        return Value(emitter().compute(loaded), "double", lanes)
+        return compute("load", "real", lanes, self.base, self.offset)
 
     def store(self, value: Value) -> None:
         assert self.writable, "only a record's own stage may write it"
         if self.strides in ((), (1,)):
-            emitter().do(f"store {value}, ptr {self.pointer()}, align 8")
+            assert value.kind == "real", "memory holds reals: use `as_real`"
+            emit("store", self.base, self.offset, value)
         else:
             for lane in range(value.lanes):
                 self[lane] = value.lane(lane)

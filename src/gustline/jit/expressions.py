@@ -5,7 +5,7 @@ from typing import Any
 import casadi as ca
 
 from gustline.jit.arrays import View
-from gustline.jit.emitter import recorded_module
+from gustline.jit.form import recorded_module
 from gustline.jit.tape import lower, places
 
 

@@ -7,7 +7,8 @@ from functools import partial
 
 import casadi as ca
 
-from gustline.jit.values import Value, external, gather, intrinsic, maximum, minimum, select
+from gustline.jit.form import HOST, target
+from gustline.jit.values import Value, compute, library, maximum, minimum, select
 
 # Adding this rounds a real to a whole number, which then stands in the lowest bits.
 _ROUNDER = 1.5 * 2.0**52
@@ -16,6 +17,8 @@ _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 
 def _exp(x: Value) -> Value:
     """eˣ = 2ⁿ eʳ with |r| ≤ ½ ln 2, inline, because the C library takes one lane at a time."""
+    if target() != HOST:
+        return library("exp", x)
     clamped = minimum(maximum(x, -709.0), 710.0)
     shifted = clamped * (1 / math.log(2)) + _ROUNDER
     n = shifted - _ROUNDER
@@ -26,13 +29,7 @@ def _exp(x: Value) -> Value:
         pairs = [low + high * power for low, high in zip(terms[::2], terms[1::2], strict=False)]
         terms, power = pairs + terms[2 * len(pairs) :], power * power
     series = terms[0]
-    exponent = (shifted.cast("bitcast", "i64") + 1023).apply("shl", 52)
-    return series * exponent.cast("bitcast", "double")
-
-
-def _from_c_library(name: str, *arguments: Value) -> Value:
-    lanes = range(arguments[0].lanes)
-    return gather([external(name, *(value.lane(i) for value in arguments)) for i in lanes])
+    return series * compute("two_to_the", "real", x.lanes, shifted)
 
 
 def _number(truth: Value) -> Value:
@@ -41,7 +38,7 @@ def _number(truth: Value) -> Value:
 
 _C_NAMES = (
     "log log1p expm1 sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh erf pow "
-    "fmod remainder hypot"
+    "fmod remainder hypot sqrt floor ceil copysign"
 )
 
 OPERATIONS: dict[int, Callable[..., Value]] = {
@@ -56,7 +53,7 @@ OPERATIONS: dict[int, Callable[..., Value]] = {
     ca.OP_TWICE: lambda x: x + x,
     ca.OP_INV: lambda x: 1.0 / x,
     ca.OP_EXP: _exp,
-    ca.OP_CONSTPOW: partial(_from_c_library, "pow"),
+    ca.OP_CONSTPOW: partial(library, "pow"),
     ca.OP_FMIN: minimum,
     ca.OP_FMAX: maximum,
     ca.OP_LT: lambda x, y: _number(x < y),
@@ -68,12 +65,5 @@ OPERATIONS: dict[int, Callable[..., Value]] = {
     ca.OP_OR: lambda x, y: _number(~(x.equals(0) & y.equals(0))),
     ca.OP_IF_ELSE_ZERO: lambda x, y: select(x.equals(0), 0.0, y),
     ca.OP_SIGN: lambda x: select(x > 0, 1.0, select(x < 0, -1.0, x)),
-    **{
-        getattr(ca, f"OP_{name.upper()}"): partial(intrinsic, name)
-        for name in ("sqrt", "floor", "ceil", "copysign")
-    },
-    **{
-        getattr(ca, f"OP_{name.upper()}"): partial(_from_c_library, name)
-        for name in _C_NAMES.split()
-    },
+    **{getattr(ca, f"OP_{name.upper()}"): partial(library, name) for name in _C_NAMES.split()},
 }

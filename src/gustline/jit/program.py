@@ -6,16 +6,15 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from gustline.jit.arrays import View
-from gustline.jit.emitter import Module, define, emitter
+from gustline.jit.form import HOST, MEMORY, Module, Target, define, emit
 from gustline.jit.records import Record
-from gustline.jit.values import LANES
 
 CACHE_LINE = 8  # reals
 
 AnyRecord = TypeVar("AnyRecord", bound=Record)
 
 
-def _padded(size: int, multiple: int = LANES) -> int:
+def _padded(size: int, multiple: int) -> int:
     return -(-size // multiple) * multiple
 
 
@@ -26,14 +25,20 @@ def _strides(shape: tuple[int, ...] | list[int]) -> list[int]:
 class Program:
     """Code that is being recorded."""
 
-    def __init__(self) -> None:
+    def __init__(self, target: Target = HOST) -> None:
+        self.target = target
         self.arrays: dict[str, View] = {}
         self.sizes: dict[str, int] = {}
         """The lengths that the fields of records name."""
         self.size = 0
-        self.module = Module()
+        self.module = Module(target)
         self.procedures: list[str] = []
         self._scope = ""
+
+    @property
+    def memory_size(self) -> int:
+        """The count of reals to provide. A vector's last lanes may be read past the last array."""
+        return self.size + (CACHE_LINE if self.target.lanes > 1 else 0)
 
     @contextmanager
     def scope(self, name: str) -> Iterator[None]:
@@ -46,6 +51,7 @@ class Program:
         """Reserve an array of zeros, with rows padded to whole vectors.
 
         With `lanes`, the first axis is the one that is contiguous, which suits `call_each`.
+        A target of one lane has neither: its arrays are packed, in C's order.
         """
         return self._reserve(self._scope + name, shape, lanes)
 
@@ -59,11 +65,13 @@ class Program:
 
     def _reserve(self, name: str, shape: tuple[int, ...], lanes: bool) -> View:
         assert name not in self.arrays, f"{name} is reserved twice"
+        width = self.target.lanes
+        lanes = lanes and width > 1
         stored = [*shape[1:], *shape[:1]] if lanes else list(shape)
-        if stored:
-            stored[0] = stored[0] if lanes else _padded(stored[0])
-            stored[-1] = _padded(stored[-1])
-            self.size = _padded(self.size, CACHE_LINE if math.prod(stored) > LANES else LANES)
+        if stored and width > 1:
+            stored[0] = stored[0] if lanes else _padded(stored[0], width)
+            stored[-1] = _padded(stored[-1], width)
+            self.size = _padded(self.size, CACHE_LINE if math.prod(stored) > width else width)
         strides = _strides(stored)
         strides = [*strides[-1:], *strides[:-1]] if lanes else strides
         view = self.arrays[name] = View(shape, tuple(strides), self.size)
@@ -78,15 +86,14 @@ class Program:
         """
         name = self._scope + body.__name__
         given = [
-            View(shape, tuple(_strides(shape)), 0, f"%given{i}", writable=False)
+            View(shape, tuple(_strides(shape)), 0, f"given{i}", writable=False)
             for i, shape in enumerate(shapes)
         ]
-        with define(self.module, f"run_{name}", ["%memory", *(view.base for view in given)]):
+        with define(self.module, f"run_{name}", [MEMORY, *(view.base for view in given)]):
             body(*given)
         self.procedures.append(name)
 
         def call(*arguments: View) -> None:
-            pointers = "".join(f", ptr {argument.pointer()}" for argument in arguments)
-            emitter().do(f"call void @run_{name}(ptr %memory{pointers})")
+            emit("call", f"run_{name}", (MEMORY, 0), *(view.address for view in arguments))
 
         return call

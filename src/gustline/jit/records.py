@@ -34,7 +34,7 @@ class Field:
         view = record.views[self.name]
         if self.shape:
             copy(view, value)
-        elif isinstance(value, Value) and value.kind == "i1":
+        elif isinstance(value, Value) and value.kind == "truth":
             view[()] = select(value, 1.0, 0.0)
         else:
             view[()] = value

@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 from gustline.jit import machine, store
 from gustline.jit.algebra import copy
 from gustline.jit.arrays import View
+from gustline.jit.form import HOST, Target
 from gustline.jit.identity import identity
+from gustline.jit.print_llvm import llvm_source
 from gustline.jit.program import CACHE_LINE, AnyRecord, Program
 from gustline.jit.tape import call
 
@@ -21,27 +23,34 @@ from gustline.jit.tape import call
 _PROCEDURE = ctypes.PYFUNCTYPE(None)
 
 
-class _Layout(msgspec.Struct):
+class Layout(msgspec.Struct):
     code_key: str
     size: int
     arrays: dict[str, View]
     procedures: list[str]
+    target: Target
+
+    @classmethod
+    def of(cls, program: Program, code_key: str = "") -> "Layout":
+        return cls(code_key, program.size, program.arrays, program.procedures, program.target)
 
 
 class Compiled:
     """The machine code of one recording, and where its arrays lie."""
 
-    def __init__(self, key: str, record: Callable[..., None], *arguments: object) -> None:
+    def __init__(
+        self, key: str, target: Target, record: Callable[..., None], *arguments: object
+    ) -> None:
         self._recipe = record, *arguments
         engine = None
         if stored := store.read(key):
-            self.layout = msgspec.json.decode(stored, type=_Layout)
+            self.layout = msgspec.json.decode(stored, type=Layout)
             engine = machine.load(self.layout.code_key, None)
         if engine is None:
-            record(program := Program(), *arguments)
-            source = str(program.module)
+            record(program := Program(target), *arguments)
+            source = llvm_source(program.module)
             code_key = machine.code_key(source)
-            self.layout = _Layout(code_key, program.size, program.arrays, program.procedures)
+            self.layout = Layout.of(program, code_key)
             engine = machine.load(code_key, source)
             store.write(key, msgspec.json.encode(self.layout))
         assert engine is not None
@@ -52,7 +61,7 @@ class Compiled:
         self.structures: dict[type, type[ctypes.Structure]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return compiled, self._recipe
+        return partial(compiled, target=self.layout.target), self._recipe
 
     def __deepcopy__(self, memo: dict[int, object]) -> "Compiled":
         return self
@@ -61,14 +70,15 @@ class Compiled:
 _loaded: dict[str, Compiled] = {}
 
 
-def compiled(record: Callable[..., None], *arguments: object) -> Compiled:
-    """The code that `record(program, *arguments)` writes into a program.
+def compiled(record: Callable[..., None], *arguments: object, target: Target = HOST) -> Compiled:
+    """The code that `record(program, *arguments)` writes into a program for the target.
 
     Recording takes longer than loading, so it is skipped where the same was recorded before.
     """
-    key = machine.code_key(identity(Program, _Layout.__struct_fields__, record, arguments))
+    compiler = Program, llvm_source, Layout.__struct_fields__
+    key = machine.code_key(identity(*compiler, target, record, arguments))
     if key not in _loaded:
-        _loaded[key] = Compiled(key, record, *arguments)
+        _loaded[key] = Compiled(key, target, record, *arguments)
     return _loaded[key]
 
 
@@ -93,9 +103,10 @@ class Routine:
 
     def __init__(self, code: Compiled, contents: NDArray[np.float64] | float = 0.0) -> None:
         self._code = code
+        self.target = code.layout.target
         # A vector's last lanes may be read past the last array.
-        block = np.zeros(code.layout.size + 2 * CACHE_LINE)
-        self.memory = block[-block.ctypes.data // 8 % CACHE_LINE :]
+        block = np.zeros(code.layout.size + 2 * CACHE_LINE, self.target.real)
+        self.memory = block[-block.ctypes.data // block.itemsize % CACHE_LINE :]
         self.memory[: code.layout.size] = contents
         self._arrays: dict[str, NDArray[np.float64]] = {}
         if "main" in code.entries:
@@ -107,16 +118,19 @@ class Routine:
     def __getitem__(self, name: str) -> NDArray[np.float64]:
         if name not in self._arrays:
             view = self._code.layout.arrays[name]
-            strides = [8 * stride for stride in view.strides or (1,)]
+            real = self.memory.dtype
+            strides = [real.itemsize * stride for stride in view.strides or (1,)]
             shape = view.shape or (1,)
-            self._arrays[name] = np.ndarray(shape, float, self.memory, 8 * view.offset, strides)
+            self._arrays[name] = np.ndarray(
+                shape, real, self.memory, real.itemsize * view.offset, strides
+            )
         return self._arrays[name]
 
     def record(self, kind: type[AnyRecord]) -> AnyRecord:
         """The record as Python sees it: floats, and arrays to be written in place."""
         views = {name: self._code.layout.arrays[f"{kind.__name__}.{name}"] for name in kind.fields}
         if kind not in self._code.structures:
-            self._code.structures[kind] = _structure(kind.__name__, views)
+            self._code.structures[kind] = _structure(kind.__name__, views, self.target)
         live: Any = self._code.structures[kind].from_buffer(self.memory.data)
         live._recipe = self, kind
         for name, view in views.items():
@@ -125,7 +139,8 @@ class Routine:
         return live
 
     def procedure(self, name: str, *given: NDArray[np.float64]) -> Callable[[], None]:
-        """A call of the procedure, on the C-ordered arrays that it takes."""
+        """A call of the procedure, on the C-ordered arrays that it takes, of `target.real`."""
+        assert all(array.dtype == self.memory.dtype for array in given)
         bound = _Procedure(self._code.entries[name], *map(_pointer, (self.memory, *given)))
         bound.recipe = self, name, *given
         return bound
@@ -138,18 +153,18 @@ class Routine:
 
 def _pointer(array: NDArray[np.float64]) -> ctypes.c_void_p:
     """It keeps the array alive."""
-    assert array.flags.c_contiguous and array.dtype == float
+    assert array.flags.c_contiguous
     return array.ctypes.data_as(ctypes.c_void_p)
 
 
-def _structure(name: str, views: dict[str, View]) -> type[ctypes.Structure]:
+def _structure(name: str, views: dict[str, View], target: Target) -> type[ctypes.Structure]:
     """A C structure over the whole memory, whose only named members are these scalars."""
     members: list[tuple[str, Any]] = []
-    reached = 0
+    reached, real = 0, ctypes.c_float if target.single else ctypes.c_double
     for field, view in views.items():
         if not view.shape:
-            members.append((f"_before_{field}", ctypes.c_double * (view.offset - reached)))
-            members.append((field, ctypes.c_double))
+            members.append((f"_before_{field}", real * (view.offset - reached)))
+            members.append((field, real))
             reached = view.offset + 1
     return type(name, (_LiveRecord,), {"_fields_": members})
 
@@ -159,9 +174,9 @@ def cells(vector: NDArray[np.float64]) -> Any:
     return vector.data
 
 
-def compile_function(function: ca.Function) -> Routine:
+def compile_function(function: ca.Function, target: Target = HOST) -> Routine:
     """Compile an SX function. An output named `next_x` is written back into the input `x`."""
-    return Routine(compiled(_record_function, _serialised(function)))
+    return Routine(compiled(_record_function, _serialised(function), target=target))
 
 
 @lru_cache(maxsize=128)

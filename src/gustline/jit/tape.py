@@ -1,12 +1,12 @@
-"""Calls to CasADi functions, whose instruction tapes are lowered to LLVM IR."""
+"""Calls to CasADi functions, whose instruction tapes are lowered to the recorded form."""
 
 import casadi as ca
 
 from gustline.jit.arrays import View
-from gustline.jit.emitter import define, emitter
 from gustline.jit.flow import loop
+from gustline.jit.form import define, emit, recorded_module, target
 from gustline.jit.operations import OPERATIONS
-from gustline.jit.values import LANES, Value, constant
+from gustline.jit.values import Value, constant
 
 
 def call(function: ca.Function, *arguments: View) -> None:
@@ -23,26 +23,24 @@ def call_each(function: ca.Function, *arguments: View) -> None:
 
     The last lanes run over into the spare rows that every array of a `Program` ends with.
     """
-    for batch in loop(-(-len(arguments[-1]) // LANES)):
-        _call(function, [argument.window(batch * LANES, LANES) for argument in arguments])
+    lanes = target().lanes
+    for batch in loop(-(-len(arguments[-1]) // lanes)):
+        _call(function, [argument.window(batch * lanes, lanes) for argument in arguments])
 
 
 def _call(function: ca.Function, arguments: list[View]) -> None:
-    code, count = emitter(), function.n_in()
+    module, count = recorded_module(), function.n_in()
     assert len(arguments) == count + function.n_out()
     assert all(a.writable for a in arguments[count:]), "only a record's own stage may write it"
-    layouts = tuple(
-        View(view.shape, view.strides, 0, f"%argument{i}") for i, view in enumerate(arguments)
-    )
+    layouts = tuple(View(view.shape, view.strides, 0, f"a{i}") for i, view in enumerate(arguments))
     key = (function, layouts)
-    if key not in code.module.lowered:
-        name = code.module.lowered[key] = f"expression{len(code.module.lowered)}"
-        with define(code.module, name, [view.base for view in layouts]):
+    if key not in module.lowered:
+        name = module.lowered[key] = f"expression{len(module.lowered)}"
+        with define(module, name, [view.base for view in layouts]):
             inputs = [places(function.sparsity_in(i), a) for i, a in enumerate(layouts[:count])]
             outputs = [places(function.sparsity_out(i), a) for i, a in enumerate(layouts[count:])]
             lower(function, inputs, outputs, lanes=len(layouts[0]))
-    pointers = ", ".join(f"ptr {view.pointer()}" for view in arguments)
-    code.do(f"call void @{code.module.lowered[key]}({pointers})")
+    emit("call", module.lowered[key], *(view.address for view in arguments))
 
 
 def places(sparsity: ca.Sparsity, view: View) -> list[View]:

@@ -1,52 +1,39 @@
 """Numbers that exist only when the compiled code runs. Arithmetic on them emits instructions."""
 
-import struct
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TypeAlias
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias
 
-from gustline.jit.emitter import emitter
+from gustline.jit.form import Kind, Term, recorded_function, recorded_module
 
-LANES = 4
+# The sum of two such indices still fits in 32 bits.
+_LARGEST_INDEX = 1e9
 
 Operand: TypeAlias = "Value | float"
 
 
-def type_name(kind: str, lanes: int) -> str:
-    return kind if lanes == 1 else f"<{lanes} x {kind}>"
+def compute(operation: str, kind: Kind, lanes: int, *operands: Any) -> "Value":
+    """Record an instruction, and return its result."""
+    body = recorded_function().body
+    result = Value(f"v{len(body)}", kind, lanes)
+    body.append((operation, result, operands))
+    return result
 
 
-def _arithmetic(real: str, whole: str, *, swap: bool = False) -> Callable[..., "Value"]:
+def _binary(
+    operation: str, kind: Kind | None = None, *, swap: bool = False
+) -> Callable[..., "Value"]:
     def method(self: "Value", other: Operand) -> "Value":
         a, b = (self.like(other), self) if swap else (self, self.like(other))
-        # `contract` allows fused multiply-adds, and nothing that would hide a NaN.
-        return a.apply(f"{real} contract" if self.kind == "double" else whole, b)
+        assert a.kind == b.kind and a.lanes == b.lanes, f"cannot {operation} {a} and {b}"
+        return compute(operation, kind or self.kind, self.lanes, a, b)
 
     return method
 
 
-def _comparison(real: str, whole: str) -> Callable[..., "Value"]:
-    def method(self: "Value", other: Operand) -> "Value":
-        opcode = f"fcmp {real}" if self.kind == "double" else f"icmp {whole}"
-        return Value(self.apply(opcode, other).text, "i1", self.lanes)
+class Value(Term):
+    """A real, an index or a truth, in one or more vector lanes."""
 
-    return method
-
-
-@dataclass(frozen=True, slots=True)
-class Value:
-    """A real (`double`), an index (`i64`) or a truth (`i1`), in one or more vector lanes."""
-
-    text: str
-    kind: str = "double"
-    lanes: int = 1
-
-    @property
-    def type(self) -> str:
-        return type_name(self.kind, self.lanes)
-
-    def __str__(self) -> str:
-        return f"{self.type} {self.text}"
+    __slots__ = ()
 
     def __bool__(self) -> bool:
         raise TypeError("a compiled value is not known yet: use `when` or `select`")
@@ -55,107 +42,93 @@ class Value:
         """`other`, as a value of this one's type."""
         return other if isinstance(other, Value) else constant(other, self.kind, self.lanes)
 
-    def apply(self, opcode: str, other: Operand) -> "Value":
-        text = emitter().compute(f"{opcode} {self}, {self.like(other).text}")
-        return Value(text, self.kind, self.lanes)
+    def as_index(self) -> "Value":
+        """A real, rounded towards zero. It is 0 for NaN, and from a size of 10⁹."""
+        if self.kind == "index":
+            return self
+        return compute("to_index", "index", 1, select(abs(self) < _LARGEST_INDEX, self, 0.0))
 
-    def cast(self, opcode: str, kind: str) -> "Value":
-        text = emitter().compute(f"{opcode} {self} to {type_name(kind, self.lanes)}")
-        return Value(text, kind, self.lanes)
+    def as_real(self) -> "Value":
+        """An index as a real, or a truth as 1 or 0."""
+        if self.kind == "truth":
+            return select(self, 1.0, 0.0)
+        return self if self.kind == "real" else compute("to_real", "real", 1, self)
 
     def lane(self, index: int) -> "Value":
-        if self.lanes == 1:
-            return self
-        return Value(emitter().compute(f"extractelement {self}, i32 {index}"), self.kind)
+        return self if self.lanes == 1 else compute("lane", self.kind, 1, self, index)
 
     def broadcast(self, lanes: int) -> "Value":
-        if lanes == 1:
-            return self
-        vector, compute = type_name(self.kind, lanes), emitter().compute
-        first = compute(f"insertelement {vector} poison, {self}, i32 0")
-        mask = f"<{lanes} x i32> zeroinitializer"
-        text = compute(f"shufflevector {vector} {first}, {vector} poison, {mask}")
-        return Value(text, self.kind, lanes)
+        return self if lanes == 1 else compute("broadcast", self.kind, lanes, self)
 
-    __add__ = _arithmetic("fadd", "add")
-    __radd__ = _arithmetic("fadd", "add", swap=True)
-    __sub__ = _arithmetic("fsub", "sub")
-    __rsub__ = _arithmetic("fsub", "sub", swap=True)
-    __mul__ = _arithmetic("fmul", "mul")
-    __rmul__ = _arithmetic("fmul", "mul", swap=True)
-    __truediv__ = _arithmetic("fdiv", "sdiv")
-    __rtruediv__ = _arithmetic("fdiv", "sdiv", swap=True)
-    __lt__ = _comparison("olt", "slt")
-    __le__ = _comparison("ole", "sle")
-    __gt__ = _comparison("ogt", "sgt")
-    __ge__ = _comparison("oge", "sge")
-    equals = _comparison("oeq", "eq")
+    __add__ = _binary("add")
+    __radd__ = _binary("add", swap=True)
+    __sub__ = _binary("sub")
+    __rsub__ = _binary("sub", swap=True)
+    __mul__ = _binary("mul")
+    __rmul__ = _binary("mul", swap=True)
+    __rtruediv__ = _binary("div", swap=True)
+    __lt__ = _binary("lt", "truth")
+    __le__ = _binary("le", "truth")
+    __gt__ = _binary("gt", "truth")
+    __ge__ = _binary("ge", "truth")
+    equals = _binary("eq", "truth")
+    __and__ = _binary("and")
+    __or__ = _binary("or")
 
-    def __and__(self, other: Operand) -> "Value":
-        return self.apply("and", other)
-
-    def __or__(self, other: "Value") -> "Value":
-        return self.apply("or", other)
+    def __truediv__(self, other: Operand) -> "Value":
+        by = self.like(other)
+        assert self.kind == "real" or by.number > 0, "an index is divided only by a constant"
+        return compute("div", self.kind, self.lanes, self, by)
 
     def __invert__(self) -> "Value":
-        return self.apply("xor", 1)
+        assert self.kind == "truth"
+        return compute("not", "truth", self.lanes, self)
 
     def __neg__(self) -> "Value":
-        return Value(emitter().compute(f"fneg {self}"), self.kind, self.lanes)
+        return compute("neg", "real", self.lanes, self) if self.kind == "real" else 0 - self
 
     def __abs__(self) -> "Value":
-        return intrinsic("fabs", self)
+        return library("fabs", self)
 
 
-def constant(number: float, kind: str = "double", lanes: int = 1) -> Value:
-    text = "0x" + struct.pack(">d", number).hex() if kind == "double" else str(int(number))
-    if lanes > 1:
-        text = "<" + ", ".join([f"{kind} {text}"] * lanes) + ">"
-    return Value(text, kind, lanes)
+def constant(number: float, kind: Kind = "real", lanes: int = 1) -> Value:
+    return Value("", kind, lanes, float(number) if kind == "real" else int(number))
 
 
 def index(number: int) -> Value:
-    return constant(number, "i64")
+    return constant(number, "index")
+
+
+def lookup(table: Iterable[int], position: Value) -> Value:
+    """An entry of a table of indices that is fixed while recording."""
+    tables, entries = recorded_module().tables, tuple(map(int, table))
+    name = tables.setdefault(entries, f"table{len(tables)}")
+    return compute("lookup", "index", 1, name, position)
 
 
 def gather(scalars: list[Value]) -> Value:
     """One value with a lane for each scalar."""
-    if len(scalars) == 1:
-        return scalars[0]
-    vector = Value("poison", "double", len(scalars))
-    for index, scalar in enumerate(scalars):
-        text = emitter().compute(f"insertelement {vector}, {scalar}, i32 {index}")
-        vector = Value(text, "double", len(scalars))
-    return vector
+    return scalars[0] if len(scalars) == 1 else compute("gather", "real", len(scalars), *scalars)
 
 
-def external(name: str, *arguments: Value) -> Value:
-    """Call a function of reals that is defined outside the module."""
-    result, code = arguments[0].type, emitter()
-    types = ", ".join(argument.type for argument in arguments)
-    code.module.definitions[name] = f"declare {result} @{name}({types})"
-    text = code.compute(f"call {result} @{name}({', '.join(map(str, arguments))})")
-    return Value(text, "double", arguments[0].lanes)
-
-
-def intrinsic(name: str, *arguments: Value) -> Value:
-    lanes = arguments[0].lanes
-    return external(f"llvm.{name}.{'' if lanes == 1 else f'v{lanes}'}f64", *arguments)
+def library(name: str, *arguments: Value) -> Value:
+    """A function of the C library, by its name for double precision, in each lane."""
+    return compute("math", "real", arguments[0].lanes, name, *arguments)
 
 
 def ceil(value: Value) -> Value:
-    return intrinsic("ceil", value)
+    return library("ceil", value)
 
 
 def sqrt(value: Value) -> Value:
-    return intrinsic("sqrt", value)
+    return library("sqrt", value)
 
 
 def select(condition: Value, if_true: Operand, if_false: Operand) -> Value:
     known = [side for side in (if_true, if_false) if isinstance(side, Value)]
-    model = known[0] if known else Value("", "double", condition.lanes)
-    text = emitter().compute(f"select {condition}, {model.like(if_true)}, {model.like(if_false)}")
-    return Value(text, model.kind, model.lanes)
+    model = known[0] if known else constant(0, lanes=condition.lanes)
+    sides = model.like(if_true), model.like(if_false)
+    return compute("select", model.kind, model.lanes, condition, *sides)
 
 
 def minimum(a: Value, b: Operand) -> Value:

@@ -14,7 +14,7 @@ class CommandHistory:
         self._newest = program.array("newest_sent")
 
     def _slot(self, steps_back: jit.Value | int) -> jit.Value:
-        return (self._newest[()].cast("fptosi", "i64") - steps_back) & (LENGTH - 1)
+        return (self._newest[()].as_index() - steps_back) & (LENGTH - 1)
 
     def fill(self, command: jit.View) -> None:
         for slot in jit.loop(LENGTH):

@@ -47,7 +47,7 @@ class Hyperparameters:
     def _retune_one_weight(self) -> None:
         """The weights take turns to get their new prior, so that every step costs the same."""
         kalman, harmonics = self._kalman, self._harmonics
-        turn = self.turn[()].cast("fptosi", "i64")
+        turn = self.turn[()].as_index()
         curve = turn / harmonics
         harmonic = turn - curve * harmonics
         first = len(kalman.mean) - len(self._priors) + curve * harmonics

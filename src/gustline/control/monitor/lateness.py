@@ -52,7 +52,7 @@ class Lateness:
             jit.assign((self._past[:1], ca.fmax(stated + (h - _SPACING) / 2, 0)))
             youngest = self._past[0]
             for k in jit.loop(_CANDIDATES):
-                age = youngest + _SPACING * k.cast("sitofp", "double")
+                age = youngest + _SPACING * k.as_real()
                 self._responses.mean(self._past, age, age + _SPACING)
                 past = jit.read(self._past)
                 news = ca.dot(past, memory.symbols.turning), ca.sumsqr(past)

@@ -213,7 +213,7 @@ class Detour:
             passed = jit.minimum(jit.select(passed > 0, passed, 0.0), KNOTS - 1.0)
             began = jit.select(passed > 0, memory.first + (passed - 1) * SPACING, 0.0)
             self._since[node] = time - began
-            jit.copy(self._before[node], knots[passed.cast("fptosi", "i64")])
+            jit.copy(self._before[node], knots[passed.as_index()])
         jit.call_each(_bent(), flat, self._before, self._since, rate.shared, self._bent)
         for axis in range(3):
             jit.copy(flat[:, axis].T, self._bent[:, axis].T)

@@ -166,7 +166,7 @@ class Watch:
                 (memory.deviations[i], deviation * (ca.norm_2(deviation) < _LEAP)),
                 (memory.origins[i], new.center),
             )
-            with jit.when(i >= memory.count.cast("fptosi", "i64")):
+            with jit.when(i >= memory.count.as_index()):
                 jit.assign((memory.deviations[i], 0), (memory.scatter.at(i), 0))
         memory.serial, memory.count, memory.age = reported.serial, reported.count, self._fresh[()]
 

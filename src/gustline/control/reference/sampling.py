@@ -59,7 +59,7 @@ def _slipped() -> ca.Function:
 
 def _last_at_most(rising: jit.View, count: jit.Value, value: jit.Value) -> jit.Value:
     """By bisection, the last of the first `count` entries that is at most `value`, or else 0."""
-    low, high = jit.Variable(jit.index(0)), jit.Variable(count.cast("fptosi", "i64"))
+    low, high = jit.Variable(jit.index(0)), jit.Variable(count.as_index())
     for _ in jit.loop(64):
         jit.leave_if(high.value - low.value <= 1)
         middle = (low.value + high.value) / 2

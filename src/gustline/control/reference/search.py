@@ -35,13 +35,13 @@ class Search:
     def run(self, seen: ObstacleMemory, most: jit.View, elapsed: jit.Value) -> None:
         """`most` is the acceleration that a detour may take. A plan that hits gets more rounds."""
         for i in jit.loop(_CANDIDATES):
-            self._numbers[i] = i.cast("sitofp", "double")
+            self._numbers[i] = i.as_real()
         usual = jit.minimum(jit.ceil(elapsed / _ROUND_EVERY - 0.5), _MOST_ROUNDS)
         usual, best = jit.maximum(usual, 1.0), jit.Variable(jit.index(KEPT))
         for done in jit.loop(_IN_TROUBLE * usual):
             self._judge(seen, most)
             best.value = self._keep_cheapest()
-            enough = done.cast("sitofp", "double") + 1 >= usual
+            enough = done.as_real() + 1 >= usual
             jit.leave_if(enough & (self._tallies[best.value, judging.INTRUDING] < _TROUBLE))
             jit.leave_if(self._totals[best.value] < _NOTHING)
         hidden = self._tallies[best.value, judging.STRAIGHT_HIDDEN] > _HIDDEN

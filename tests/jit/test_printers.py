@@ -1,0 +1,213 @@
+"""What every printer must compute, on every target. tests/integration runs these on the C."""
+
+import casadi as ca
+import numpy as np
+import pytest
+
+from gustline import jit
+from gustline.jit.operations import OPERATIONS
+
+TARGETS = [jit.Target(single, lanes) for single in (False, True) for lanes in (4, 1)]
+
+
+@pytest.fixture(params=TARGETS, ids=lambda t: f"{t.real}x{t.lanes}")
+def program(request):
+    return jit.Program(request.param)
+
+
+def routine_of(program):
+    def adopt(recording):
+        vars(recording).update(vars(program))
+
+    return jit.Routine(jit.compiled(adopt))
+
+
+@pytest.fixture
+def build():
+    return routine_of
+
+
+def every_operation():
+    x, y = ca.SX.sym("x"), ca.SX.sym("y")
+    unary = "sin cos tan atan sinh cosh tanh asinh erf exp expm1 fabs floor ceil sign"
+    results = [getattr(ca, name)(2 * x) for name in unary.split()]
+    results += [f(x) for f in (ca.asin, ca.acos, ca.atanh, ca.log1p)]
+    binary = ca.atan2, ca.fmin, ca.fmax, ca.fmod, ca.remainder, ca.hypot, ca.copysign
+    results += [f(x, y) for f in binary] + [ca.copysign(y, x), ca.acosh(2 + y), x - y]
+    results += [ca.log(y), ca.sqrt(y), y**x, y**2.5, 1 / y, -x, x * x, x / y, ca.exp(64 * x)]
+    results += [ca.SX.unary(ca.OP_TWICE, y), ca.SX.binary(ca.OP_CONSTPOW, y, ca.SX(0.25))]
+    results += [ca.if_else(x < 0, x, y), x <= y, x == y, x != y, ca.logic_and(x > 0, y > 0.5)]
+    return ca.Function("f", [x, y], [ca.vertcat(*results, ca.logic_or(x > 0, y > 0.5))])
+
+
+def test_the_sample_has_every_operation():
+    function = every_operation()
+    used = {function.instruction_id(i) for i in range(function.n_instructions())}
+    assert set(OPERATIONS) - used <= {ca.OP_ASSIGN}
+
+
+def test_every_operation_matches_casadi_in_every_lane(program, build):
+    function, count = every_operation(), 37
+    x, y = program.array("x", count), program.array("y", count)
+    rows = program.array("rows", count, function.size1_out(0))
+    columns = program.array("columns", count, function.size1_out(0), lanes=True)
+
+    @program.procedure
+    def main():
+        jit.call_each(function, x, y, rows)
+        jit.call_each(function, x, y, columns)
+
+    routine, random = build(program), np.random.default_rng(0)
+    routine["x"][:], routine["y"][:] = random.uniform(-1, 1, count), random.uniform(0.1, 1, count)
+    routine["x"][:2] = routine["y"][0], 0
+    routine()
+    expected = function.map(count)(*(routine[name].astype(float) for name in "xy")).full().T
+    for name in ("rows", "columns"):
+        np.testing.assert_allclose(routine[name], expected, rtol=100 * program.target.epsilon)
+
+
+def test_exp_saturates_and_keeps_nan(program, build):
+    x, y, symbol = program.array("x", 5), program.array("y", 5), ca.SX.sym("x")
+
+    @program.procedure
+    def main():
+        jit.call_each(ca.Function("f", [symbol], [ca.exp(symbol)]), x, y)
+
+    routine = build(program)
+    routine["x"][:] = [-np.inf, -800, 800, np.inf, np.nan]
+    routine()
+    np.testing.assert_array_equal(routine["y"], [0, 0, np.inf, np.inf, np.nan])
+
+
+def test_any_real_gives_a_defined_index(program, build):
+    reals = [np.nan, np.inf, -np.inf, 1e30, -1e30, 1e9, 2.9, -2.9, -0.0, 2.0**29]
+    x, y = program.array("x", len(reals)), program.array("y", len(reals))
+
+    @program.procedure
+    def main():
+        for i in jit.loop(len(x)):
+            y[i] = x[i].as_index().as_real()
+
+    routine = build(program)
+    routine["x"][:] = reals
+    routine()
+    assert routine["y"].tolist() == [0, 0, 0, 0, 0, 0, 2, -2, 0, 2**29]
+
+
+def test_constants_keep_their_kind_in_any_precision(program, build):
+    numbers = [1e300, -1e300, 1e-300, -1e-300, 0.1, 1e16, -0.0, np.inf, -np.inf, np.nan]
+    y = program.array("y", len(numbers))
+
+    @program.procedure
+    def main():
+        for i, number in enumerate(numbers):
+            y[i] = number
+
+    routine, limits = build(program), np.finfo(np.float32)
+    routine()
+    if program.target.single:
+        numbers[:4] = limits.max, -limits.max, limits.tiny, -limits.tiny
+    np.testing.assert_array_equal(routine["y"], np.array(numbers, program.target.real))
+    assert np.signbit(routine["y"][6])
+
+
+def test_comparisons_and_logic_match_numpy_on_nan(program, build):
+    def results(a, b, equal):
+        return [a < b, a <= b, a > b, a >= b, equal, ~equal, (a < b) | equal, (a <= b) & ~equal]
+
+    a, b, out = program.array("a", 5), program.array("b", 5), program.array("out", 5, 10)
+
+    @program.procedure
+    def main():
+        for i in jit.loop(5):
+            for j, truth in enumerate(results(a[i], b[i], a[i].equals(b[i]))):
+                out[i, j] = truth.as_real()
+            out[i, 8], out[i, 9] = jit.minimum(a[i], b[i]), jit.maximum(a[i], b[i])
+
+    r = build(program)
+    r["a"][:], r["b"][:] = [1, 2, 3, np.nan, 1], [2, 2, 2, 2, np.nan]
+    r()
+    np.testing.assert_array_equal(r["out"].T[:8], results(r["a"], r["b"], r["a"] == r["b"]))
+    np.testing.assert_array_equal(r["out"].T[8:], [[1, 2, 2, np.nan, 1], [2, 2, 3, np.nan, 1]])
+
+
+def test_loops_branches_indices_and_calls(program, build):
+    out, count = program.array("out", 6, 4), program.array("count")
+
+    def fill(given):
+        total, unread = jit.Variable(0.0), jit.Variable(jit.index(0))
+        for i in jit.loop(count[()], reverse=True):
+            unread.value += 1
+            for j in jit.loop(9):
+                with jit.when(j > i):
+                    jit.leave_if(j.equals(j))
+                total.value += given[::-1][j]
+            out[i, 0] = total.value
+            out[i, 1] = ((-i * 7 + 3) / 2).as_real()
+            out[i, 2] = (((i - 2) & 3) | 8).as_real()
+            with jit.when(i > 0):
+                out[i - 1, 3] = jit.lookup([0, 40_000, -3, 5, 7, 1], i).as_real()
+
+    with program.scope("inner"):
+        inner = program.procedure(fill, (6,))
+
+    def outer(unused, given):
+        inner(given)
+
+    program.procedure(outer, (1,), (6,))
+    routine, given = build(program), np.arange(6, dtype=program.target.real)
+    routine["count"][:] = 5.7
+    routine.procedure("outer", given, given)()
+    i = np.arange(5)
+    totals = np.cumsum(np.cumsum(given[::-1])[4::-1])[::-1]
+    expected = [totals, np.trunc((3 - 7 * i) / 2), (i - 2) & 3 | 8, [40_000, -3, 5, 7, 0]]
+    np.testing.assert_array_equal(routine["out"].T, np.column_stack([expected, np.zeros(4)]))
+
+
+@pytest.mark.parametrize(("m", "k", "n"), [(1, 1, 1), (5, 3, 7), (14, 18, 16), (9, 6, 29)])
+def test_algebra_matches_numpy(program, build, m, k, n):
+    shapes = {"a": (k, m), "b": (k, n), "c": (m, n), "d": (m, n), "e": (m, n), "v": (n,)}
+    shapes |= {"w": (k,), "u": (k,), "square": (k, k), "root": (k, k), "turned": (n, k)}
+    a, b, c, d, e, v, w, u, square, root, turned = (
+        program.array(name, *shape) for name, shape in shapes.items()
+    )
+    random = np.random.default_rng(1)
+    nonzero = random.random((m, k)) < 0.4
+    nonzero[-1] = False
+
+    @program.procedure
+    def main():
+        jit.matmul(d, a.T, b, plus=c, sign=-1)
+        jit.matmul(e, a.T, b, nonzero=nonzero)
+        jit.matmul(c, a.T, b, plus=c, nonzero=nonzero)
+        jit.matvec(w, b, v)
+        jit.copy(turned, b.T)
+        jit.matvec(u, turned.T, v, sign=-1)
+        jit.scale(u, 3.0)
+        jit.add(u, w)
+        jit.inverse_cholesky(root, square)
+
+    r = build(program)
+    for name in "abcev":
+        r[name][:] = random.normal(size=shapes[name])
+    r["square"][:] = r["b"] @ r["b"].T + k * np.eye(k)
+    A, B, C, V, S = (r[name].astype(float) for name in (*"abcv", "square"))
+    r()
+    sparse = (A.T * nonzero) @ B
+    expected = {"d": C - A.T @ B, "e": sparse, "c": C + sparse, "w": B @ V, "u": -2 * B @ V}
+    expected |= {"turned": B.T, "root": np.linalg.inv(np.linalg.cholesky(S))}
+    for name, value in expected.items():
+        np.testing.assert_allclose(r[name], value, atol=300 * program.target.epsilon, err_msg=name)
+
+
+def test_one_lane_wastes_no_memory():
+    program = jit.Program(jit.Target(lanes=1))
+    program.array("a", 3, 5), program.array("b"), program.array("c", 7, 3, lanes=True)
+    assert program.memory_size == 15 + 1 + 21
+
+
+def test_bad_names_for_c_are_refused():
+    with pytest.raises(ValueError, match="cannot start a name"):
+        jit.c_source(jit.Program(), "a; b")
+    with pytest.raises(ValueError, match="no procedure is named 'step'"):
+        jit.c_source(jit.Program(), "a", ["step"])
