@@ -46,7 +46,10 @@ def cruise(speed, length, curvature=0.0, start=(0, 0, _HEIGHT), heading=0.0):
 
 
 def field(seed):
-    """18 m of a bent path at full speed, where each obstacle blocks it when the vehicle is due."""
+    """18 m of a bent path at full speed, where obstacles block it when the vehicle is due.
+
+    In half of the fields, three of the ten lie beside it, where a detour would go.
+    """
     random = np.random.default_rng(seed)
     path = cruise(5.0 if seed % 2 else random.uniform(3, 5), 30, random.uniform(-0.04, 0.04))
     times = np.linspace(0, path.duration, 200)
@@ -57,6 +60,8 @@ def field(seed):
         speed = random.uniform(0.5, 2.0) * (len(obstacles) < 3)
         velocity = speed * np.array([np.cos(angle), np.sin(angle), 0])
         beside = radius * random.uniform(-0.55, 0.55, 3) * (len(obstacles) % 3 > 0)
+        if seed % 4 > 1 and len(obstacles) % 3 == 2:
+            beside[1] += random.choice([-1, 1]) * random.uniform(1.5, 3)
         center = places[due] + beside - times[due] * velocity
         obstacle = Obstacle(center[: random.choice([2, 3])], radius, velocity)
         ends = obstacle.clearance(places[0], np.linspace(0, 1, 5))

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 
+from benchmarks.obstacles import fly_field, fly_swap
 from gustline import Controller, InputError, Limits, Obstacle, State, Status, Trajectory, Vehicle
 from gustline.control.reference import swerve
 from gustline.sim import Noise, Scenario, Simulation, fly
@@ -228,3 +229,14 @@ def test_a_bad_list_is_refused_and_the_last_one_stays():
     for room in (-1, 2.5, 101):
         with pytest.raises(InputError, match="max_obstacles"):
             Controller(VEHICLE, START, max_obstacles=room)
+
+
+def test_a_noisy_field_is_crossed_in_wind_on_real_avionics():
+    flight = fly_field(VEHICLE, seed=3)
+    assert flight.clearance > 0.1 and np.linalg.norm(flight.errors[-1]) < 0.3
+    assert set(flight.status) == {"ok"}
+
+
+def test_eight_vehicles_swap_places_across_a_circle():
+    nearest, miss, statuses = fly_swap(VEHICLE, seed=0)
+    assert nearest > 0.6 and miss < 0.3 and statuses == {"ok"}
