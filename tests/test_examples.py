@@ -6,7 +6,15 @@ import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[1]
-RUNNABLE_PAGES = ("getting-started", "control", "costs", "api", "trajectories", "simulators")
+RUNNABLE_PAGES = (
+    "getting-started",
+    "control",
+    "costs",
+    "api",
+    "obstacles",
+    "trajectories",
+    "simulators",
+)
 CHECKS = {
     "camera": lambda n: (
         n["results"]["no terms"][0] > 45
