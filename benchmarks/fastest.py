@@ -3,7 +3,8 @@
     python -m benchmarks.fastest [COURSE ...]
 
 IPOPT gets the rigid body with lagging rotors and drag along each body axis, the same range of
-commands, body rates and floor, and any attitude. It starts from the plan, so its optimum is local.
+commands, body rates and floor, and a free yaw: once upright as the plan is, and once in any
+attitude. It starts from the plan, so its optimum is local.
 """
 
 import sys
@@ -16,7 +17,13 @@ from msgspec.structs import replace
 from gustline import Controller, State, Trajectory, Vehicle
 from gustline.sim import fly
 from gustline.trajectory.corridor import Corridor
-from gustline.trajectory.fastest import BODY_RATES, DEFAULT_RESERVE, command_range
+from gustline.trajectory.fastest import (
+    BODY_RATES,
+    DEFAULT_RESERVE,
+    LEAST_LIFT,
+    MOST_LEAN,
+    command_range,
+)
 from gustline.trajectory.flatness import feedforward
 from gustline.vehicle import Drag, dynamics
 from gustline.vehicle.rotations import rotation_matrix
@@ -33,6 +40,14 @@ TOWER = [
     *((0, 0, 1.5), (7, -4, 2), (13, 3, 5), (6, 9, 8)),
     *((-3, 6, 4), (-9, -2, 2), (-2, -9, 3), (4, -12, 1.5)),
 ]
+HAIRPINS = [
+    *((0, 0, 1), (11, 2, 1.5), (3, 6, 3), (14, 11, 2)),
+    *((20, 3, 4.5), (24, 13, 1.2), (12, 19, 2.5), (1, 15, 1)),
+]
+RING = [
+    *((8, 0, 1), (3, 9, 3), (-6, 11, 1.5), (-12, 2, 2)),
+    *((-4, -3, 5), (-7, -12, 2), (4, -9, 1), (12, -6, 2.5)),
+]
 RACER_DRAG = Drag(linear=(0.2, 0.2, 0.05), quadratic=(0.007, 0.007, 0.02))
 DRAG = Drag(linear=(0.45, 0.55, 0.2), quadratic=(0.02, 0.025, 0.05))
 COURSES = {
@@ -40,6 +55,8 @@ COURSES = {
     "gates-crazyflie": (GATES, Vehicle.load("crazyflie")),
     "slalom": (SLALOM, replace(Vehicle.load("x500"), drag=DRAG)),
     "tower": (TOWER, replace(Vehicle.load("hummingbird"), mass=0.8, drag=RACER_DRAG)),
+    "hairpins": (HAIRPINS, replace(Vehicle.load("x500"), mass=1.3, drag=RACER_DRAG)),
+    "ring": (RING, replace(Vehicle.load("x500"), mass=1.1)),
 }
 INTERVALS = 20  # on each leg
 
@@ -86,7 +103,7 @@ def states_along(path: Trajectory, vehicle: Vehicle, times: np.ndarray) -> np.nd
     return states
 
 
-def optimum(points: np.ndarray, vehicle: Vehicle, plan: Trajectory) -> float:
+def optimum(points: np.ndarray, vehicle: Vehicle, plan: Trajectory, *, upright: bool) -> float:
     """The least time [s] from hover to hover, by multiple shooting with a duration for each leg."""
     knots = plan.evaluate(plan.breaks)[:, :3]
     passes = plan.breaks[[np.linalg.norm(knots - point, axis=1).argmin() for point in points]]
@@ -110,6 +127,11 @@ def optimum(points: np.ndarray, vehicle: Vehicle, plan: Trajectory) -> float:
     problem.subject_to(problem.bounded(-limits, ca.vec(x[dynamics.BODY_RATES, :]), limits))
     problem.subject_to(x[2, :] >= room.lowest - room.dip)
     problem.subject_to(durations >= 0.05)
+    if upright:
+        cosine = 1 - 2 * (x[4, :] ** 2 + x[5, :] ** 2)
+        thrust = ca.sum1(x[13:, :] ** 2) * vehicle.motor.full_thrust / vehicle.mass
+        problem.subject_to(cosine * thrust >= LEAST_LIFT)
+        problem.subject_to(cosine >= 1 / np.hypot(1, MOST_LEAN))
     problem.set_initial(x, guess)
     problem.set_initial(u, guess[13:, 1:])
     problem.set_initial(durations, np.diff(passes))
@@ -119,21 +141,16 @@ def optimum(points: np.ndarray, vehicle: Vehicle, plan: Trajectory) -> float:
 
 
 def main() -> None:
-    print("| Course | Plan [s] | IPOPT [s] | Longer by | CPU [s] | IPOPT's CPU [s] | Flown [mm] |")
+    print("| Course | Plan [s] | IPOPT [s] | In any attitude [s] | CPU [s] | Worst error [mm] |")
     for name in sys.argv[1:] or COURSES:
         course, vehicle = COURSES[name]
         points, began = np.array(course, float), time.process_time()
         plan = Trajectory.fastest(points, vehicle)
-        planned = time.process_time()
-        best = optimum(points, vehicle, plan)
-        solved = time.process_time()
-        flight = fly(vehicle, plan, Controller(vehicle, plan))
-        print(
-            f"| {name} | {plan.duration:.2f} | {best:.2f} | {plan.duration / best - 1:.1%} "
-            f"| {planned - began:.1f} | {solved - planned:.0f} "
-            f"| {1000 * flight.rmse:.0f} RMS, {1000 * flight.max_error:.0f} at most |",
-            flush=True,
-        )
+        took = time.process_time() - began
+        optima = (optimum(points, vehicle, plan, upright=upright) for upright in (True, False))
+        beside = " | ".join(f"{best:.2f} ({plan.duration / best - 1:+.1%})" for best in optima)
+        error = 1000 * fly(vehicle, plan, Controller(vehicle, plan)).max_error
+        print(f"| {name} | {plan.duration:.2f} | {beside} | {took:.1f} | {error:.0f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -63,9 +63,7 @@ def test_the_gradient_is_the_costs():
     step[7:11, :4], step[4:13, 4] = random.normal(size=(4, 4)), random.normal(size=9)
     ends = [barrier._stepped(spline, course, size * step) for size in (1e-6, -1e-6)]
     ahead, behind = (barrier._cost(end, bounds.slack(end, course.legs), weights) for end in ends)
-    gradient = barrier._model(spline, course, bounds, np.stack([bounds.samples] * 9), weights, 0.0)[
-        1
-    ]
+    gradient = barrier._model(spline, course, bounds, weights, 0.0)[1]
     assert gradient @ step.ravel() == pytest.approx((ahead - behind) / 2e-6, rel=1e-5)
 
 

@@ -50,18 +50,15 @@ class Bounds:
     """`vectors(flat, point, leg)` lists the bounds, from symbols: the (4, 6) pose with its
     derivatives, a Bézier point of the position, and the (3, 2) ends of the leg.
 
-    They hold at both ends of each piece, and at `groups` × `choices` times between. A step heeds
-    only the tightest time of each group.
+    They hold at `samples` times on each piece.
     """
 
-    def __init__(
-        self, vectors: Callable[..., list[ca.SX]], groups: int = 4, choices: int = 1
-    ) -> None:
-        self.samples, self._groups, self._choices = sampler(2 + groups * choices), groups, choices
+    def __init__(self, vectors: Callable[..., list[ca.SX]], samples: int = ORDER) -> None:
+        self.samples = sampler(samples)
         flat, leg = ca.SX.sym("flat", 4, len(ROW_ORDERS)), ca.SX.sym("leg", 3, 2)
         listed = vectors(flat[:, :HULL], flat[:3, HULL], leg)
         stacked = ca.cse(ca.densify(ca.vertcat(*listed)))
-        slopes = ca.densify(ca.jacobian(stacked, ca.vec(flat)).T)
+        slopes = ca.densify(ca.jacobian(stacked, ca.vec(flat), {"allow_forward": False}).T)
         # Mapping a function takes longer than evaluating the map.
         self._values = cache(ca.Function("values", [flat, leg], [stacked]).map)
         self._slopes = cache(ca.Function("slopes", [flat, leg], [slopes]).map)
@@ -76,16 +73,9 @@ class Bounds:
         """(m, samples, entries, 28)"""
         return _mapped(self._slopes, flat, legs).reshape(*flat.shape[:2], -1, 4 * len(ROW_ORDERS))
 
-    def slack(self, spline: Spline, legs: Array, samples: Array | None = None) -> Array:
+    def slack(self, spline: Spline, legs: Array) -> Array:
         """(m, samples, bounds): 1 − ‖r‖²."""
-        flat = spline.sampled(self.samples if samples is None else samples)
-        return 1 - self.values(flat, legs) ** 2 @ self.members.T
-
-    def tightest(self, slack: Array) -> np.ndarray:
-        """(m, groups + 2): which samples a step heeds."""
-        grouped = slack[:, 1:-1].min(axis=2).reshape(-1, self._groups, self._choices)
-        inner = 1 + self._choices * np.arange(self._groups) + grouped.argmin(axis=2)
-        return np.pad(inner, ((0, 0), (1, 1)), constant_values=(0, len(self.samples) - 1))
+        return 1 - self.values(spline.sampled(self.samples), legs) ** 2 @ self.members.T
 
 
 @dataclass(frozen=True)
@@ -147,30 +137,24 @@ class _Step:
         from scipy.linalg import cholesky_banded
 
         self._spline, self._course, self._bounds, self._weights = spline, course, bounds, weights
-        self._slack, self._heeded = slack, bounds.tightest(slack)
-        self._samples = bounds.samples[self._heeded]
-        model = _model(spline, course, bounds, self._samples, weights, damping)
-        bands, gradient, self._outward = model
+        self._slack = slack
+        bands, gradient, self._outward = _model(spline, course, bounds, weights, damping)
         self._factor = cholesky_banded(bands, lower=True)
         self._places = _SLOT * np.arange(len(weights))[:, None] + _LOCAL
         self._direction = self._descent(gradient)
 
     def taken(self) -> tuple[Spline, Array, float, float]:
         """The next spline, its slack, the share of the step taken, and the cost's fall [s]."""
-        bounds, legs = self._bounds, self._course.legs
-        slack = np.take_along_axis(self._slack, self._heeded[..., None], axis=1)
+        bounds, legs, slack = self._bounds, self._course.legs, self._slack
         cost = _cost(self._spline, slack, self._weights)
         change = np.abs(self._direction[4::_SLOT]).max()
         for length in min(1, _MOST_CHANGE / max(change, 1e-12)) * _STEPS:
             step = length * self._direction
             for _ in range(1 + _CORRECTIONS):
                 trial = _stepped(self._spline, self._course, step.reshape(-1, _SLOT))
-                kept = (left := bounds.slack(trial, legs, self._samples)) / slack
+                kept = (left := bounds.slack(trial, legs)) / slack
                 if kept.min() > _KEPT_SLACK and (new := _cost(trial, left, self._weights)) < cost:
-                    everywhere = bounds.slack(trial, legs)
-                    if (everywhere > _KEPT_SLACK**2 * self._slack).all():
-                        return trial, everywhere, length, cost - new
-                    break
+                    return trial, left, length, cost - new
                 if not np.isfinite(kept).all():
                     break
                 step = length * self._direction + self._correction(step, kept)
@@ -216,7 +200,7 @@ def _stepped(spline: Spline, course: Course, step: Array) -> Spline:
 
 
 def _model(
-    spline: Spline, course: Course, bounds: Bounds, samples: Array, weights: Array, damping: float
+    spline: Spline, course: Course, bounds: Bounds, weights: Array, damping: float
 ) -> tuple[Array, Array, Array]:
     """The lower bands of the cost's damped Gauss–Newton Hessian, its gradient, and the gradients
     (m, samples × bounds, 33) of each −log(slack)."""
@@ -224,13 +208,13 @@ def _model(
     free = np.zeros((count + SPAN - 1, _SLOT), bool)
     free[_FIRST_CONTROL + RESTING : -1 - RESTING, : course.moving] = free[_OWN, 4] = True
     bands, gradient = np.zeros((_SLOT * SPAN, free.size)), np.zeros(free.size)
-    flat, offsets = spline.sampled(samples), spline.offsets
+    flat, offsets = spline.sampled(bounds.samples), spline.offsets
     at_gate = np.isin(np.arange(count), course.gates)
     outwards = np.empty((count, flat.shape[1], len(bounds.members), len(_LOCAL)))
     for first in range(0, count, _CHUNK):
         part = slice(first, first + _CHUNK)
         places = _SLOT * np.arange(count)[part, None] + _LOCAL
-        chain = _chain(spline, part, offsets[part], flat[part], samples[part])
+        chain = _chain(spline, part, offsets[part], flat[part], bounds.samples)
         chain *= free.ravel()[places][:, None, None]
         values = bounds.values(flat[part], legs[part])
         slopes = bounds.slopes(flat[part], legs[part]) @ chain

@@ -20,13 +20,13 @@ MAX_WAYPOINTS = 200
 BODY_RATES = np.array([10.0, 10.0, 4.0])  # rad/s, the most that the controller asks of a rate loop
 
 # These three stay within what the controller's governor passes unchanged.
-_LEAST_LIFT = 0.3 * GRAVITY  # m/s², of the thrust upwards
-_MOST_LEAN = 10.0  # the tangent of the tilt
-_YAW_SHARE = 0.5  # of the yaw acceleration that hover leaves room for
+LEAST_LIFT = 0.3 * GRAVITY  # m/s², of the thrust upwards
+MOST_LEAN = 10.0  # the tangent of the tilt
+_YAW_SHARE = 0.55  # of the yaw acceleration that hover leaves room for
 
 _PIECE = 0.23  # m; beside a waypoint, a piece lasts as long as it takes to cover this from rest
-_ITERATIONS = 60
-_GROUPS, _CHOICES = 8, 3  # of samples on a piece
+_ITERATIONS = 55
+_SAMPLES = 18  # on a piece; between them a command passes its bound by up to 1% of full thrust
 
 
 def command_range(vehicle: Vehicle, reserve: float) -> tuple[Array, Array]:
@@ -69,7 +69,7 @@ def fastest(
     start, counts = along_legs(rows, corridor, speed or _top_speed(vehicle), pace, piece)
     turns = free_yaw or np.ptp(rows[:, YAW]) > 0
     course = Course(rows, counts, pinned=4 - free_yaw, moving=3 + int(turns))
-    bounds = Bounds(vectors, _GROUPS, _CHOICES)
+    bounds = Bounds(vectors, _SAMPLES)
     return quickened(start, course, bounds, last_barrier=0.002, iterations=_ITERATIONS).piecewise()
 
 
@@ -122,7 +122,7 @@ def _vehicle_bounds(flat: ca.SX, vehicle: Vehicle, reserve: float) -> list[ca.SX
     return [
         *ca.vertsplit((2 * commands - least - most) / (most - least)),
         *ca.vertsplit(rates / ((1 - reserve) * BODY_RATES)),
-        ca.fmax(GRAVITY - force[2], 0) / (GRAVITY - _LEAST_LIFT),
-        force[:2] / (_MOST_LEAN * force[2]),
+        ca.fmax(GRAVITY - force[2], 0) / (GRAVITY - LEAST_LIFT),
+        force[:2] / (MOST_LEAN * force[2]),
         flat[YAW, 2] / (_YAW_SHARE * _yaw_authority(vehicle)),
     ]

@@ -123,10 +123,6 @@ def basis(spans: Array) -> Array:
 
 
 def derivatives(terms: Array, durations: Array, samples: Array) -> Array:
-    """(m, samples, rows, n): the derivatives by time of (m, ORDER, n) polynomials in own time.
-
-    `samples` is one `sampler` for all pieces, or one for each.
-    """
-    values = samples.reshape(*samples.shape[:-3], -1, ORDER) @ terms
-    values = values.reshape(len(terms), *samples.shape[-3:-1], -1)
+    """(m, samples, rows, n): the derivatives by time of (m, ORDER, n) polynomials in own time."""
+    values = (samples.reshape(-1, ORDER) @ terms).reshape(len(terms), *samples.shape[:2], -1)
     return values / (durations[:, None] ** ROW_ORDERS)[:, None, :, None]
