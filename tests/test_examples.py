@@ -24,8 +24,8 @@ CHECKS = {
         and all(statuses == {"ok"} for *_, statuses in n["results"].values())
     ),
     "custom_residual": lambda n: n["hybrid"].rmse < n["physics"].rmse / 5,
-    "fastest_lap": lambda n: (  # IPOPT finds 7.02 s in benchmarks/fastest.py.
-        n["lap"].duration < 1.15 * 7.02 < n["tour"].duration and n["flight"].max_error < 0.05
+    "fastest_lap": lambda n: (  # IPOPT finds 7.01 s in benchmarks/fastest.py.
+        n["lap"].duration < 1.15 * 7.01 < n["tour"].duration and n["flight"].max_error < 0.05
     ),
     "follow_setpoints": lambda n: (
         n["error"] < 0.02 and n["braking"] < 1.3 and np.allclose(n["end"].velocity, 0, atol=0.02)

@@ -81,11 +81,12 @@ def cruising(rows: Array, corridor: Corridor, speed: float, acceleration: float)
             *(weighted[:, 4] / _SNAP, weighted[:, 5] / _CRACKLE),
         ]
 
-    start, counts = along_legs(rows, corridor, speed, acceleration, _PIECE)
-    course, iterations = Course(rows, counts), min(_ITERATIONS, _WORK // counts.sum())
-    iterations *= iterations >= _FEWEST_ITERATIONS
-    found = quickened(start, course, Bounds(vectors), last_barrier=0.005, iterations=iterations)
-    return found.piecewise()
+    spline, counts = along_legs(rows, corridor, speed, acceleration, _PIECE)
+    iterations = min(_ITERATIONS, _WORK // counts.sum())
+    if iterations >= _FEWEST_ITERATIONS:
+        course, bounds = Course(rows, counts), Bounds(vectors)
+        spline = quickened(spline, course, bounds, last_barrier=0.005, iterations=iterations)
+    return spline.piecewise()
 
 
 def along_legs(
