@@ -44,10 +44,9 @@ def written(tmp_path):
 )
 def test_every_waypoint_is_kept(name, waypoints):
     path = Trajectory.load(INPUTS / name)
-    apart = np.abs(path.evaluate(path.breaks)[:, None, :3] - waypoints).max(axis=2)
-    assert_allclose(
-        path.evaluate(path.breaks[apart.min(axis=1) < 1e-9])[:, :3], waypoints, atol=1e-9
-    )
+    knots = path.evaluate(path.breaks)[:, : len(waypoints[0])]
+    apart = np.abs(knots[:, None] - waypoints).max(axis=2)
+    assert_allclose(knots[apart.min(axis=1) < 1e-9], waypoints, atol=1e-9)
     assert apart[[0, -1], [0, -1]].max() < 1e-9
 
 
