@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 INSTALL = $(VENV)/bin/pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test test-oldest lint
+.PHONY: demo test test-oldest lint reference
 
 demo: $(VENV)/.installed
 	$(VENV)/bin/gustline compare lemniscate:radius=8,duration=15 --learner none,adaptive \
@@ -23,6 +23,9 @@ lint: $(VENV)/.dev
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
+
+reference: $(VENV)/.dev
+	$(VENV)/bin/python make/reference.py
 
 $(VENV)/bin/pip:
 	$(PYTHON) -m venv $(VENV)
