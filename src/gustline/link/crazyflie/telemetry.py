@@ -1,4 +1,8 @@
-"""The log blocks that Gustline asks for, and their values in its own units and frames."""
+"""The log blocks that Gustline asks for, and their values in its own units and frames.
+
+`stateEstimateZ` comes in mm, mm/s and mrad/s, with pitch nose up and a packed quaternion, and
+`acc` in g.
+"""
 
 import math
 import struct
