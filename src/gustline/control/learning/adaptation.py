@@ -69,8 +69,7 @@ def set_up(
     routine["filter.first_hyperparameters"][:] = prior.hyperparameters
     routine["filter.tunes_hyperparameters"][:] = adapt_hyperparameters
     for note in ("first", "trusted"):
-        for name, array in vars(notes.stored(routine, note)).items():
-            array[:] = getattr(start, name)
+        notes.write(routine, note, start)
 
 
 def scale_bounds(
@@ -92,11 +91,11 @@ def knowledge(routine: jit.Routine, form: AdaptiveForm, withheld: bool) -> Knowl
     if routine.record(LearningMemory).drag_fixed:
         places = form.fields.places
         drag, up = slice(places["flapping"].start, None), places["wind"].stop - 1
-        arrays[1], aside = arrays[1].copy(), routine["filter.set_aside"]
+        arrays[1], aside = arrays[1].copy(), notes.unpacked(routine["filter.set_aside"], form.size)
         arrays[1][drag, drag], arrays[1][up, up] = aside[drag, drag], aside[up, up]
     if withheld:
-        arrays = list(vars(notes.stored(routine, "trusted")).values())
-    known = Knowledge(*(array.copy() for array in arrays))
+        arrays = list(vars(notes.read(routine, "trusted")).values())
+    known = Knowledge(*(array.astype(float) for array in arrays))
     errors = bands.model_errors(
         form, known.mean, routine.record(NoiseLevels).present[0], routine.record(Motion).fastest
     )
@@ -132,7 +131,7 @@ class Adaptation:
         self._hyperparameters = Hyperparameters(program, kalman, form.harmonics)
         self._holding = kalman.hold_all_from(self._places["flapping"].start)
         known = kalman.mean[self._first :], kalman.covariance[self._first :, self._first :]
-        self._covariance, self._set_aside = known[1], program.array("set_aside", size, size)
+        self._covariance, self._set_aside = known[1], notes.Triangle(program, "set_aside", size)
         self._notes = notes.Notes(program, Knowledge(*known, *self._hyperparameters.known))
         self.trusted = self._notes.trusted.mean
         self.note_knowledge = program.procedure(self._note)
@@ -143,7 +142,7 @@ class Adaptation:
         with jit.when(self._memory.shielded_for <= 0):
             self._notes.note()
             with jit.when(self._memory.drag_fixed):
-                jit.copy(self._notes.noted.covariance, self._set_aside)
+                self._notes.noted.covariance.copy(self._set_aside)
 
     def forget_notes(self) -> None:
         self._notes.forget()
@@ -269,12 +268,12 @@ class Adaptation:
         self._holding[()] = jit.select(fixed | (memory.shielded_for > 0), 1.0, 0.0)
         # Held for long, a doubt that is never resolved would keep the filter from settling.
         with jit.when(fixed & ~memory.drag_fixed):
-            jit.copy(self._set_aside, self._covariance)
+            self._set_aside.keep(self._covariance)
             self._kalman.fix(self._places["flapping"].start, len(self._kalman.mean))
             # Nor does anything tell a vertical wind from the mass.
             self._kalman.fix(self._places["wind"].stop - 1, self._places["wind"].stop)
         with jit.when(memory.drag_fixed & ~fixed):
-            jit.copy(self._covariance, self._set_aside)
+            self._set_aside.restore(self._covariance)
             self._kalman.decouple(self._first)
         memory.drag_fixed = fixed
 
