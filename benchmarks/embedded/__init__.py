@@ -1,0 +1,1 @@
+"""The exported controller on emulated Cortex-M processors."""
