@@ -13,7 +13,6 @@ from gustline.control import set_up
 from gustline.control.arguments import SampleWriter, numbers
 from gustline.control.belief import Belief, Subject
 from gustline.control.estimation import stage as estimation
-from gustline.control.estimation.history import LENGTH
 from gustline.control.learning.added import Added, Residual
 from gustline.control.learning.choice import learning_for
 from gustline.control.learning.learner import Learner
@@ -60,6 +59,8 @@ class Controller:
         parameters: The first value of each number, vector or matrix in their `node.parameters`.
     """
 
+    _target = jit.Target()  # a subclass may fly what is exported, such as single precision
+
     def __init__(
         self,
         vehicle: Vehicle,
@@ -83,8 +84,6 @@ class Controller:
             raise TypeError("settings must be a gustline.Settings, a preset's name or a path")
         _require_limits(limits)
         require(0.0005 <= dt <= 0.1, f"dt is {dt}; give 0.0005 to 0.1 seconds.")
-        longest = min(0.3, LENGTH * dt / 2)
-        require(0 <= delay <= longest, f"the delay is {delay}; give 0 to {longest:g} seconds.")
         require(
             actuation in ("rotors", "rates", "attitude"),
             f"no actuation {actuation!r}; give rotors, rates or attitude.",
@@ -95,6 +94,8 @@ class Controller:
         )
         if not isinstance(settings, Settings):
             settings = Settings.load(settings or "default")
+        longest = min(0.3, settings.command_history * dt / 2)
+        require(0 <= delay <= longest, f"the delay is {delay}; give 0 to {longest:g} seconds.")
         if model is not None and not isinstance(model, Belief):
             model = Belief.load(model)
 
@@ -118,8 +119,9 @@ class Controller:
             replace(formulation, user=self._terms.form),
             added.terms,
             self.max_obstacles,
+            settings.command_history,
         )
-        self._code = jit.compiled(record_step, self._structure)
+        self._code = jit.compiled(record_step, self._structure, target=self._target)
         self._start(goal)
 
     def reset(self) -> None:

@@ -162,6 +162,7 @@ class Settings(Document, frozen=True, kw_only=True):
     max_angular_acceleration: Vector | None = None  # rad/s², at which it slews commanded rates
     attitude_gain: Vector = (6.5, 6.5, 2.8)  # 1/s: the rates that its attitude loop asks, per rad
     solver_budget: int = 50  # Riccati solves a step
+    command_history: int = 256  # steps; the delay may be half as long
 
     def __post_init__(self) -> None:
         require_classes(self, horizon=Horizon, weights=Weights, limits=Limits)
@@ -170,6 +171,10 @@ class Settings(Document, frozen=True, kw_only=True):
         )
         require_positive(self, "max_error", "solver_budget")
         require(self.solver_budget <= 1000, "`solver_budget` is past the limit of 1000")
+        require(
+            self.command_history in (32, 64, 128, 256),
+            f"`command_history` is {self.command_history}; give 32, 64, 128 or 256",
+        )
         require(
             0.005 <= self.rate_time_constant <= 0.5,
             f"`rate_time_constant` is {self.rate_time_constant}; give 0.005 to 0.5 seconds",
@@ -195,7 +200,7 @@ class Settings(Document, frozen=True, kw_only=True):
 
     @classmethod
     def load(cls, source: str | os.PathLike[str]) -> "Settings":
-        """A preset by its name ("default" or "thesis"), or a TOML file."""
+        """A preset by its name ("default", "compact" or "thesis"), or a TOML file."""
         return read_preset(source, _PRESETS, cls)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -205,6 +210,12 @@ class Settings(Document, frozen=True, kw_only=True):
 
 _PRESETS = {
     "default": Settings(),
+    "compact": Settings(
+        horizon=Horizon(nodes=5, first_interval=0.03, last_interval=0.2),
+        adaptive=AdaptiveSettings(harmonics=0),
+        solver_budget=3,
+        command_history=64,
+    ),
     "thesis": Settings(
         horizon=Horizon(
             nodes=5, first_interval=0.2, last_interval=0.2, terminal_time=1.0, motor_lag=False

@@ -30,11 +30,13 @@ class Structure:
     formulation: Formulation
     terms: tuple[Term, ...] = ()
     obstacles: int = 0  # the room for them
+    history: int = 256  # of the commands that were sent
 
 
 def record_step(program: jit.Program, structure: Structure) -> None:
     model = Model(structure.rotor_count, structure.actuation, structure.form, structure.terms)
     program.sizes |= model.sizes | structure.formulation.sizes | {"obstacles": structure.obstacles}
+    program.sizes["history"] = structure.history
     terms = TermValues(program, model)
     setup = program.record(signals.Setup).read_only
     sample = program.record(signals.Sample).read_only

@@ -29,6 +29,25 @@ def write_stamp(parts: Any, time: float) -> None:
     parts[2] = rest - float(parts[1])
 
 
+def put_back(program: jit.Program, now: jit.Value) -> None:
+    """Move every instant a second earlier, once `now` has passed that. Record it last of all."""
+    if not program.target.single:
+        return
+    with jit.when(now >= 1):
+        for record in program.records:
+            for name, field in record.fields.items():
+                if field.unit == INSTANT:
+                    _subtract_one(record.views[name])
+
+
+def _subtract_one(view: jit.View) -> None:
+    if view.shape:
+        for i in jit.loop(len(view)):
+            _subtract_one(view.at(i))
+    else:
+        view[()] -= 1
+
+
 def between(earlier: jit.View, later: jit.View) -> jit.Value:
     """The seconds from one stamp to another; NaN unless both are finite."""
     coarse = later[0] - earlier[0]

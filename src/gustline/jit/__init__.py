@@ -16,6 +16,7 @@ from gustline.jit.records import Record, field, flag
 from gustline.jit.routine import Routine, cells, compile_function, compiled
 from gustline.jit.tape import call, call_each
 from gustline.jit.values import Value, ceil, index, lookup, maximum, minimum, select, sqrt
+from gustline.jit.workspace import Workspace
 
 __all__ = [
     "Program",
@@ -25,6 +26,7 @@ __all__ = [
     "Value",
     "Variable",
     "View",
+    "Workspace",
     "add",
     "assign",
     "at",

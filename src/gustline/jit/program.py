@@ -31,6 +31,9 @@ class Program:
         self.sizes: dict[str, int] = {}
         """The lengths that the fields of records name."""
         self.size = 0
+        self.records: list[Record] = []
+        self.shared_blocks: dict[int, int] = {}
+        """The length of each stretch of memory that workspaces share, by its offset."""
         self.module = Module(target)
         self.procedures: list[str] = []
         self._scope = ""
@@ -61,7 +64,8 @@ class Program:
         for name, field in kind.fields.items():
             shape = tuple(self.sizes[n] if isinstance(n, str) else n for n in field.shape)
             views[name] = self._reserve(f"{kind.__name__}.{name}", shape, field.lanes)
-        return kind(views)
+        self.records.append(record := kind(views))
+        return record
 
     def _reserve(self, name: str, shape: tuple[int, ...], lanes: bool) -> View:
         assert name not in self.arrays, f"{name} is reserved twice"

@@ -9,7 +9,7 @@ from gustline.jit.program import Program, _strides
 
 
 class Workspace:
-    """The arrays of one phase. They hold their contents only until another workspace is claimed.
+    """The arrays of one phase. They hold their contents only until another workspace is used.
 
     Each takes the first gap that fits among the memory that workspaces already share, so the
     largest is best made first. A target with vector lanes has room, and shares nothing.

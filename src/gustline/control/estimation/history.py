@@ -2,27 +2,28 @@
 
 from gustline import jit
 
-LENGTH = 256
-
 
 class CommandHistory:
     """A ring of commands, each with how long it was the newest."""
 
     def __init__(self, program: jit.Program, inputs: int) -> None:
-        self._commands = program.array("sent_commands", LENGTH, inputs)
-        self._durations = program.array("sent_durations", LENGTH)
+        self._length = program.sizes["history"]  # a power of two
+        self._commands = program.array("sent_commands", self._length, inputs)
+        self._durations = program.array("sent_durations", self._length)
         self._newest = program.array("newest_sent")
 
     def _slot(self, steps_back: jit.Value | int) -> jit.Value:
-        return (self._newest[()].as_index() - steps_back) & (LENGTH - 1)
+        return (self._newest[()].as_index() - steps_back) & (self._length - 1)
 
     def fill(self, command: jit.View) -> None:
-        for slot in jit.loop(LENGTH):
+        for slot in jit.loop(self._length):
             jit.copy(self._commands[slot], command)
             self._durations[slot] = 1.0
 
     def push(self, command: jit.View, duration: jit.Value) -> None:
-        self._newest[()] = jit.select(self._newest[()] < LENGTH - 1, self._newest[()] + 1, 0.0)
+        self._newest[()] = jit.select(
+            self._newest[()] < self._length - 1, self._newest[()] + 1, 0.0
+        )
         slot = self._slot(0)
         jit.copy(self._commands[slot], command)
         self._durations[slot] = duration
@@ -32,9 +33,9 @@ class CommandHistory:
         for i in range(len(target)):
             target[i] = 0.0
         age, span = jit.Variable(0.0), oldest - youngest
-        for back in jit.loop(LENGTH):
+        for back in jit.loop(self._length):
             slot = self._slot(back)
-            older = jit.select(back < LENGTH - 1, age.value + self._durations[slot], oldest)
+            older = jit.select(back < self._length - 1, age.value + self._durations[slot], oldest)
             overlap = jit.minimum(older, oldest) - jit.maximum(age.value, youngest)
             share = jit.maximum(overlap, 0.0) / span
             for i in range(len(target)):

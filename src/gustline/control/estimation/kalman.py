@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from gustline import jit
 
 _BAND = 12  # rows
+_ROUNDING = 2.0  # units in the last place of a variance
 
 
 class Kalman:
@@ -24,7 +25,9 @@ class Kalman:
         self.holds: list[tuple[int, jit.View]] = []
         """From which entry on corrections leave all be, while each flag is set."""
         self._program = program
-        self._moved = program.array("moved_rows", moving, size)
+        self.workspace = jit.Workspace(program)
+        """Of a prediction, or a shear."""
+        self._moved = self.workspace.array("moved_rows", moving, size)
         self._corner = program.array("corner", 3, 3)
         self._row = program.array("reweighted_row", 2, size)
 
@@ -125,9 +128,12 @@ class Update:
 
     def __init__(self, program: jit.Program, kalman: Kalman, nonzero: NDArray[np.bool_]) -> None:
         self._kalman, self._nonzero, (rows, size) = kalman, nonzero, nonzero.shape
-        self.H, self.S = program.array("H", rows, size), program.array("S", rows, rows)
+        self.workspace = jit.Workspace(program)
+        """To be claimed before H is written."""
+        self.H = self.workspace.array("H", rows, size, sparse=True)
+        self._HP, self._W = (self.workspace.array(name, rows, size) for name in ("HP", "W"))
+        self.S = program.array("S", rows, rows)
         self.innovation, self.noise = program.array("innovation", rows), program.array("R", rows)
-        self._HP, self._W = program.array("HP", rows, size), program.array("W", rows, size)
         self._root, self._whitened = program.array("root", rows, rows), program.array("e", 1, rows)
         self._change = program.array("change", 1, size)
         self.whitened = self._whitened[0]
@@ -156,11 +162,22 @@ class Update:
                 if start <= first:
                     free &= flag[()].equals(0)
             with jit.when(free):
+                self._cover_rounding(first, last)
                 self._downdate(first, last)
                 jit.add(kalman.mean[first:last], change[first:last])
                 jit.add(kalman.change[first:last], change[first:last])
         for i in jit.loop(len(change)):
             kalman.explained[i] -= variances[i]
+
+    def _cover_rounding(self, first: int, last: int) -> None:
+        """Add the doubt that the downdate's rounding may take away, so that P stays positive.
+
+        In double precision that is far below any process noise.
+        """
+        if jit.target().single:
+            variances = self._kalman.covariance.diagonal[first:last]
+            for i in jit.loop(last - first):
+                variances[i] *= 1 + _ROUNDING * jit.target().epsilon
 
     def _downdate(self, first: int, last: int) -> None:
         """Of these rows, from the diagonal on. What lies below it is only mirrored."""

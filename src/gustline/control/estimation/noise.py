@@ -103,7 +103,8 @@ class NoiseEstimator:
         def per_axis(name: str, *shape: int) -> jit.View:
             return program.array(name, AXES, *shape, lanes=True)
 
-        self._memory, self._next = (per_axis(n, self._score.size1_in(0)) for n in ("small", "next"))
+        self._memory = per_axis("small", self._score.size1_in(0))
+        self._next = jit.Workspace(program).array("next", *self._memory.shape, lanes=True)
         self._gradient, self._information = (
             per_axis(name, LEVELS.size) for name in ("gradient", "information")
         )

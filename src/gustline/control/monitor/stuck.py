@@ -35,12 +35,15 @@ def update(memory: StuckMemory, sample: Sample, estimate: Estimate, grounded: ca
     present = given.present[_SENSOR_OF]
     change, waited = ca.fabs(reading - past.last), past.held_for + estimate.symbols.elapsed
     changed = present * (change > 0)
+    habitual = changed * (past.interval > 0)  # the first reading is no change
     held_for = present * (1 - changed) * waited
 
     moves = ca.fmax(ca.fabs(given.velocity) > _AT_REST, 1 - given.present[2])
     turns = ca.fmax(ca.norm_1(given.body_rates) > _AT_REST, 1 - given.present[3])
     in_motion = ca.vertcat(moves, ca.repmat(turns, 4), ca.fabs(reading[7:]) > _AT_REST)
-    lively = (past.change * past.fineness > _FINE) * (past.change > _AT_REST)
+    # Rounding to the step's own precision makes any sensor coarse.
+    least_change = _AT_REST + _FINE * jit.target().epsilon * ca.fabs(reading)
+    lively = (past.change * past.fineness > _FINE) * (past.change > least_change)
     lively *= 1 - grounded
     stuck = in_motion * lively * (held_for > ca.fmax(_LEAST_HOLD, _USUAL_HOLDS * past.interval))
     remember(
@@ -48,7 +51,7 @@ def update(memory: StuckMemory, sample: Sample, estimate: Estimate, grounded: ca
         last=reading,
         held_for=held_for,
         interval=ca.if_else(changed, ca.fmax(waited, (1 - _HABIT) * past.interval), past.interval),
-        change=past.change + changed * _HABIT * (ca.fmin(change, 1) - past.change),
+        change=past.change + habitual * _HABIT * (ca.fmin(change, 1) - past.change),
         fineness=ca.fmax(past.fineness, ca.if_else(changed, 1 / ca.fmax(change, 1e-20), 0)),
         stuck=ca.vertcat(*(ca.mmax(part) for part in ca.vertsplit(stuck, [0, 3, 7, 10, 13]))),
     )
