@@ -48,8 +48,8 @@ def record(program):
         kalman.decay(slice(10, 14), number[()])
 
     @program.procedure
-    def forget():
-        kalman.forget(MOVING)
+    def fix():
+        kalman.fix(0, MOVING)
 
     @program.procedure
     def decouple():
@@ -142,7 +142,7 @@ def test_decay(filter_):
     check(routine, "decay", T @ mean, T @ P @ T.T)
 
 
-@pytest.mark.parametrize("procedure", ["forget", "decouple"])
+@pytest.mark.parametrize("procedure", ["fix", "decouple"])
 def test_the_first_entries_are_cut_off(filter_, procedure):
     routine, mean, P = filter_
     P[:MOVING, MOVING:] = P[MOVING:, :MOVING] = 0
