@@ -35,12 +35,14 @@ def test_the_score_is_the_likelihoods_gradient(damping, shares):
     given = damping, present, random.normal(size=(STEPS, 3)) * (0.006, 0.05, 0.4)
     innovations, spreads = plain_filter(LEVELS, *given)
 
-    score, total = noise.score(), np.zeros((2, len(LEVELS)))
-    memory = np.zeros(score.size1_in(0))
-    memory[:15] = FIRST_VARIANCE * np.eye(5)[np.triu_indices(5)]
+    advance, score, total = noise.advance(), noise.score(), np.zeros((2, len(LEVELS)))
+    covariance = FIRST_VARIANCE * np.eye(5)[np.triu_indices(5)]
+    memories = [np.zeros(score.size1_in(0))] * len(LEVELS)
     for whitened, fused in zip(innovations / np.sqrt(spreads), present * 1.0, strict=True):
-        memory, *evidence = score(memory, LEVELS, whitened, fused, H, damping)
-        total += [part.full().ravel() for part in evidence]
+        covariance, step = advance(covariance, LEVELS, whitened, fused, H, damping)
+        for level, memory in enumerate(memories):
+            memories[level], *evidence = score(memory, level, step)
+            total[:, level] += [float(part) for part in evidence]
 
     for (gradient, information), step in zip(total.T, 1e-5 * np.eye(len(LEVELS)), strict=True):
         ends = np.array([plain_filter(LEVELS + sign * step, *given) for sign in (1, -1)])

@@ -57,77 +57,108 @@ def _lower(matrix: ca.SX) -> ca.SX:
     return ca.vertcat(*ca.tril(ca.densify(matrix)).nonzeros())
 
 
-def score() -> ca.Function:
-    """One step of an axis' filter and of its derivatives, with the gradient and the information."""
-    count, sizes = LEVELS.size, (_SYMMETRIC, *[_SYMMETRIC + _STATES] * LEVELS.size)
-    memory, levels = ca.SX.sym("memory", sum(sizes)), ca.SX.sym("levels", count)
+_STEP = Symbols(  # what the derivatives need of one step of an axis' filter
+    h=1,
+    kept=2,  # of the rate, and of each state after it
+    noise=LEVELS.size,
+    gains=(_STATES, len(_READINGS)),
+    inverses=len(_READINGS),  # 1/S, or 0 for a reading that is absent
+    roots=len(_READINGS),  # of those
+    surprises=len(_READINGS),
+)
+_ROWS = [ca.sparsify(ca.DM(row)).T for row in _READINGS]
+
+
+def _transition(h: ca.SX, kept: ca.SX) -> ca.SX:
+    F = ca.diag(ca.vertcat(1, kept[0], *[kept[1]] * 3))
+    F[0, 1] = F[1, 2] = h
+    return F
+
+
+def advance() -> ca.Function:
+    """One step of an axis' filter: its covariance afterwards, and the values of `_STEP`."""
+    packed, levels = ca.SX.sym("covariance", _SYMMETRIC), ca.SX.sym("levels", LEVELS.size)
     whitened, fused = ca.SX.sym("whitened", 3), ca.SX.sym("fused", 3)
     h, damping = ca.SX.sym("h"), ca.SX.sym("damping")
-    packed, *parts = ca.vertsplit(memory, [0, *np.cumsum(sizes).tolist()])
-    P, noise = _symmetric(packed), ca.exp(levels)
-    dP, dx = [_symmetric(p[:_SYMMETRIC]) for p in parts], [p[_SYMMETRIC:] for p in parts]
-
-    F = ca.diag(ca.vertcat(1, 1 / (1 + damping * h), *[1 / (1 + _FADING * h)] * 3))
-    F[0, 1] = F[1, 2] = h
-    P = F @ P @ F.T + ca.diag(noise[:_STATES] * h)
-    for j in range(count):
-        dx[j], dP[j] = F @ dx[j], F @ dP[j] @ F.T
-        if j < _STATES:
-            dP[j][j, j] += noise[j] * h
-
-    gradient, information = ca.SX.zeros(count), ca.SX.zeros(count)
-    for i, row in enumerate(_READINGS):
-        H, own = ca.sparsify(ca.DM(row)).T, _STATES + i
+    noise, kept = ca.exp(levels), 1 / (1 + ca.vertcat(damping, _FADING) * h)
+    F, gains, inverses = _transition(h, kept), [], ca.SX(len(_ROWS), 1)
+    P = F @ _symmetric(packed) @ F.T + ca.diag(noise[:_STATES] * h)
+    for i, H in enumerate(_ROWS):
         PH = P @ H.T
-        inverse = fused[i] / (H @ PH + noise[own])  # 1/S, or 0 for a reading that is absent
-        root, K = ca.sqrt(inverse), PH * inverse
-        e = clip(whitened[i], -_LARGEST_SURPRISE, _LARGEST_SURPRISE)
-        for j in range(count):
-            dPH = dP[j] @ H.T
-            dS, shift = H @ dPH + (noise[own] if j == own else 0), H @ dx[j]
-            gradient[j] += dS * inverse * (e**2 - 1) / 2 + e * shift * root
-            information[j] += (dS * inverse) ** 2 / 2 + shift**2 * inverse
-            dK_S = dPH - K * dS
-            dx[j] += dK_S * (e * root) - K * shift
-            dP[j] -= dK_S @ K.T + K @ dPH.T
-        P -= K @ PH.T
-    after = ca.vertcat(_lower(P), *(ca.vertcat(_lower(a), b) for a, b in zip(dP, dx, strict=True)))
-    arguments = [memory, levels, whitened, fused, h, damping]
-    return ca.Function("score", arguments, [after, gradient, information], {"cse": True})
+        inverses[i] = fused[i] / (H @ PH + noise[_STATES + i])
+        gains.append(PH * inverses[i])
+        P -= gains[i] @ PH.T
+    surprises = clip(whitened, -_LARGEST_SURPRISE, _LARGEST_SURPRISE)
+    step = ca.vertcat(h, kept, noise, *gains, inverses, ca.sqrt(inverses), surprises)
+    arguments = [packed, levels, whitened, fused, h, damping]
+    return ca.Function("advance_axis", arguments, [_lower(P), step], {"cse": True})
+
+
+def score() -> ca.Function:
+    """That step of the filter's derivative by one level, with the gradient and the information."""
+    memory, level, step = ca.SX.sym("memory", _SYMMETRIC + _STATES), ca.SX.sym("level"), _STEP
+    own = ca.if_else(level == ca.DM(range(LEVELS.size)), step.noise, 0)
+    F = _transition(step.h, step.kept)
+    dx = F @ memory[_SYMMETRIC:]
+    dP = F @ _symmetric(memory[:_SYMMETRIC]) @ F.T + ca.diag(own[:_STATES] * step.h)
+    gradient = information = 0
+    for i, H in enumerate(_ROWS):
+        K, inverse, root, e = step.gains[:, i], step.inverses[i], step.roots[i], step.surprises[i]
+        dP = _symmetric(_lower(dP))
+        dPH = dP @ H.T
+        dS, shift = H @ dPH + own[_STATES + i], H @ dx
+        gradient += dS * inverse * (e**2 - 1) / 2 + e * shift * root
+        information += (dS * inverse) ** 2 / 2 + shift**2 * inverse
+        dK_S = dPH - K * dS
+        dx += dK_S * (e * root) - K * shift
+        dP -= dK_S @ K.T + K @ dPH.T
+    results = [ca.vertcat(_lower(dP), dx), gradient, information]
+    return ca.Function("score", [memory, level, step.vector], results, {"cse": True})
 
 
 class NoiseEstimator:
     def __init__(self, program: jit.Program) -> None:
-        self.levels, self._score = program.record(NoiseLevels), score()
+        self.levels, self._advance, self._score = program.record(NoiseLevels), advance(), score()
 
         def per_axis(name: str, *shape: int) -> jit.View:
             return program.array(name, AXES, *shape, lanes=True)
 
-        self._memory = per_axis("small", self._score.size1_in(0))
-        self._next = jit.Workspace(program).array("next", *self._memory.shape, lanes=True)
-        self._gradient, self._information = (
-            per_axis(name, LEVELS.size) for name in ("gradient", "information")
-        )
+        size, scratch = _SYMMETRIC + _STATES, jit.Workspace(program)
+        self._covariances = per_axis("small", _SYMMETRIC)
+        self._derivatives = per_axis("small_derivatives", LEVELS.size, size)
+        self._next = scratch.array("next", AXES, size, lanes=True)
+        self._step = scratch.array("small_step", AXES, _STEP.size, lanes=True)
+        self._evidence = per_axis("gradient"), per_axis("information")
+        self._level = program.array("level")
         self.whitened, self.fused = per_axis("whitened", 3), per_axis("fused", 3)
         self.damping = per_axis("damping")
         """These three are to be written before each `update`."""
 
     def begin(self) -> None:
-        self.levels.update(doubt=_MOST_DOUBT, present=self.levels.symbols.first)
-        jit.assign((self._memory, 0))
+        levels = self.levels
+        levels.present = levels.first
         for axis in jit.loop(AXES):
-            first = _lower(ca.diag(ca.exp(jit.read(self.levels.most[axis, :_STATES])) / 100))
-            jit.assign((self._memory[axis, :_SYMMETRIC], first))
+            first = _lower(ca.diag(ca.exp(jit.read(levels.most[axis, :_STATES])) / 100))
+            jit.assign((self._covariances[axis], first))
+            for j in jit.loop(LEVELS.size):
+                levels.doubt[axis, j] = _MOST_DOUBT
+                jit.assign((self._derivatives[axis, j], 0))
 
     def update(self, elapsed: jit.View) -> None:
         """Each level is itself filtered, with the gradient as its evidence."""
-        levels, evidence = self.levels, (self._gradient, self._information)
+        levels, evidence, covariances = self.levels, self._evidence, self._next[:, :_SYMMETRIC]
         given = levels.present, self.whitened, self.fused, elapsed.shared, self.damping
-        jit.call_each(self._score, self._memory, *given, self._next, *evidence)
-        jit.copy(self._memory.T, self._next.T)
+        jit.call_each(self._advance, self._covariances, *given, covariances, self._step)
+        jit.copy(self._covariances.T, covariances.T)
         for j in jit.loop(LEVELS.size):
-            columns = levels.present, levels.least, levels.most, levels.doubt, *evidence
-            level, least, most, doubt, gradient, information = (jit.read(c[:, j]) for c in columns)
+            self._level[()], memory = j.as_real(), self._derivatives[:, j]
+            jit.call_each(
+                self._score, memory, self._level.shared, self._step, self._next, *evidence
+            )
+            jit.copy(memory.T, self._next.T)
+            columns = levels.present, levels.least, levels.most, levels.doubt
+            level, least, most, doubt = (jit.read(column[:, j]) for column in columns)
+            gradient, information = map(jit.read, evidence)
             doubt = ca.fmin(doubt + _WANDERING * jit.read(elapsed), _MOST_DOUBT)
             doubt /= 1 + doubt * _pooled(information)
             step = clip(doubt * _pooled(gradient), -_LONGEST_STEP, _LONGEST_STEP)
