@@ -37,6 +37,9 @@ def every_operation():
     results += [ca.log(y), ca.sqrt(y), y**x, y**2.5, 1 / y, -x, x * x, x / y, ca.exp(64 * x)]
     results += [ca.SX.unary(ca.OP_TWICE, y), ca.SX.binary(ca.OP_CONSTPOW, y, ca.SX(0.25))]
     results += [ca.if_else(x < 0, x, y), x <= y, x == y, x != y, ca.logic_and(x > 0, y > 0.5)]
+    either = ca.if_else(x > 0, y, 0)
+    results += [ca.if_else(x, y, 2) + x, ca.if_else(either, x, either), ca.logic_not(x < y) * y]
+    results += [ca.if_else(x > 0, x, 0) + either, ca.if_else(ca.logic_not(x < y), x < 0, y)]
     return ca.Function("f", [x, y], [ca.vertcat(*results, ca.logic_or(x > 0, y > 0.5))])
 
 
@@ -164,7 +167,7 @@ def test_loops_branches_indices_and_calls(program, build):
     np.testing.assert_array_equal(routine["out"].T, np.column_stack([expected, np.zeros(4)]))
 
 
-@pytest.mark.parametrize(("m", "k", "n"), [(1, 1, 1), (5, 3, 7), (14, 18, 16), (9, 6, 29)])
+@pytest.mark.parametrize(("m", "k", "n"), [(1, 1, 1), (5, 3, 7), (14, 18, 16), (9, 37, 29)])
 def test_algebra_matches_numpy(program, build, m, k, n):
     shapes = {"a": (k, m), "b": (k, n), "c": (m, n), "d": (m, n), "e": (m, n), "v": (n,)}
     shapes |= {"w": (k,), "u": (k,), "square": (k, k), "root": (k, k), "turned": (n, k)}
@@ -198,6 +201,43 @@ def test_algebra_matches_numpy(program, build, m, k, n):
     expected |= {"turned": B.T, "root": np.linalg.inv(np.linalg.cholesky(S))}
     for name, value in expected.items():
         np.testing.assert_allclose(r[name], value, atol=300 * program.target.epsilon, err_msg=name)
+
+
+@pytest.mark.parametrize(("n", "k"), [(7, 3), (22, 9), (11, 34)])
+def test_symmetric_products_match_numpy(program, build, n, k):
+    a, c, dense, sparse = (program.array(name, n, k if name == "a" else n) for name in "acds")
+    random = np.random.default_rng(3)
+    nonzero = random.random((n, k)) < 0.6
+
+    @program.procedure
+    def main():
+        jit.matmul(dense, a, a.T, plus=c, sign=-1, symmetric=True)
+        jit.matmul(sparse, a, a.T, nonzero=nonzero, symmetric=True)
+
+    r = build(program)
+    r["a"][:], r["c"][:] = random.normal(size=(n, k)) * nonzero, np.add.outer(range(n), range(n))
+    square = r["a"].astype(float) @ r["a"].T
+    r()
+    np.testing.assert_allclose(r["d"], r["c"] - square, atol=300 * program.target.epsilon)
+    np.testing.assert_allclose(r["s"], square, atol=300 * program.target.epsilon)
+
+
+def test_a_value_is_what_was_there_when_it_was_read(program, build):
+    x, y = program.array("x", 9), program.array("y", 4)
+
+    @program.procedure
+    def main():
+        variable = jit.Variable(x[0])
+        entry, held, far = 2 * x[1], 3 * variable.value, x[8] + 1
+        x[1] = variable.value = 50.0
+        y[0], y[1] = entry, held
+        jit.assign((x, 7), (y[3:], jit.read(x)[2]))
+        y[2] = far + variable.value
+
+    routine = build(program)
+    routine["x"][:] = range(1, 10)
+    routine()
+    assert routine["y"].tolist() == [4, 3, 60, 3] and set(routine["x"]) == {7}
 
 
 def test_one_lane_wastes_no_memory():

@@ -9,7 +9,7 @@ import casadi as ca
 import numpy as np
 from numpy.typing import NDArray
 
-from gustline.jit import form
+from gustline.jit import form, packed
 from gustline.jit.arrays import View
 from gustline.jit.flow import Variable, loop
 from gustline.jit.tape import call
@@ -17,12 +17,17 @@ from gustline.jit.values import Operand, Value, constant
 
 # Of AVX2's 16 vector registers, these hold sums, and the rest hold factors.
 _ACCUMULATORS = 12
+_LANES = form.HOST.lanes
 _LONGEST_UNROLLED_SUM = 4
+_LARGEST_UNROLLED_FACTOR = 6  # rows, on a target of one lane
+
+
+def _is_packed() -> bool:
+    return form.target().lanes == 1
 
 
 def _chunks(length: int) -> list[slice]:
-    lanes = form.target().lanes
-    return [slice(start, min(start + lanes, length)) for start in range(0, length, lanes)]
+    return [slice(start, min(start + _LANES, length)) for start in range(0, length, _LANES)]
 
 
 def _bands(size: int, *matrices: View) -> Iterator[list[View]]:
@@ -38,7 +43,9 @@ def _bands(size: int, *matrices: View) -> Iterator[list[View]]:
 def copy(target: View, source: View) -> None:
     """target = source, for vectors or matrices."""
     assert target.shape == source.shape
-    if len(target.shape) == 1:
+    if _is_packed():
+        packed.copy(target, source)
+    elif len(target.shape) == 1:
         for chunk in _chunks(len(target)):
             target[chunk].store(source[chunk].load())
     else:
@@ -48,6 +55,9 @@ def copy(target: View, source: View) -> None:
 
 def add(vector: View, other: View) -> None:
     """vector += other."""
+    if _is_packed():
+        packed.add(vector, other[: len(vector)])
+        return
     for chunk in _chunks(len(vector)):
         vector[chunk].store(vector[chunk].load() + other[chunk].load())
 
@@ -55,6 +65,10 @@ def add(vector: View, other: View) -> None:
 def scale(vector: View, factor: Operand) -> None:
     """vector *= factor."""
     factor = factor if isinstance(factor, Value) else constant(factor)
+    if _is_packed():
+        for (entry,) in packed.entries(vector):
+            entry.store(entry.load() * factor)
+        return
     for chunk in _chunks(len(vector)):
         part = vector[chunk].load()
         vector[chunk].store(part * factor.broadcast(part.lanes))
@@ -68,18 +82,23 @@ def matmul(
     plus: View | None = None,
     sign: int = 1,
     nonzero: NDArray[np.bool_] | None = None,
+    symmetric: bool = False,
 ) -> None:
     """target = plus + sign × left @ right. Fastest where only `left` is transposed.
 
-    `nonzero` marks the entries of `left` that count. The product is then unrolled over those.
+    `nonzero` marks the entries of `left` that count.
+    `symmetric` promises that the result is, so that one triangle may be mirrored into the other.
+    `plus` must then lie apart from `target`.
     """
     assert left.shape[1] == len(right) and target.shape == (len(left), right.shape[1])
+    assert not (symmetric and plus == target), "a symmetric product cannot be made in place"
+    if _is_packed():
+        packed.matmul(target, left, right, plus, sign, nonzero, symmetric)
+        return
     vectors = len(_chunks(target.shape[1]))
     tile_vectors = 2 if vectors == 4 else min(vectors, 3)
     start = target if plus is None else plus
-    for out, columns, first in _bands(
-        tile_vectors * form.target().lanes, target.T, right.T, start.T
-    ):
+    for out, columns, first in _bands(tile_vectors * _LANES, target.T, right.T, start.T):
         height = _ACCUMULATORS // max(2, len(_chunks(len(out))))
         matrices = out.T, left, first.T
         tiles: Iterable[Sequence[Any]] = ((*band, None) for band in _bands(height, *matrices))
@@ -126,11 +145,14 @@ def _multiply_tile(
 def matvec(target: View, matrix: View, vector: View, *, sign: int = 1) -> None:
     """target = sign × matrix @ vector."""
     assert matrix.shape == (len(target), len(vector))
+    if _is_packed():
+        matmul(target.shared, vector.shared, matrix.T, sign=sign)
+        return
     chunks = _chunks(len(vector))
     factors = [vector[chunk].load() for chunk in chunks]
     for row in loop(len(target)):
         terms = [matrix[row, c].load() * factor for c, factor in zip(chunks, factors, strict=True)]
-        full = [term for term in terms if term.lanes == form.target().lanes]
+        full = [term for term in terms if term.lanes == _LANES]
         parts = ([reduce(operator.add, full)] if full else []) + terms[len(full) :]
         total = reduce(
             operator.add, (part.lane(lane) for part in parts for lane in range(part.lanes))
@@ -140,7 +162,10 @@ def matvec(target: View, matrix: View, vector: View, *, sign: int = 1) -> None:
 
 def inverse_cholesky(target: View, matrix: View) -> None:
     """Write the lower triangle of L⁻¹, where L Lᵀ = matrix. NaN unless it is positive definite."""
-    call(_inverse_cholesky(len(matrix)), matrix, target)
+    if _is_packed() and len(matrix) > _LARGEST_UNROLLED_FACTOR:
+        packed.inverse_cholesky(target, matrix)
+    else:
+        call(_inverse_cholesky(len(matrix)), matrix, target)
 
 
 @cache

@@ -51,7 +51,9 @@ class View:
         key += (slice(None),) * (len(self.shape) - len(key))
         shape, strides, offset, base = [], [], self.offset, self.base
         for index, size, stride in zip(key, self.shape, self.strides, strict=True):
-            if isinstance(index, Value):
+            if isinstance(index, Value) and not index.name:
+                offset += stride * int(index.number)
+            elif isinstance(index, Value):
                 assert index.kind == "index", "a real indexes only through `as_index`"
                 base, earlier = f"p{len(recorded_function().body)}", base
                 emit("advance", base, earlier, index, stride)

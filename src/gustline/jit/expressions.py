@@ -4,8 +4,9 @@ from typing import Any
 
 import casadi as ca
 
+from gustline.jit import packed
 from gustline.jit.arrays import View
-from gustline.jit.form import recorded_module
+from gustline.jit.form import recorded_module, target
 from gustline.jit.tape import lower, places
 
 
@@ -24,17 +25,23 @@ def assign(*pairs: tuple[View, Any]) -> None:
 
     A scalar fills its view.
     """
-    values = []
+    values, computed, filled = [], [], []
     for view, expression in pairs:
         assert view.writable, "only a record's own stage may write it"
         value, shape = ca.densify(ca.SX(expression)), (*view.shape, 1, 1)[:2]
+        if target().lanes == 1 and view.shape and value.is_scalar() and value.is_constant():
+            filled.append((view, float(value)))
+            continue
+        computed.append(view)
         values.append(ca.repmat(value, *shape) if value.is_scalar() else value)
     homes = {hash(symbol): home for home, symbol in recorded_module().symbols.items()}
-    free = ca.symvar(ca.veccat(*values))
+    free = ca.symvar(ca.veccat(ca.SX(0, 1), *values))
     inputs = [View((1,), (1,), homes[hash(s)][1], homes[hash(s)][0]) for s in free]
     function = ca.Function("assign", [ca.vertcat(ca.SX(0, 1), *free)], values, {"cse": True})
-    outputs = [places(v.sparsity(), view.lane) for (view, _), v in zip(pairs, values, strict=True)]
+    outputs = [places(v.sparsity(), view.lane) for view, v in zip(computed, values, strict=True)]
     lower(function, [inputs], outputs, in_place=True)
+    for view, number in filled:
+        packed.fill(view, number)
 
 
 def at(expression: Any, *bindings: tuple[ca.SX, Any]) -> ca.SX:

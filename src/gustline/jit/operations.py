@@ -4,6 +4,7 @@ import math
 import operator
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple, TypeAlias
 
 import casadi as ca
 
@@ -32,16 +33,85 @@ def _exp(x: Value) -> Value:
     return series * compute("two_to_the", "real", x.lanes, shifted)
 
 
-def _number(truth: Value) -> Value:
-    return select(truth, 1.0, 0.0)
+class _Half(NamedTuple):
+    """`value` if a truth is as `side` says, and else 0. CasADi's `if_else` is the sum of two."""
 
+    truth: Value
+    side: bool
+    value: Value
+
+
+class _Negation(NamedTuple):
+    truth: Value
+
+
+class _Tested(NamedTuple):
+    """A real that has served as a condition."""
+
+    value: Value
+    truth: Value
+
+
+Result: TypeAlias = Value | _Half | _Negation | _Tested
+"""CasADi has only reals. Truths and choices become reals only where they are used as such."""
+
+
+def number(result: Result) -> Value:
+    if isinstance(result, _Half):
+        truth, side, value = result
+        return select(truth, value, 0.0) if side else select(truth, 0.0, value)
+    if isinstance(result, _Negation):
+        return select(result.truth, 0.0, 1.0)
+    return result.value if isinstance(result, _Tested) else result.as_real()
+
+
+def tested(result: Result) -> Result:
+    """The same result, which gives one and the same truth each time that it is a condition."""
+    if isinstance(result, _Half) or (isinstance(result, Value) and result.kind == "real"):
+        return _Tested(value := number(result), _truth(value))
+    return result
+
+
+def _truth(result: Result) -> Value:
+    if isinstance(result, _Tested):
+        return result.truth
+    if isinstance(result, _Negation):
+        return ~result.truth
+    if isinstance(result, Value) and result.kind == "truth":
+        return result
+    return ~number(result).equals(0)
+
+
+def _if_else_zero(condition: Result, value: Result) -> _Half:
+    if isinstance(condition, _Negation):
+        return _Half(condition.truth, False, number(value))
+    return _Half(_truth(condition), True, number(value))
+
+
+def operate(opcode: int, *operands: Result) -> Result:
+    """The result of one of the `OPERATIONS`."""
+    if opcode == ca.OP_ADD:
+        a, b = operands
+        if isinstance(a, _Half) and isinstance(b, _Half) and a.truth is b.truth:
+            sides = {a.side: a.value, b.side: b.value}
+            if len(sides) == 2:
+                return select(a.truth, sides[True], sides[False])
+    return OPERATIONS[opcode](*(operands if opcode in _LOGIC else map(number, operands)))
+
+
+_LOGIC: dict[int, Callable[..., Result]] = {
+    ca.OP_NOT: lambda x: x.truth if isinstance(x, _Negation) else _Negation(_truth(x)),
+    ca.OP_AND: lambda x, y: _truth(x) & _truth(y),
+    ca.OP_OR: lambda x, y: _truth(x) | _truth(y),
+    ca.OP_IF_ELSE_ZERO: _if_else_zero,
+}
 
 _C_NAMES = (
     "log log1p expm1 sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh erf pow "
     "fmod remainder hypot sqrt floor ceil copysign"
 )
 
-OPERATIONS: dict[int, Callable[..., Value]] = {
+OPERATIONS: dict[int, Callable[..., Result]] = {
     ca.OP_ASSIGN: lambda x: x,
     ca.OP_ADD: operator.add,
     ca.OP_SUB: operator.sub,
@@ -56,14 +126,11 @@ OPERATIONS: dict[int, Callable[..., Value]] = {
     ca.OP_CONSTPOW: partial(library, "pow"),
     ca.OP_FMIN: minimum,
     ca.OP_FMAX: maximum,
-    ca.OP_LT: lambda x, y: _number(x < y),
-    ca.OP_LE: lambda x, y: _number(x <= y),
-    ca.OP_EQ: lambda x, y: _number(x.equals(y)),
-    ca.OP_NE: lambda x, y: _number(~x.equals(y)),
-    ca.OP_NOT: lambda x: _number(x.equals(0)),
-    ca.OP_AND: lambda x, y: _number(~(x.equals(0) | y.equals(0))),
-    ca.OP_OR: lambda x, y: _number(~(x.equals(0) & y.equals(0))),
-    ca.OP_IF_ELSE_ZERO: lambda x, y: select(x.equals(0), 0.0, y),
+    ca.OP_LT: lambda x, y: x < y,
+    ca.OP_LE: lambda x, y: x <= y,
+    ca.OP_EQ: lambda x, y: x.equals(y),
+    ca.OP_NE: lambda x, y: ~x.equals(y),
+    **_LOGIC,
     ca.OP_SIGN: lambda x: select(x > 0, 1.0, select(x < 0, -1.0, x)),
     **{getattr(ca, f"OP_{name.upper()}"): partial(library, name) for name in _C_NAMES.split()},
 }

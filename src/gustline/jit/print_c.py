@@ -2,15 +2,28 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
 from gustline.jit.form import Function, Module, Term
+from gustline.jit.inlining import MEMORY, Formulas
 from gustline.jit.program import Program
 from gustline.jit.pruning import names_read, reached
 
 _SIGNS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "and": "&", "or": "|"}
 _SIGNS |= {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}
+
+# Merged into their callers, or copied for each, the functions would take more flash and stack.
+_APART = """\
+#if defined(__GNUC__) && __GNUC__ >= 8 && !defined(__clang__)
+#define {prefix}_APART __attribute__((noipa))
+#elif defined(__GNUC__)
+#define {prefix}_APART __attribute__((noinline))
+#else
+#define {prefix}_APART
+#endif
+"""
 
 _TWO_TO_THE = """\
 static double {prefix}_two_to_the(double shifted) {{
@@ -50,7 +63,9 @@ def c_source(program: Program, prefix: str, procedures: Iterable[str] | None = N
     for name, function in functions.items():
         printer.function(name, function)
     head = "#include <math.h>\n#include <stddef.h>\n#include <stdint.h>\n"
-    return "\n".join([head, *printer.helpers.values(), *printer.lines])
+    return "\n".join(
+        [head, _APART.format(prefix=prefix), *printer.helpers.values(), *printer.lines]
+    )
 
 
 def _identifier(prefix: str, name: str) -> str:
@@ -77,7 +92,9 @@ class _Printer:
         start, self._depth = len(self.lines), 1
         self._roots = {pointer: pointer for pointer in function.pointers}
         self._changed: set[str] = set()
-        read = {name for instruction in function.body for name in names_read(instruction)}
+        read = Counter(name for instruction in function.body for name in names_read(instruction))
+        # Each lane of a broadcast would be a further use.
+        self._formulas = Formulas(read if self._target.lanes == 1 else Counter())
         for pointer in function.pointers:
             if pointer not in read:
                 self._line(f"(void){pointer};")
@@ -96,15 +113,20 @@ class _Printer:
             f"{'' if pointer in self._changed else 'const '}{self._real} *{pointer}"
             for pointer in function.pointers
         )
-        self.lines.insert(start, f"static void {_identifier(self._prefix, name)}({signature}) {{")
+        head = f"static {self._prefix}_APART void {_identifier(self._prefix, name)}({signature}) {{"
+        self.lines.insert(start, head)
         self.lines.append("}\n")
 
     def _line(self, text: str) -> None:
         self.lines.append("  " * self._depth + text)
 
+    def _statement(self, text: str, changed: str | None = None) -> None:
+        for line in (*self._formulas.before_changing(changed), text):
+            self._line(line)
+
     def _text(self, term: Term, lane: int = 0) -> str:
         if term.name:
-            return term.name if term.lanes == 1 else f"{term.name}_{lane}"
+            return self._formulas.use(term.name) if term.lanes == 1 else f"{term.name}_{lane}"
         number = self._target.rounded(term.number) if term.kind == "real" else term.number
         if term.kind != "real":
             text = str(number)
@@ -129,7 +151,11 @@ class _Printer:
                 text = texts[lane]
             else:
                 text = self._expression(operation, texts)
-            self._line(f"const {self._kinds[result.kind]} {self._text(result, lane)} = {text};")
+            reads = MEMORY if operation == "load" else text if operation == "get" else None
+            named = self._kinds[result.kind], self._text(result, lane), text
+            # Compilers warn of comparisons that they can decide, as of an index with itself.
+            for line in self._formulas.define(*named, reads, hold=result.kind != "index"):
+                self._line(line)
         if operation == "lane":  # the other lanes may have no use
             self._line(
                 " ".join(f"(void){self._text(operands[0], i)};" for i in range(operands[0].lanes))
@@ -140,7 +166,8 @@ class _Printer:
             return f"(ptrdiff_t)((size_t){a} * (size_t){b})"
         if kind != "real" and a == b and operation in ("lt", "le", "gt", "ge", "eq"):
             return str(int(operation in ("le", "ge", "eq")))
-        return f"{a} {_SIGNS[operation]} {b}"
+        is_logic = kind == "truth" and operation in ("and", "or")
+        return f"{a} {_SIGNS[operation] * (1 + is_logic)} {b}"
 
     def _expression(self, operation: str, texts: list[str]) -> str:
         first, *rest = texts
@@ -182,30 +209,33 @@ class _Printer:
     def _store(self, pointer: str, offset: int, a: Term) -> None:
         self._changed.add(self._roots[pointer])
         for lane in range(a.lanes):
-            self._line(f"{self._entry(pointer, offset + lane)} = {self._text(a, lane)};")
+            self._statement(
+                f"{self._entry(pointer, offset + lane)} = {self._text(a, lane)};", MEMORY
+            )
 
     def _set(self, variable: Term, a: Term) -> None:
         for lane in range(a.lanes):
-            self._line(f"{self._text(variable, lane)} = {self._text(a, lane)};")
+            name = self._text(variable, lane)
+            self._statement(f"{name} = {self._text(a, lane)};", name)
 
     def _call(self, name: str, *addresses: tuple[str, int]) -> None:
         for (pointer, _), written in zip(addresses, self._written[name], strict=True):
             if written:
                 self._changed.add(self._roots[pointer])
         arguments = ", ".join(f"&{self._entry(*address)}" for address in addresses)
-        self._line(f"{_identifier(self._prefix, name)}({arguments});")
+        self._statement(f"{_identifier(self._prefix, name)}({arguments});")
 
     def _loop(self, passes: Term, count: Term) -> None:
-        self._line(f"ptrdiff_t {passes.name} = 0;")
+        self._statement(f"ptrdiff_t {passes.name} = 0;")
         self._line(f"for (; {passes.name} < {self._text(count)}; ++{passes.name}) {{")
         self._depth += 1
 
     def _when(self, condition: Term) -> None:
-        self._line(f"if ({self._text(condition)}) {{")
+        self._statement(f"if ({self._text(condition)}) {{")
         self._depth += 1
 
     def _leave_if(self, condition: Term) -> None:
-        self._line(f"if ({self._text(condition)}) break;")
+        self._statement(f"if ({self._text(condition)}) break;")
 
     def _end(self) -> None:
         self._depth -= 1

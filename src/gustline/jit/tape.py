@@ -1,11 +1,14 @@
 """Calls to CasADi functions, whose instruction tapes are lowered to the recorded form."""
 
+from typing import Any
+
 import casadi as ca
 
 from gustline.jit.arrays import View
 from gustline.jit.flow import loop
-from gustline.jit.form import define, emit, recorded_module, target
-from gustline.jit.operations import OPERATIONS
+from gustline.jit.form import target
+from gustline.jit.operations import OPERATIONS, Result, number, operate, tested
+from gustline.jit.sharing import shared
 from gustline.jit.values import Value, constant
 
 
@@ -21,7 +24,7 @@ def call(function: ca.Function, *arguments: View) -> None:
 def call_each(function: ca.Function, *arguments: View) -> None:
     """Like `call`, for each index of the first axis of the last output, one index to a lane.
 
-    The last lanes run over into the spare rows that every array of a `Program` ends with.
+    The last lanes run over into the spare rows that a `Program`'s arrays then end with.
     """
     lanes = target().lanes
     for batch in loop(-(-len(arguments[-1]) // lanes)):
@@ -29,18 +32,18 @@ def call_each(function: ca.Function, *arguments: View) -> None:
 
 
 def _call(function: ca.Function, arguments: list[View]) -> None:
-    module, count = recorded_module(), function.n_in()
+    count = function.n_in()
     assert len(arguments) == count + function.n_out()
     assert all(a.writable for a in arguments[count:]), "only a record's own stage may write it"
-    layouts = tuple(View(view.shape, view.strides, 0, f"a{i}") for i, view in enumerate(arguments))
-    key = (function, layouts)
-    if key not in module.lowered:
-        name = module.lowered[key] = f"expression{len(module.lowered)}"
-        with define(module, name, [view.base for view in layouts]):
-            inputs = [places(function.sparsity_in(i), a) for i, a in enumerate(layouts[:count])]
-            outputs = [places(function.sparsity_out(i), a) for i, a in enumerate(layouts[count:])]
-            lower(function, inputs, outputs, lanes=len(layouts[0]))
-    emit("call", module.lowered[key], *(view.address for view in arguments))
+    shared(function.name(), _evaluate, arguments, function)
+
+
+def _evaluate(*arguments: Any) -> None:
+    *views, function = arguments
+    count = function.n_in()
+    inputs = [places(function.sparsity_in(i), view) for i, view in enumerate(views[:count])]
+    outputs = [places(function.sparsity_out(i), view) for i, view in enumerate(views[count:])]
+    lower(function, inputs, outputs, lanes=len(views[0]))
 
 
 def places(sparsity: ca.Sparsity, view: View) -> list[View]:
@@ -69,14 +72,14 @@ def lower(
     """Emit the function's tape, on the places of its nonzeros. `in_place` lets them overlap."""
     postponed: list[tuple[View, Value]] = []
     # An input is read again at each use: that is cheaper than spilling a register to hold it.
-    work: dict[int, Value | View] = {}
+    work: dict[int, Result | View] = {}
 
-    def read(slot: int) -> Value:
+    def read(slot: int) -> Result:
         held = work[slot]
-        if isinstance(held, Value):
+        if not isinstance(held, View):
             return held
         value = held.load()
-        if held.strides[0] > 1:
+        if lanes > 1 and held.strides[0] > 1:
             work[slot] = value
         return value
 
@@ -86,7 +89,7 @@ def lower(
         if opcode == ca.OP_INPUT:
             work[targets[0]] = inputs[sources[0]][sources[1]]
         elif opcode == ca.OP_OUTPUT:
-            place, value = outputs[targets[0]][targets[1]], read(sources[0])
+            place, value = outputs[targets[0]][targets[1]], number(read(sources[0]))
             if in_place:
                 postponed.append((place, value))
             else:
@@ -94,7 +97,9 @@ def lower(
         elif opcode == ca.OP_CONST:
             work[targets[0]] = constant(function.instruction_constant(step), lanes=lanes)
         elif opcode in OPERATIONS:
-            work[targets[0]] = OPERATIONS[opcode](*map(read, sources))
+            if opcode in (ca.OP_NOT, ca.OP_IF_ELSE_ZERO):
+                work[sources[0]] = tested(read(sources[0]))
+            work[targets[0]] = operate(opcode, *map(read, sources))
         else:
             names = [n for n in dir(ca) if n.startswith("OP_") and getattr(ca, n) == opcode]
             raise ValueError(f"CasADi's {names[0]} cannot be compiled; write the model without it")
