@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.util
+import inspect
 import io
 import os
 import sys
@@ -104,7 +105,10 @@ def _library(problem, method):
         compiler.announce(f"acados ({method})", problem)
         with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "CasADi version .* is not tested")
-            AcadosOcpSolver.generate(_describe(problem, method, folder), verbose=False)
+            # acados 0.5 wants the name of its JSON file, and 0.6 refuses it.
+            wanted = "json_file" in inspect.signature(AcadosOcpSolver.generate).parameters
+            named = {"json_file": str(folder / "peer.json")} if wanted else {}
+            AcadosOcpSolver.generate(_describe(problem, method, folder), verbose=False, **named)
         parts = "", "acados", "blasfeo/include", "hpipm/include", "daqp/include"
         options = ["-DACADOS_WITH_DAQP", f"-I{folder}", *(f"-I{HOME}/include/{p}" for p in parts)]
         sources = [path for path in folder.rglob("*.c") if not path.name.startswith("main")]
