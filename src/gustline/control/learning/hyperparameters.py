@@ -12,6 +12,7 @@ from gustline.gp import spectral
 _SPREAD = 2.0  # of their logarithms, about the start
 _LONGEST_STEP = 0.3
 _WORTHWHILE_CHANGE = 0.1  # of a weight's prior variance
+_UNTAUGHT = 0.8  # of that variance, above which the data have told little of a weight
 _BOUNDS = np.log([0.05, 0.003]), np.log([1.0, 2.0])
 
 
@@ -59,6 +60,21 @@ class Hyperparameters:
             jit.copy(now, self._moved)
         wanted, prior = self._wanted[harmonic], self._priors[turn]
         with jit.when(abs(wanted - prior) > _WORTHWHILE_CHANGE * prior):
-            kalman.add_precision(first + harmonic, 1 / wanted - 1 / prior)
+            self._change_prior(first + harmonic, prior, wanted)
             self._priors[turn] = wanted
         self.turn[()] = jit.select(turn < len(self._priors) - 1, self.turn[()] + 1, 0.0)
+
+    def _change_prior(self, weight: jit.Value, prior: jit.Value, wanted: jit.Value) -> None:
+        """Loosening a prior leaves what the data told, as a difference of two precisions.
+
+        Where they told little, single precision leaves only rounding there, which loosening again
+        and again would magnify until the filter diverges. So such a weight only gains variance.
+        """
+        kalman, exact = self._kalman, wanted > 0
+        if jit.target().single:
+            variances = kalman.covariance.diagonal
+            exact = (wanted < prior) | (variances[weight] < _UNTAUGHT * prior)
+            with jit.when(~exact):
+                variances[weight] += wanted - prior
+        with jit.when(exact):
+            kalman.add_precision(weight, 1 / wanted - 1 / prior)
