@@ -240,6 +240,24 @@ def test_a_value_is_what_was_there_when_it_was_read(program, build):
     assert routine["y"].tolist() == [4, 3, 60, 3] and set(routine["x"]) == {7}
 
 
+def test_an_assignment_reads_all_before_it_writes(program, build):
+    x, at = program.array("x", 3, 400), program.array("at")
+
+    @program.procedure
+    def main():
+        one = at[()].as_index()
+        for written, read in ((x[0], x[0]), (x[one], x[1]), (x[2], x[one + 1])):
+            old = jit.read(read[::21])
+            jit.assign((written[::21], old[::-1] + 2 * old[0]))
+
+    routine = build(program)
+    routine["x"][:], routine["at"][:] = range(400), 1
+    expected = routine["x"].copy()
+    expected[:, ::21] = expected[:, ::21][:, ::-1] + 2 * expected[:, :1]
+    routine()
+    np.testing.assert_array_equal(routine["x"], expected)
+
+
 def test_one_lane_wastes_no_memory():
     program = jit.Program(jit.Target(lanes=1))
     program.array("a", 3, 5), program.array("b"), program.array("c", 7, 3, lanes=True)

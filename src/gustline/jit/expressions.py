@@ -7,7 +7,11 @@ import casadi as ca
 from gustline.jit import packed
 from gustline.jit.arrays import View
 from gustline.jit.form import recorded_module, target
+from gustline.jit.sharing import shared
 from gustline.jit.tape import lower, places
+
+_LONGEST_INLINE = 24  # instructions, on a target of one lane
+_REACH = 1020  # bytes from a pointer, within one instruction of a Cortex-M
 
 
 def read(view: View) -> ca.SX:
@@ -39,9 +43,38 @@ def assign(*pairs: tuple[View, Any]) -> None:
     inputs = [View((1,), (1,), homes[hash(s)][1], homes[hash(s)][0]) for s in free]
     function = ca.Function("assign", [ca.vertcat(ca.SX(0, 1), *free)], values, {"cse": True})
     outputs = [places(v.sparsity(), view.lane) for view, v in zip(computed, values, strict=True)]
-    lower(function, [inputs], outputs, in_place=True)
+    if target().lanes == 1 and function.n_instructions() > _LONGEST_INLINE:
+        _call_apart(function, inputs, outputs)
+    else:
+        lower(function, [inputs], outputs, in_place=True)
     for view, number in filled:
         packed.fill(view, number)
+
+
+def _call_apart(function: ca.Function, inputs: list[View], outputs: list[list[View]]) -> None:
+    """As a function of a few pointers, from each of which its entries are within reach."""
+    reach = _REACH // target().real.itemsize
+    addresses = sorted({place.address for group in (inputs, *outputs) for place in group})
+    pointers: list[View] = []
+    relative = {}
+    for base, offset in addresses:
+        if not pointers or pointers[-1].base != base or offset > pointers[-1].offset + reach:
+            pointers.append(View((), (), offset, base))
+        relative[base, offset] = len(pointers) - 1, offset - pointers[-1].offset
+    groups = tuple(tuple(relative[place.address] for place in g) for g in (inputs, *outputs))
+    bases = [pointer.base for pointer in pointers]
+    origins = tuple(bases.index(base) for base in bases)
+    shared("assign", _assign_apart, pointers, (function.serialize(), groups, origins))
+
+
+def _assign_apart(*arguments: Any) -> None:
+    *pointers, (serialised, groups, origins) = arguments
+    inputs, *outputs = (
+        [View((1,), (1,), offset, pointers[number].base) for number, offset in group]
+        for group in groups
+    )
+    families = {pointer.base: origin for pointer, origin in zip(pointers, origins, strict=True)}
+    lower(ca.Function.deserialize(serialised), [inputs], outputs, in_place=True, families=families)
 
 
 def at(expression: Any, *bindings: tuple[ca.SX, Any]) -> ca.SX:

@@ -7,10 +7,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from gustline.jit.form import Function, Module, Term
-from gustline.jit.inlining import MEMORY, Formulas
 from gustline.jit.program import Program
 from gustline.jit.pruning import names_read, reached
 
+_LONGEST_FORMULA = 160  # characters
+_ATOM = re.compile(r"\w+(\[[^]]*\])?")
 _SIGNS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "and": "&", "or": "|"}
 _SIGNS |= {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}
 
@@ -75,6 +76,9 @@ def _identifier(prefix: str, name: str) -> str:
 class _Printer:
     """Each lane of a value is a scalar of its own.
 
+    A result that is used once is held back, and written into its use if no other line comes first.
+    The recorded order thus stays, and it is what keeps the values within the registers.
+
     A pointer is kept as an argument and an unsigned count of reals, which may wrap: in C even
     forming a pointer outside its array is undefined.
     """
@@ -86,6 +90,7 @@ class _Printer:
         self._tables = {name: entries for entries, name in module.tables.items()}
         self._real, self._suffix = ("float", "f") if module.target.single else ("double", "")
         self._kinds = {"real": self._real, "index": "ptrdiff_t", "truth": "int"}
+        self._held: dict[str, tuple[str, str]] = {}  # each result's type and formula
         self._written: dict[str, list[bool]] = {}  # whether each function writes each argument
 
     def function(self, name: str, function: Function) -> None:
@@ -94,7 +99,7 @@ class _Printer:
         self._changed: set[str] = set()
         read = Counter(name for instruction in function.body for name in names_read(instruction))
         # Each lane of a broadcast would be a further use.
-        self._formulas = Formulas(read if self._target.lanes == 1 else Counter())
+        self._uses = read if self._target.lanes == 1 else Counter()
         for pointer in function.pointers:
             if pointer not in read:
                 self._line(f"(void){pointer};")
@@ -118,15 +123,17 @@ class _Printer:
         self.lines.append("}\n")
 
     def _line(self, text: str) -> None:
-        self.lines.append("  " * self._depth + text)
+        held = [f"const {kind} {name} = {formula};" for name, (kind, formula) in self._held.items()]
+        self.lines += ["  " * self._depth + line for line in (*held, text)]
+        self._held.clear()
 
-    def _statement(self, text: str, changed: str | None = None) -> None:
-        for line in (*self._formulas.before_changing(changed), text):
-            self._line(line)
+    def _use(self, name: str) -> str:
+        _, text = self._held.pop(name, ("", name))
+        return text if _ATOM.fullmatch(text) else f"({text})"
 
     def _text(self, term: Term, lane: int = 0) -> str:
         if term.name:
-            return self._formulas.use(term.name) if term.lanes == 1 else f"{term.name}_{lane}"
+            return self._use(term.name) if term.lanes == 1 else f"{term.name}_{lane}"
         number = self._target.rounded(term.number) if term.kind == "real" else term.number
         if term.kind != "real":
             text = str(number)
@@ -151,11 +158,12 @@ class _Printer:
                 text = texts[lane]
             else:
                 text = self._expression(operation, texts)
-            reads = MEMORY if operation == "load" else text if operation == "get" else None
-            named = self._kinds[result.kind], self._text(result, lane), text
+            kind, name = self._kinds[result.kind], self._text(result, lane)
             # Compilers warn of comparisons that they can decide, as of an index with itself.
-            for line in self._formulas.define(*named, reads, hold=result.kind != "index"):
-                self._line(line)
+            if self._uses[name] == 1 and len(text) < _LONGEST_FORMULA and result.kind != "index":
+                self._held[name] = kind, text
+            else:
+                self._line(f"const {kind} {name} = {text};")
         if operation == "lane":  # the other lanes may have no use
             self._line(
                 " ".join(f"(void){self._text(operands[0], i)};" for i in range(operands[0].lanes))
@@ -209,33 +217,30 @@ class _Printer:
     def _store(self, pointer: str, offset: int, a: Term) -> None:
         self._changed.add(self._roots[pointer])
         for lane in range(a.lanes):
-            self._statement(
-                f"{self._entry(pointer, offset + lane)} = {self._text(a, lane)};", MEMORY
-            )
+            self._line(f"{self._entry(pointer, offset + lane)} = {self._text(a, lane)};")
 
     def _set(self, variable: Term, a: Term) -> None:
         for lane in range(a.lanes):
-            name = self._text(variable, lane)
-            self._statement(f"{name} = {self._text(a, lane)};", name)
+            self._line(f"{self._text(variable, lane)} = {self._text(a, lane)};")
 
     def _call(self, name: str, *addresses: tuple[str, int]) -> None:
         for (pointer, _), written in zip(addresses, self._written[name], strict=True):
             if written:
                 self._changed.add(self._roots[pointer])
         arguments = ", ".join(f"&{self._entry(*address)}" for address in addresses)
-        self._statement(f"{_identifier(self._prefix, name)}({arguments});")
+        self._line(f"{_identifier(self._prefix, name)}({arguments});")
 
     def _loop(self, passes: Term, count: Term) -> None:
-        self._statement(f"ptrdiff_t {passes.name} = 0;")
+        self._line(f"ptrdiff_t {passes.name} = 0;")
         self._line(f"for (; {passes.name} < {self._text(count)}; ++{passes.name}) {{")
         self._depth += 1
 
     def _when(self, condition: Term) -> None:
-        self._statement(f"if ({self._text(condition)}) {{")
+        self._line(f"if ({self._text(condition)}) {{")
         self._depth += 1
 
     def _leave_if(self, condition: Term) -> None:
-        self._statement(f"if ({self._text(condition)}) break;")
+        self._line(f"if ({self._text(condition)}) break;")
 
     def _end(self) -> None:
         self._depth -= 1

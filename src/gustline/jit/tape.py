@@ -1,5 +1,7 @@
 """Calls to CasADi functions, whose instruction tapes are lowered to the recorded form."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 import casadi as ca
@@ -68,9 +70,19 @@ def lower(
     *,
     lanes: int = 1,
     in_place: bool = False,
+    families: Mapping[str, int] | None = None,
 ) -> None:
-    """Emit the function's tape, on the places of its nonzeros. `in_place` lets them overlap."""
-    postponed: list[tuple[View, Value]] = []
+    """Emit the function's tape, on the places of its nonzeros.
+
+    `in_place` lets them overlap. Places on different pointers may then be the same, unless
+    `families` gives those pointers one number.
+    """
+    tape = [
+        (function.instruction_id(i), function.instruction_input(i), function.instruction_output(i))
+        for i in range(function.n_instructions())
+    ]
+    free_from = _free_from(tape, inputs, outputs, families or {}) if in_place else {}
+    postponed: defaultdict[int, list[tuple[View, Value]]] = defaultdict(list)
     # An input is read again at each use: that is cheaper than spilling a register to hold it.
     work: dict[int, Result | View] = {}
 
@@ -83,17 +95,12 @@ def lower(
             work[slot] = value
         return value
 
-    for step in range(function.n_instructions()):
-        opcode = function.instruction_id(step)
-        sources, targets = function.instruction_input(step), function.instruction_output(step)
+    for step, (opcode, sources, targets) in enumerate(tape):
         if opcode == ca.OP_INPUT:
             work[targets[0]] = inputs[sources[0]][sources[1]]
         elif opcode == ca.OP_OUTPUT:
             place, value = outputs[targets[0]][targets[1]], number(read(sources[0]))
-            if in_place:
-                postponed.append((place, value))
-            else:
-                place.store(value)
+            postponed[max(step, free_from.get(place.address, 0))].append((place, value))
         elif opcode == ca.OP_CONST:
             work[targets[0]] = constant(function.instruction_constant(step), lanes=lanes)
         elif opcode in OPERATIONS:
@@ -103,5 +110,35 @@ def lower(
         else:
             names = [n for n in dir(ca) if n.startswith("OP_") and getattr(ca, n) == opcode]
             raise ValueError(f"CasADi's {names[0]} cannot be compiled; write the model without it")
-    for place, value in postponed:
-        place.store(value)
+        for place, value in postponed.pop(step, ()):
+            place.store(value)
+
+
+def _free_from(
+    tape: list[tuple[int, list[int], list[int]]],
+    inputs: list[list[View]],
+    outputs: list[list[View]],
+    families: Mapping[str, int],
+) -> dict[tuple[str, int], int]:
+    """For each output's address, the last step that may read it. Until then a register waits."""
+    held: dict[int, View] = {}
+    last: dict[tuple[str, int], int] = {}
+    last_of_family: dict[object, int] = {}
+    for step, (opcode, sources, targets) in enumerate(tape):
+        if opcode == ca.OP_INPUT:
+            held[targets[0]] = inputs[sources[0]][sources[1]]
+            continue
+        for place in (held[slot] for slot in sources if slot in held):
+            last[place.address] = last_of_family[families.get(place.base, place.base)] = step
+        if opcode != ca.OP_OUTPUT:
+            held.pop(targets[0], None)
+    written = [place for group in outputs for place in group]
+    if len({families.get(place.base, place.base) for place in written}) > 1:
+        return {place.address: len(tape) - 1 for place in written}  # they keep their order
+
+    def free(place: View) -> int:
+        own = families.get(place.base, place.base)
+        others = (step for family, step in last_of_family.items() if family != own)
+        return max([last.get(place.address, 0), *others])
+
+    return {place.address: free(place) for place in written}
