@@ -21,6 +21,7 @@ def record(program):
         update = Update(program, kalman, PATTERN[:READINGS])
     F, noise = program.array("F", MOVING, SIZE), program.array("noise", MOVING)
     number = program.array("number")
+    program.arrays["update.H"] = update.H  # a small target's scratch has no names
 
     @program.procedure
     def predict():
@@ -60,9 +61,10 @@ def record(program):
         kalman.add_precision(20, number[()], about=0.3)
 
 
-@pytest.fixture
-def filter_():
-    routine, random = jit.Routine(jit.compiled(record)), np.random.default_rng(1)
+@pytest.fixture(params=[1, 4, 8])
+def filter_(request):
+    routine = jit.Routine(jit.compiled(record, target=jit.Target(lanes=request.param)))
+    random = np.random.default_rng(1)
     root = random.normal(size=(SIZE, 2 * SIZE))
     routine["covariance"][:], routine["mean"][:] = root @ root.T / SIZE, random.normal(size=SIZE)
     routine["F"][:] = random.normal(size=PATTERN.shape) * PATTERN
@@ -131,7 +133,7 @@ def test_inherit(filter_):
 def test_shear(filter_):
     routine, mean, P = filter_
     T = np.eye(SIZE)
-    T[10:13] += routine["F"][:3]
+    T[10:13, 10:] += routine["F"][:3, 10:]
     check(routine, "shear", mean, T @ P @ T.T)
 
 

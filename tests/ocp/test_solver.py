@@ -3,8 +3,10 @@ import dataclasses
 import casadi as ca
 import numpy as np
 import pytest
+from scipy.optimize import lsq_linear
 
-from gustline import Vehicle
+from gustline import Vehicle, jit
+from gustline.jit import machine
 from gustline.ocp import Problem, Solver, growing_grid, qp
 from gustline.ocp import solver as solver_module
 from gustline.vehicle import dynamics
@@ -151,11 +153,11 @@ def test_the_compiled_recursion_matches_a_plain_one(problem):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_interior_point_method_agrees_with_the_active_set(problem, seed, monkeypatch):
-    guessing, _ = random_instance(problem, seed, distance=3.0, speed_limit=0.2)
+    guessing, _ = random_instance(problem, seed, distance=3.0, speed_limit=0.05)
     assert guessing.iterate()
     monkeypatch.setattr(qp, "_GUESSES", 1)
     monkeypatch.setattr(solver_module, "_record", lambda *a, record=RECORD: record(*a))
-    central, _ = random_instance(problem, seed, distance=3.0, speed_limit=0.2)
+    central, _ = random_instance(problem, seed, distance=3.0, speed_limit=0.05)
     assert central.iterate()
     assert central._routine["multipliers"].any()
     np.testing.assert_allclose(central.inputs, guessing.inputs, atol=1e-6)
@@ -166,11 +168,43 @@ def test_pivoting_finds_any_set_of_bounds_at_once(problem, seed):
     solver, _ = random_instance(problem, seed, distance=5.0)
     assert solver.iterate()
     assert solver._routine["active"].sum() >= 6
-    assert solver._routine["solves"] <= qp._GUESSES_BEFORE_PIVOTING + 2
+    assert solver._routine["solves"] == 1
+
+
+@pytest.mark.parametrize("lanes", [1, 4, 8])
+def test_pivoting_gives_the_optimum_of_a_bounded_least_squares_solver(problem, lanes, monkeypatch):
+    monkeypatch.setattr(machine, "host", lambda: jit.Target(lanes=lanes))
+    for seed in range(12):
+        solver, _ = random_instance(problem, seed, distance=0.5 * seed)
+        guess, (root, free) = solver.inputs.ravel().copy(), condensed(problem, solver)
+        assert solver.iterate() and solver._routine["solves"] == 1
+        bounds = 0.1 - guess, 0.55 - guess
+        expected = lsq_linear(root, root @ free, bounds, method="bvls", tol=1e-14).x
+        np.testing.assert_allclose(solver.inputs.ravel() - guess, expected, atol=1e-8)
+
+
+def condensed(problem, solver):
+    """The root of the Hessian in the inputs alone, and their free step, from CasADi's slopes."""
+    moves, step = ca.SX.sym("moves", 4, NODES), rk4_step(problem)
+    change, errors = solver.initial_state - solver.states[0], []
+    z, h = ca.SX.sym("z", 17), ca.SX.sym("h")
+    reached = step(z[:13], z[13:], solver.parameters, h)
+    line = ca.Function("line", [z, h], [reached, ca.jacobian(reached, z)])
+    for k in range(NODES + 1):
+        point = np.r_[solver.states[k], solver.inputs[k % NODES]]
+        moved = ca.vertcat(change, moves[:, k % NODES])
+        errors.append(np.sqrt(solver.weights[k]) * (point + moved - solver.reference[k]))
+        if k < NODES:
+            value, slope = line(point, solver.intervals[k])
+            change = value - solver.states[k + 1] + slope @ moved
+    errors = ca.vertcat(*errors)
+    model = ca.Function("model", [moves], [errors, ca.jacobian(errors, moves)])
+    offset, root = (part.full() for part in model(0))
+    return root, np.linalg.lstsq(root, -offset.ravel())[0]
 
 
 def test_a_failed_iteration_says_so_and_keeps_the_guess(problem):
-    solver, _ = random_instance(problem, 2, distance=2.0, budget=1)
+    solver, _ = random_instance(problem, 2, distance=2.0, speed_limit=0.2, budget=1)
     guess = solver.states.copy()
     assert not solver.iterate()
     solver, _ = random_instance(problem, 2, distance=2.0)

@@ -59,7 +59,7 @@ class Controller:
         parameters: The first value of each number, vector or matrix in their `node.parameters`.
     """
 
-    _target = jit.Target()  # a subclass may fly what is exported, such as single precision
+    _target: jit.Target | None = None  # a subclass may fly what is exported, not the host's code
 
     def __init__(
         self,

@@ -16,6 +16,7 @@ from gustline.jit.records import Record, field, flag
 from gustline.jit.routine import Routine, cells, compile_function, compiled
 from gustline.jit.tape import call, call_each
 from gustline.jit.values import Value, ceil, index, lookup, maximum, minimum, select, sqrt
+from gustline.jit.vectors import accumulate, clear, combine, largest
 from gustline.jit.workspace import Workspace
 
 __all__ = [
@@ -27,6 +28,7 @@ __all__ = [
     "Variable",
     "View",
     "Workspace",
+    "accumulate",
     "add",
     "assign",
     "at",
@@ -36,6 +38,8 @@ __all__ = [
     "call_each",
     "ceil",
     "cells",
+    "clear",
+    "combine",
     "compile_function",
     "compiled",
     "copy",
@@ -44,6 +48,7 @@ __all__ = [
     "index",
     "inverse_cholesky",
     "jacobian",
+    "largest",
     "leave_if",
     "lookup",
     "loop",

@@ -1,5 +1,6 @@
 """Dense linear algebra, unrolled for the shapes at hand."""
 
+import math
 import operator
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, reduce
@@ -14,10 +15,10 @@ from gustline.jit.arrays import View
 from gustline.jit.flow import Variable, loop
 from gustline.jit.tape import call
 from gustline.jit.values import Operand, Value, constant
+from gustline.jit.vectors import fold, transpose
 
-# Of AVX2's 16 vector registers, these hold sums, and the rest hold factors.
+# Of AVX2's 16 vector registers, these hold sums, and the rest hold factors. AVX-512 has 32.
 _ACCUMULATORS = 12
-_LANES = form.HOST.lanes
 _LONGEST_UNROLLED_SUM = 4
 _LARGEST_UNROLLED_FACTOR = 6  # rows, on a target of one lane
 
@@ -27,7 +28,8 @@ def _is_packed() -> bool:
 
 
 def _chunks(length: int) -> list[slice]:
-    return [slice(start, min(start + _LANES, length)) for start in range(0, length, _LANES)]
+    lanes = form.target().lanes
+    return [slice(start, min(start + lanes, length)) for start in range(0, length, lanes)]
 
 
 def _bands(size: int, *matrices: View) -> Iterator[list[View]]:
@@ -48,6 +50,8 @@ def copy(target: View, source: View) -> None:
     elif len(target.shape) == 1:
         for chunk in _chunks(len(target)):
             target[chunk].store(source[chunk].load())
+    elif source.strides[0] == 1 == target.strides[1] and min(target.shape) >= 4:
+        transpose(target, source.T)
     else:
         for row in loop(len(target)):
             copy(target[row], source[row])
@@ -98,8 +102,11 @@ def matmul(
     vectors = len(_chunks(target.shape[1]))
     tile_vectors = 2 if vectors == 4 else min(vectors, 3)
     start = target if plus is None else plus
-    for out, columns, first in _bands(tile_vectors * _LANES, target.T, right.T, start.T):
-        height = _ACCUMULATORS // max(2, len(_chunks(len(out))))
+    lanes = form.target().lanes
+    sums = _ACCUMULATORS * (2 if lanes == 8 else 1)
+    for out, columns, first in _bands(tile_vectors * lanes, target.T, right.T, start.T):
+        tallest = sums // max(2, len(_chunks(len(out))))
+        height = math.ceil(len(left) / math.ceil(len(left) / tallest))
         matrices = out.T, left, first.T
         tiles: Iterable[Sequence[Any]] = ((*band, None) for band in _bands(height, *matrices))
         if nonzero is not None:
@@ -152,11 +159,9 @@ def matvec(target: View, matrix: View, vector: View, *, sign: int = 1) -> None:
     factors = [vector[chunk].load() for chunk in chunks]
     for row in loop(len(target)):
         terms = [matrix[row, c].load() * factor for c, factor in zip(chunks, factors, strict=True)]
-        full = [term for term in terms if term.lanes == _LANES]
+        full = [term for term in terms if term.lanes == form.target().lanes]
         parts = ([reduce(operator.add, full)] if full else []) + terms[len(full) :]
-        total = reduce(
-            operator.add, (part.lane(lane) for part in parts for lane in range(part.lanes))
-        )
+        total = reduce(operator.add, (fold(operator.add, part) for part in parts))
         target[row] = total if sign > 0 else -total
 
 

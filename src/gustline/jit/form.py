@@ -50,16 +50,16 @@ class Target:
 
     Args:
         single: Whether reals have single precision, and not double.
-        lanes: 4 for a processor with vector instructions, where arrays are padded and products
-            unrolled. 1 for a small one, where arrays are packed and loops stay loops.
+        lanes: 4 or 8 for a processor with vector instructions, where arrays are padded and
+            products unrolled. 1 for a small one, where arrays are packed and loops stay loops.
     """
 
     single: bool = False
     lanes: int = 4
 
     def __post_init__(self) -> None:
-        if self.lanes not in (1, 4):
-            raise ValueError(f"a target has 1 or 4 lanes, not {self.lanes!r}")
+        if self.lanes not in (1, 4, 8):
+            raise ValueError(f"a target has 1, 4 or 8 lanes, not {self.lanes!r}")
 
     @property
     def real(self) -> np.dtype[Any]:
@@ -77,9 +77,6 @@ class Target:
             return number
         least, most = _SINGLE_RANGE
         return math.copysign(float(np.float32(min(max(abs(number), least), most))), number)
-
-
-HOST = Target()
 
 
 @dataclass(slots=True, eq=False)

@@ -9,10 +9,16 @@ import llvmlite
 import llvmlite.binding as llvm
 
 from gustline.jit import store
+from gustline.jit.form import Target
 
 _NOTICEABLE_SOURCE_BYTES = 200_000
 _loading = threading.Lock()
 _engines: dict[str, llvm.ExecutionEngine] = {}
+
+
+def host() -> Target:
+    """AVX-512 is used from Ice Lake and Zen 4 on. Earlier processors slow their clocks for it."""
+    return Target(lanes=8 if "+avx512vbmi2" in _processor()[1] else 4)
 
 
 def code_key(*identity: str) -> str:

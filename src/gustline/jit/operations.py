@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 import casadi as ca
 
-from gustline.jit.form import HOST, target
+from gustline.jit.form import target
 from gustline.jit.values import Value, compute, library, maximum, minimum, select
 
 # Adding this rounds a real to a whole number, which then stands in the lowest bits.
@@ -18,7 +18,7 @@ _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 
 def _exp(x: Value) -> Value:
     """eˣ = 2ⁿ eʳ with |r| ≤ ½ ln 2, inline, because the C library takes one lane at a time."""
-    if target() != HOST:
+    if target().single or target().lanes == 1:
         return library("exp", x)
     clamped = minimum(maximum(x, -709.0), 710.0)
     shifted = clamped * (1 / math.log(2)) + _ROUNDER

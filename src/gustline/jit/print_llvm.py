@@ -50,6 +50,7 @@ class _Printer:
             for op, r, _ in function.body
             if r is not None and op == "loop"
         ]
+        self._lanes: dict[str, tuple[Term, int]] = {}  # where each extracted scalar came from
         self._pointer, self._block_began = function.pointers[0], len(lines)
         for operation, result, operands in function.body:
             if operation in _BINARY:
@@ -134,10 +135,18 @@ class _Printer:
     def _to_real(self, _: Term, a: Term) -> str:
         return f"sitofp {self._typed(a)} to {self._real}"
 
-    def _lane(self, _: Term, a: Term, lane: int) -> str:
+    def _lane(self, result: Term, a: Term, lane: int) -> str:
+        if result.lanes == 1:
+            self._lanes[result.name] = a, lane
         return f"extractelement {self._typed(a)}, i32 {lane}"
 
     def _gather(self, result: Term, *scalars: Term) -> str:
+        origins = [self._lanes[s.name] for s in scalars if s.name in self._lanes]
+        vectors = list(dict.fromkeys(vector for vector, _ in origins))
+        if len(origins) == result.lanes and [v.lanes for v in vectors] == [result.lanes] * 2:
+            picks = (f"i32 {vectors.index(v) * result.lanes + lane}" for v, lane in origins)
+            mask = f"<{result.lanes} x i32> <{', '.join(picks)}>"
+            return f"shufflevector {', '.join(map(self._typed, vectors))}, {mask}"
         text = ""
         for lane, scalar in enumerate(scalars):
             so_far = self._temporary(text) if text else "poison"

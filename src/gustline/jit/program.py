@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from gustline.jit.arrays import View
-from gustline.jit.form import HOST, MEMORY, Module, Target, define, emit
+from gustline.jit.form import MEMORY, Module, Target, define, emit
 from gustline.jit.records import Record
 
 CACHE_LINE = 8  # reals
@@ -25,8 +25,8 @@ def _strides(shape: tuple[int, ...] | list[int]) -> list[int]:
 class Program:
     """Code that is being recorded."""
 
-    def __init__(self, target: Target = HOST) -> None:
-        self.target = target
+    def __init__(self, target: Target | None = None) -> None:
+        target = self.target = target or Target()
         self.arrays: dict[str, View] = {}
         self.sizes: dict[str, int] = {}
         """The lengths that the fields of records name."""

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from gustline.jit import machine, store
 from gustline.jit.algebra import copy
 from gustline.jit.arrays import View
-from gustline.jit.form import HOST, Target
+from gustline.jit.form import Target
 from gustline.jit.identity import identity
 from gustline.jit.print_llvm import llvm_source
 from gustline.jit.program import CACHE_LINE, AnyRecord, Program
@@ -70,11 +70,15 @@ class Compiled:
 _loaded: dict[str, Compiled] = {}
 
 
-def compiled(record: Callable[..., None], *arguments: object, target: Target = HOST) -> Compiled:
+def compiled(
+    record: Callable[..., None], *arguments: object, target: Target | None = None
+) -> Compiled:
     """The code that `record(program, *arguments)` writes into a program for the target.
 
-    Recording takes longer than loading, so it is skipped where the same was recorded before.
+    That is by default this processor, in double precision. Recording takes longer than loading,
+    so it is skipped where the same was recorded before.
     """
+    target = target or machine.host()
     compiler = Program, llvm_source, Layout.__struct_fields__
     key = machine.code_key(identity(*compiler, target, record, arguments))
     if key not in _loaded:
@@ -174,7 +178,7 @@ def cells(vector: NDArray[np.float64]) -> Any:
     return vector.data
 
 
-def compile_function(function: ca.Function, target: Target = HOST) -> Routine:
+def compile_function(function: ca.Function, target: Target | None = None) -> Routine:
     """Compile an SX function. An output named `next_x` is written back into the input `x`."""
     return Routine(compiled(_record_function, _serialised(function), target=target))
 

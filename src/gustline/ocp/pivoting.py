@@ -1,97 +1,134 @@
-"""Which bounds are active, by Goldfarb and Idnani's dual method on a small dense tableau.
+"""The inputs' bounds, by Goldfarb and Idnani's dual method on the factors of one Riccati solve.
 
-With multipliers μ, the inputs move from their free optimum by y = S μ. A pivot makes one input's
-value the cause and its multiplier the effect, or the reverse, and costs far less than a recursion.
+With multipliers μ, the inputs move from their free optimum by T Tᵀ μ. A pivot makes one input's
+move the cause and its −μ the effect, or the reverse, and so adds one term w v vᵀ to that matrix.
+The sum is never formed: a pivot needs only one column of it.
 """
+
+import casadi as ca
 
 from gustline import jit
 from gustline.ocp.riccati import Riccati
 
-MOST_INPUTS = 128  # over the whole horizon; the tableau's cost grows with the cube of their count
-_PIVOTS_PER_INPUT = 5
+MOST_INPUTS = 128  # over the whole horizon; the cost grows with the cube of their count
+_PIVOTS_PER_INPUT = 2
 _NEGLIGIBLE = 1e-10
+_TINY = 1e-30
+
+
+def _elementwise() -> tuple[ca.Function, ca.Function]:
+    names = "effect", "low", "high", "side", "diagonal", "rate", "push"
+    effect, low, high, side, diagonal, rate, push = map(ca.SX.sym, names)
+    excess = ca.fmax(effect - high, low - effect)
+    out = (side == 0) * (excess > _NEGLIGIBLE)
+    cost = ca.if_else(out, excess**2 / ca.fmax(diagonal, _TINY), 0)
+    steepness = -side * rate * push / ca.fmax(side * effect, _TINY)
+    return (
+        ca.Function("cost_of_returning", [effect, low, high, side, diagonal], [cost]),
+        ca.Function("steepness", [effect, side, rate, push], [steepness]),
+    )
 
 
 class Pivoting:
     def __init__(self, program: jit.Program, riccati: Riccati) -> None:
         self._riccati, self._nodes, self._nu = riccati, len(riccati.G), riccati.nu
-        size = self._nodes * self._nu
-        self._response = program.array("response", len(riccati.z.T), size)
-        self._next = program.array("next_response", len(riccati.z.T), size)
-        self._T, self._Tt, self._A = (
-            program.array(name, size, size) for name in ("spread", "spread_transposed", "tableau")
+        size, band = self._nodes * self._nu, max(8, 2 * program.target.lanes)
+        self._spread = -(-size // band) * band
+        count = self._spread + _PIVOTS_PER_INPUT * size
+        self._responses = [
+            program.array(name, len(riccati.z.T), band) for name in ("response", "next_response")
+        ]
+        self._terms, self._weights = program.array("terms", count, size), program.array("w", count)
+        """Each v and its w: the columns of T, the last first, and then the pivots."""
+        self._low, self._high, self._side, self._effects, self._diagonal, self._scores = (
+            program.array(f"pivoting_{name}", size)
+            for name in ("low", "high", "side", "effects", "diagonal", "scores")
         )
-        self._low, self._high, self._side, self._y = (
-            program.array(f"pivoting_{name}", size) for name in ("low", "high", "side", "effects")
-        )
-        """`side` is 1 at the upper bound, −1 at the lower. There y holds μ, which opposes it."""
-        self._factors = program.array("pivot_factors", 2, size)
+        """`side` is 1 at the upper bound, −1 at the lower, and there the effect has that sign."""
+        self._push = program.array("pivoting_push")
+        self._cost, self._steepness = _elementwise()
 
-    def find(self, excess: jit.View, active: jit.View) -> None:
-        """After a solve with free inputs, from each bound's `excess`. Upper bounds come first."""
-        nu = self._nu
-        self._riccati.spread(self._T, self._response, self._next)
-        jit.copy(self._Tt, self._T.T)
-        jit.matmul(self._A, self._T, self._Tt)
+    def keep_within(self, excess: jit.View, active: jit.View) -> jit.Value:
+        """Mend a solution with free inputs, from each bound's `excess`, and say if that ended.
+
+        Upper bounds come first. If it did not end, `active` is still a good guess.
+        """
+        nu, riccati, T = self._nu, self._riccati, self._terms[: self._spread]
+        riccati.spread(T, *self._responses)
+        for vector in (self._effects, self._side, self._diagonal):
+            jit.clear(vector)
+        for row in jit.loop(len(T)):
+            self._weights[row] = 1.0
+            jit.accumulate(self._diagonal, 1.0, T[row], T[row])
         for k in jit.loop(self._nodes):
-            for j in range(nu):
+            for j in jit.loop(nu):
+                self._high[k * nu + j], self._low[k * nu + j] = -excess[k, j], excess[k, nu + j]
+        ended = self._satisfy_bounds()
+        for k in jit.loop(self._nodes):
+            for j in jit.loop(nu):
                 i = k * nu + j
-                self._high[i], self._low[i] = -excess[k, j], excess[k, nu + j]
-                self._y[i] = self._side[i] = 0.0
-        self._satisfy_bounds()
-        for k in jit.loop(self._nodes):
-            for j in range(nu):
-                side = self._side[k * nu + j]
+                side = self._side[i]
                 active[k, j], active[k, nu + j] = jit.maximum(side, 0.0), jit.maximum(-side, 0.0)
+                riccati.z[k, j] += jit.select(side.equals(0), self._effects[i], self._bound(i))
+            riccati.advance(k)
+        return ended
 
-    def _satisfy_bounds(self) -> None:
-        A, y, side = self._A, self._y, self._side
+    def _bound(self, i: jit.Value) -> jit.Value:
+        return jit.select(self._side[i] > 0, self._high[i], self._low[i])
+
+    def _satisfy_bounds(self) -> jit.Value:
+        effects, side, scores = self._effects, self._side, self._scores
         entering, pull = jit.Variable(jit.index(-1)), jit.Variable(0.0)
-        for _ in jit.loop(_PIVOTS_PER_INPUT * len(y)):
+        ended = jit.Variable(entering.value > 0)
+        for pivots in jit.loop(len(self._terms) - self._spread):
             with jit.when(entering.value < 0):
-                entering.value, pull.value = self._most_violated(), 0.0
-            i = entering.value
-            jit.leave_if(i < 0)
-            above = y[i] > self._high[i]
-            push = (jit.select(above, self._high[i], self._low[i]) - y[i]) / A[i, i]
+                # The free input that would cost the most to bring within its bounds.
+                state = effects, self._low, self._high, side, self._diagonal
+                jit.call_each(self._cost, *state, scores)
+                cost, entering.value = jit.largest(scores)
+                ended.value, pull.value = cost <= 0, 0.0
+            jit.leave_if(ended.value)
+            i, term = entering.value, self._spread + pivots
+            rates = self._column(i, term)
+            jit.leave_if(~(rates[i] > 0))  # rounding has spoilt the terms
+            above = effects[i] > self._high[i]
+            self._push[()] = (jit.select(above, self._high[i], self._low[i]) - effects[i]) / rates[
+                i
+            ]
 
             # Go only as far as every active bound still pulls, and free the first that does not.
-            share, pivot = jit.Variable(1.0), jit.Variable(i)
-            for j in jit.loop(len(y)):
-                room, rate = jit.maximum(-side[j] * y[j], 0.0), side[j] * A[j, i] * push
-                with jit.when(rate * share.value > room):
-                    share.value, pivot.value = room / rate, j
-            push *= share.value
-            pull.value += push
-            for j in jit.loop(len(y)):
-                y[j] += A[j, i] * push
+            jit.call_each(self._steepness, effects, side, rates, self._push.shared, scores)
+            steepest, blocking = jit.largest(scores)
+            push, blocked = self._push[()] / jit.maximum(steepest, 1.0), steepest > 1
+            pull.value -= push
+            jit.accumulate(effects, push, rates)
+            with jit.when(blocked):
+                self._column(blocking, term)
 
-            j = pivot.value
-            enters, bound = j.equals(i), jit.select(side[j] > 0, self._high[j], self._low[j])
-            y[j] = jit.select(enters, pull.value, bound)
-            side[j] = jit.select(enters, jit.select(above, 1.0, -1.0), 0.0)
-            entering.value = jit.select(enters, -1, i)
-            self._pivot(j)
+            j = jit.select(blocked, blocking, i)
+            effects[j] = jit.select(blocked, self._bound(j), pull.value)
+            side[j] = jit.select(blocked, 0.0, jit.select(above, 1.0, -1.0))
+            entering.value = jit.select(blocked, i, -1)
+            self._pivot(j, term, jit.select(blocked, 1.0, -1.0))
+        return ended.value
 
-    def _most_violated(self) -> jit.Value:
-        """The free input that would cost the most to bring within its bounds; −1 if none is out."""
-        worst, found = jit.Variable(0.0), jit.Variable(jit.index(-1))
-        for i in jit.loop(len(self._y)):
-            excess = jit.maximum(self._y[i] - self._high[i], self._low[i] - self._y[i])
-            with jit.when(self._side[i].equals(0) & (excess > _NEGLIGIBLE)):
-                cost = excess * excess / self._A[i, i]
-                found.value = jit.select(cost > worst.value, i, found.value)
-                worst.value = jit.maximum(worst.value, cost)
-        return found.value
+    def _earlier(self, i: jit.Value, term: jit.Value) -> tuple[jit.Value, jit.Value]:
+        """The first and the count of the terms before this one that can move input i."""
+        first = self._spread - (i / self._nu + 1) * self._nu
+        return first, term - first
 
-    def _pivot(self, j: jit.Value) -> None:
-        A, (column, row) = self._A, (self._factors[0], self._factors[1])
-        reciprocal = 1 / A[j, j]
-        jit.copy(column, A[:, j])
-        jit.copy(row, A[j])
-        jit.scale(row, -reciprocal)
-        jit.matmul(A, self._factors[:1].T, self._factors[1:], plus=A)
-        jit.scale(column, reciprocal)
-        jit.copy(A[:, j], column)
-        jit.copy(A[j], row)
-        A[j, j] = reciprocal
+    def _column(self, i: jit.Value, term: jit.Value) -> jit.View:
+        """Column i of the sum so far, which is written where this term is to be."""
+        first, count = self._earlier(i, term)
+        terms, weights = (each.window(first, len(each)) for each in (self._terms, self._weights))
+        jit.combine(self._terms[term], terms, count, lambda row: weights[row] * terms[row, i])
+        return self._terms[term]
+
+    def _pivot(self, j: jit.Value, term: jit.Value, sign: jit.Value) -> None:
+        """From column j, the term that stands in for all that the others held of input j."""
+        v, (first, count) = self._terms[term], self._earlier(j, term)
+        weight = self._weights[term] = -1 / v[j]
+        jit.accumulate(self._diagonal, weight, v, v)
+        self._diagonal[j], v[j] = weight, sign
+        for row in jit.loop(count):
+            self._terms[first + row, j] = 0.0

@@ -3,10 +3,10 @@
 Every inequality is c z − ε λ + s = 0 with λ, s ≥ 0 and λ s = 0. A soft one has ε = 1/ρ, and a
 bound an ε too small to matter. Each solve adds ½ D (c z + shift)² to the cost, row by row.
 
-The last step's active set is nearly always right, and then one solve gives the exact answer.
-Mending the guess from each answer is quick too, but nothing promises that it ends. So after a few
-guesses a small problem's bounds are found by pivoting, and at last an interior-point method takes
-over, whose count of solves hardly depends on the problem.
+A small problem is solved with free inputs, and pivoting on that solve then gives the exact bounds.
+For the other rows the last step's active set is nearly always right, and then that is the answer.
+Mending the guess from each answer is quick too, but nothing promises that it ends. So at last an
+interior-point method takes over, whose count of solves hardly depends on the problem.
 """
 
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from gustline.ocp.pivoting import MOST_INPUTS, Pivoting
 from gustline.ocp.quadratic import QuadraticModel
 from gustline.ocp.riccati import Riccati
 
-_GUESSES, _GUESSES_BEFORE_PIVOTING = 12, 2
+_GUESSES, _GUESSES_BEFORE_PIVOTING_AGAIN = 13, 3
 # Stiffer, and a small multiplier's sign would be lost in the rounding of its row's value.
 _BOUND_STIFFNESS = 1e10
 _FIRST_GAP = 1.0
@@ -56,18 +56,22 @@ class QuadraticProgram:
         self._pivoting = Pivoting(program, riccati) if is_small else None
 
         @program.procedure
+        def evaluate_rows() -> None:
+            for kept in model.rows():
+                values = self._values[:, : kept.sparsity.size1()]
+                jit.call_each(_evaluate(kept.sparsity), kept.nonzeros, riccati.z, values)
+
+        @program.procedure
         def solve_penalised() -> None:
             for kept in model.rows():
                 D, shift = (each[:, : kept.sparsity.size1()] for each in (self._D, self._shift))
                 penalise = self._penalise(kept.sparsity)
                 jit.call_each(penalise, model.cost, kept.nonzeros, D, shift, riccati.H)
             riccati.solve()
-            for kept in model.rows():
-                values = self._values[:, : kept.sparsity.size1()]
-                jit.call_each(_evaluate(kept.sparsity), kept.nonzeros, riccati.z, values)
+            evaluate_rows()
             self.solves[()] += 1
 
-        self._solve_penalised = solve_penalised
+        self._solve_penalised, self._evaluate_rows = solve_penalised, evaluate_rows
 
     def _penalise(self, sparsity: ca.Sparsity) -> ca.Function:
         model = self._model
@@ -80,10 +84,11 @@ class QuadraticProgram:
         H[-1, -1] = 0  # a constant, which would only overflow
         return ca.Function("penalise", [cost, rows, D, shift], [ca.triu2symm(H)])
 
-    def _each_row(self) -> Iterator[tuple[_Index, jit.Value]]:
-        """Yield the index of every inequality, and the stiffness 1/ε of its row."""
+    def _each_row(self, first: jit.Value | int = 0) -> Iterator[tuple[_Index, jit.Value]]:
+        """From row `first` on, yield each inequality's index, and its row's stiffness 1/ε."""
         nodes, rows = self._shape
-        for row in jit.loop(self._model.row_count):
+        for later in jit.loop(self._model.row_count.as_index() - first):
+            row = first + later
             stiffness = jit.Variable(_BOUND_STIFFNESS)
             if rows > self._bounds:
                 with jit.when(row >= self._bounds):
@@ -94,10 +99,7 @@ class QuadraticProgram:
     def solve(self) -> None:
         self.solves[()] = self.solved[()] = 0.0
         for guess in jit.loop(_GUESSES):
-            if self._pivoting:
-                with jit.when(guess.equals(_GUESSES_BEFORE_PIVOTING)):
-                    self._find_active_bounds(self._pivoting)
-            self._try_active_set()
+            self._try_active_set(guess.equals(0) | guess.equals(_GUESSES_BEFORE_PIVOTING_AGAIN))
             jit.leave_if(self._finished())
         with jit.when(~self._finished()):
             self._follow_central_path()
@@ -105,18 +107,22 @@ class QuadraticProgram:
     def _finished(self) -> jit.Value:
         return (self.solved[()] > 0) | (self.solves[()] >= self._budget[()])
 
-    def _find_active_bounds(self, pivoting: Pivoting) -> None:
-        """The exact set of bounds, if the guess at the soft constraints is right."""
-        for i, stiffness in self._each_row():
-            self._D[i] = jit.select(i[1] < self._bounds, 0.0, self.active[i] * stiffness)
-        self._solve_penalised()
-        pivoting.find(self._values, self.active)
+    def _try_active_set(self, pivots: jit.Value | None = None) -> None:
+        """Solve with the active rows as equalities, and mend the guess where it is wrong.
 
-    def _try_active_set(self) -> None:
-        """Solve with the active rows as equalities, and mend the guess where it is wrong."""
+        Where it `pivots`, only the soft constraints are guessed.
+        """
+        first, exact = jit.index(0), jit.Variable(jit.index(0).equals(0))
+        if self._pivoting and pivots is not None:
+            first = jit.select(pivots, jit.index(self._bounds), first)
         for i, stiffness in self._each_row():
-            self._D[i], self._shift[i] = self.active[i] * stiffness, 0.0
+            self._D[i] = jit.select(i[1] < first, 0.0, self.active[i] * stiffness)
+            self._shift[i] = 0.0
         self._solve_penalised()
+        if self._pivoting and pivots is not None:
+            with jit.when(pivots), jit.when(self._free_bounds() > 0):
+                exact.value = self._pivoting.keep_within(self._values, self.active)
+                self._evaluate_rows()
 
         # An active row gives way by ε λ, so its value has its multiplier's sign.
         def faults(i: _Index, stiffness: jit.Value) -> tuple[jit.Value, jit.Value]:
@@ -124,23 +130,31 @@ class QuadraticProgram:
             return value * (1 - active), -value * stiffness * active
 
         worst_excess, worst_pull = jit.Variable(0.0), jit.Variable(0.0)
-        for row in self._each_row():
+        for row in self._each_row(first):
             excess, pull = faults(*row)
             worst_excess.value = jit.maximum(worst_excess.value, excess)
             worst_pull.value = jit.maximum(worst_pull.value, pull)
-        right = (worst_excess.value + worst_pull.value).equals(0)
+        right = exact.value & (worst_excess.value + worst_pull.value).equals(0)
         self.solved[()] = jit.select(right, 1.0, 0.0)
         with jit.when(~right):
             # Only faults above a share of the worst are mended. The shares never repeat, as they
             # step by irrational numbers, and so the guesses hardly ever cycle.
             joining = 0.3 + 0.6 * _fraction(0.618034 * self.solves[()])
             leaving = 0.1 + 0.8 * _fraction(0.414214 * self.solves[()])
-            for i, stiffness in self._each_row():
+            for i, stiffness in self._each_row(first):
                 excess, pull = faults(i, stiffness)
                 changes = (excess > joining * worst_excess.value) | (
                     pull > leaving * worst_pull.value
                 )
                 self.active[i] = jit.select(changes, 1 - self.active[i], self.active[i])
+
+    def _free_bounds(self) -> jit.Value:
+        """Make none active, and return the largest excess over any."""
+        worst = jit.Variable(0.0)
+        for row in jit.loop(self._bounds):
+            jit.clear(self.active[:, row])
+            worst.value = jit.maximum(worst.value, jit.largest(self._values[:, row])[0])
+        return worst.value
 
     def _follow_central_path(self) -> None:
         λ, s, D, shift, reach = self._λ, self._s, self._D, self._shift, self._reach

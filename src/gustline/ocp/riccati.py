@@ -35,31 +35,42 @@ class Riccati:
             # M = H + Gᵀ P G, with the sparse factor on the left both times
             jit.matmul(M[:, : len(P)], G[k].T, P, nonzero=self._nonzero.T)
             jit.copy(PG, M[:, : len(P)].T)
-            jit.matmul(M, G[k].T, PG, plus=H[k], nonzero=self._nonzero.T)
+            jit.matmul(M, G[k].T, PG, plus=H[k], nonzero=self._nonzero.T, symmetric=True)
             jit.inverse_cholesky(self._roots[k], M[u, u])  # L Lᵀ = Muu
             jit.matmul(W[k], self._roots[k], M[u, s])  # W = L⁻¹ Mus
             jit.leave_if(k.equals(0))
-            jit.matmul(P, W[k].T, W[k], plus=M[s, s], sign=-1)  # P = Mss − Wᵀ W
+            jit.matmul(P, W[k].T, W[k], plus=M[s, s], sign=-1, symmetric=True)  # P = Mss − Wᵀ W
 
         for k in jit.loop(len(G)):
             jit.matvec(self._w, W[k], z[k, s])
             jit.matvec(z[k, u], self._roots[k].T, self._w, sign=-1)  # δu = −L⁻ᵀ W s
-            jit.matvec(z[k + 1, s], G[k], z[k])
+            self.advance(k)
 
-    def spread(self, T: jit.View, Z: jit.View, scratch: jit.View) -> None:
+    def advance(self, k: jit.Value) -> None:
+        """sₖ₊₁ = Gₖ zₖ."""
+        following = self.z[k + 1, self.nu :]
+        jit.matmul(following.lane.T, self.G[k], self.z[k].lane.T, nonzero=self._nonzero)
+
+    def spread(self, Tt: jit.View, Z: jit.View, scratch: jit.View) -> None:
         """After a solve, write the T for which moving all inputs by T ξ costs ½ ξᵀ ξ more.
 
-        `Z` and `scratch` have a row for each entry of z, and as many columns as T.
+        T's columns go to the rows of `Tt`, the last first. They are found in bands, each from the
+        first node that it moves. `Z` and `scratch` hold one band of z.
         """
-        nu, ns = self.nu, len(self._P)
-        for row in jit.loop(len(Z)):
-            for column in jit.loop(len(T)):
-                Z[row, column] = 0.0
-        for k in jit.loop(len(self.G)):
-            jit.matmul(scratch[:nu], self._W[k], Z[nu:], sign=-1)
-            for j in range(nu):
-                scratch[j, k * nu + j] += 1
-            jit.matmul(Z[:nu], self._roots[k].T, scratch[:nu])  # δu = L⁻ᵀ (ξ − W s)
-            jit.copy(T.window(k * nu, nu), Z[:nu])
-            jit.matmul(scratch[:ns], self.G[k], Z, nonzero=self._nonzero)
-            jit.copy(Z[nu:], scratch[:ns])
+        nu, ns, width = self.nu, len(self._P), Z.shape[1]
+        for band in jit.loop(len(Tt) // width):
+            rows, first = Tt.window(len(Tt) - (band + 1) * width, width), band * width / nu
+            for matrix in (rows, Z):
+                for row in jit.loop(len(matrix)):
+                    jit.clear(matrix[row])
+            for later in jit.loop(len(self.G) - first):
+                k = first + later
+                jit.matmul(scratch[:nu], self._W[k], Z[nu:], sign=-1)
+                for j in jit.loop(nu):
+                    column = (band + 1) * width - 1 - (k * nu + j)
+                    with jit.when((column >= 0) & (column < width)):
+                        scratch[j, column] += 1
+                jit.matmul(Z[:nu], self._roots[k].T, scratch[:nu])  # δu = L⁻ᵀ (ξ − W s)
+                jit.copy(rows.T.window(k * nu, nu).T, Z[:nu].T)
+                jit.matmul(scratch[:ns], self.G[k], Z, nonzero=self._nonzero)
+                jit.copy(Z[nu:], scratch[:ns])

@@ -5,7 +5,6 @@ stages, at half the cost of differentiating the whole step.
 """
 
 import casadi as ca
-import numpy as np
 
 from gustline import jit
 from gustline.ocp.problem import Problem
@@ -56,7 +55,7 @@ def _stage(problem: Problem) -> tuple[ca.Function, ca.Function, ca.Sparsity]:
 
 
 def _chain(problem: Problem, sparsity: ca.Sparsity) -> ca.Function:
-    """From the four stages: ∂xₖ₊₁/∂(u, x), and the state that the step reaches."""
+    """From the four stages: G, which is ∂xₖ₊₁/∂(u, x) and the gap that the step leaves."""
     x, nu = problem.state, problem.input.numel()
     half, whole = ca.SX.sym("half", x.shape), ca.SX.sym("whole", x.shape)
     slopes = [ca.SX.sym("slope", x.shape) for _ in range(4)]
@@ -74,8 +73,10 @@ def _chain(problem: Problem, sparsity: ca.Sparsity) -> ca.Function:
         return ca.diag(whole / 6) @ _direction(problem, k[0] + k[3] + 2 * (k[1] + k[2]), 6 * k[0])
 
     sensitivities = ca.SX.eye(nu + x.numel())[nu:, :] + step(derivatives)
-    arguments = [x, half, whole, *slopes, *nonzeros]
-    return ca.Function("chain", arguments, [sensitivities, x + step(slopes)])
+    following = ca.SX.sym("following", x.shape)
+    gap = ca.densify(x + step(slopes) - following)
+    G = ca.blockcat([[sensitivities, gap], [ca.SX(1, sensitivities.size2()), 1]])
+    return ca.Function("chain", [x, following, half, whole, *slopes, *nonzeros], [G])
 
 
 class Shooting:
@@ -94,12 +95,9 @@ class Shooting:
         self._zero, self._half, self._whole = per_node("zero"), per_node("half"), per_node("whole")
         self._slopes = [per_node(f"slope{stage}") for stage in range(4)]
         self._jacobians = [per_node(f"jacobian{stage}", sparsity.nnz()) for stage in range(4)]
-        self._reached = per_node("reached")
-        self.transitions = program.array("transitions", nodes, nx + 1, nu + nx + 1)
-        self.nonzero = np.ones(self.transitions.shape[1:], dtype=bool)
+        self.transitions = program.array("transitions", nodes, nx + 1, nu + nx + 1, lanes=True)
+        self.nonzero = ca.DM(self._chain.sparsity_out(0), 1).full() > 0
         """Which entries of Gₖ can be other than 0."""
-        self.nonzero[:-1, :-1] = ca.DM(self._chain.sparsity_out(0), 1).full()
-        self.nonzero[-1, :-1] = False
 
     def linearise(self, x: jit.View, u: jit.View, p: jit.View, y: jit.View, h: jit.View) -> None:
         k, J, G = self._slopes, self._jacobians, self.transitions
@@ -111,9 +109,4 @@ class Shooting:
         jit.call_each(self._stage, *point, half, k[0], k[0], k[1], J[1])
         jit.call_each(self._stage, *point, half, k[1], k[0], k[2], J[2])
         jit.call_each(self._stage, *point, whole, k[2], k[0], k[3], J[3])
-        jit.call_each(self._chain, x, half, whole, *k, *J, G[:, :-1, :-1], self._reached)
-        for node in jit.loop(len(G)):
-            gap, reached, following = G[node, :-1, -1], self._reached[node], x[node + 1]
-            for i in range(len(gap)):
-                gap[i] = reached[i] - following[i]
-            G[node, -1, -1] = 1.0
+        jit.call_each(self._chain, x, x[1:], half, whole, *k, *J, G)

@@ -1,14 +1,11 @@
 """The covariance algebra of a Kalman filter, as compiled steps."""
 
-from itertools import pairwise
-
 import casadi as ca
 import numpy as np
 from numpy.typing import NDArray
 
 from gustline import jit
 
-_BAND = 12  # rows
 _ROUNDING = 2.0  # units in the last place of a variance
 
 
@@ -82,13 +79,13 @@ class Kalman:
         jit.assign(*((cell, jit.read(cell) + variance * share) for cell, share in cells))
 
     def shear(self, first: int, M: jit.View) -> None:
-        """Add M times the whole error to the error of the three entries from `first` on."""
+        """Add M times the error from entry `first` on to the error of the first three of those."""
         P, count = self.covariance, len(M)
         MP, MPM = self._moved[:count], self._corner
         rows = P[first : first + count]
-        jit.matmul(MP, M, P)
-        for i in range(count):
-            jit.matvec(MPM[i], M, MP[i])
+        jit.matmul(MP, M[:, first:], P[first:])
+        for row in jit.loop(count):
+            jit.matvec(MPM[row], M[:, first:], MP[row, first:])
         for i in range(count):
             for j in range(i + 1):
                 MP[i, first + j] += MP[j, first + i] + MPM[i, j]
@@ -135,7 +132,8 @@ class Update:
         self.S = program.array("S", rows, rows)
         self.innovation, self.noise = program.array("innovation", rows), program.array("R", rows)
         self._root, self._whitened = program.array("root", rows, rows), program.array("e", 1, rows)
-        self._change = program.array("change", 1, size)
+        self._change, self._explained = (self.workspace.array(n, size) for n in ("change", "lost"))
+        self._left = self.workspace.array("band", rows, 16 if program.target.lanes == 8 else 12)
         self.whitened = self._whitened[0]
         self.project = program.procedure(self._project)
 
@@ -146,45 +144,69 @@ class Update:
 
     def correct(self) -> None:
         """After `project`: L Lᵀ = S + R, W = L⁻¹ H P, mean += Wᵀ L⁻¹ innovation, P −= Wᵀ W."""
-        kalman, S, W, change = self._kalman, self.S, self._W, self._change[0]
+        kalman, S, W, change = self._kalman, self.S, self._W, self._change
         for i in jit.loop(len(S)):
             S[i, i] += self.noise[i]
         jit.inverse_cholesky(self._root, S)
         jit.matmul(W, self._root, self._HP, nonzero=np.tri(len(S), dtype=bool))
         jit.matvec(self.whitened, self._root, self.innovation)
-        jit.matmul(self._change, self._whitened, W)
-        variances = kalman.covariance.diagonal
-        jit.add(kalman.explained, variances)
-        edges = sorted({0, len(change), *(first for first, _ in kalman.holds)})
-        for first, last in pairwise(edges):
-            free = jit.index(0).equals(0)
-            for start, flag in kalman.holds:
-                if start <= first:
-                    free &= flag[()].equals(0)
-            with jit.when(free):
-                self._cover_rounding(first, last)
-                self._downdate(first, last)
-                jit.add(kalman.mean[first:last], change[first:last])
-                jit.add(kalman.change[first:last], change[first:last])
-        for i in jit.loop(len(change)):
-            kalman.explained[i] -= variances[i]
+        jit.call_each(_effects(len(W)), W.T, self.whitened.shared, change, self._explained)
+        free = jit.index(len(change))
+        for first, flag in kalman.holds:
+            free = jit.select(flag[()].equals(0), free, jit.minimum(free, first))
+        for held in jit.loop(len(change) - free):
+            change[free + held] = self._explained[free + held] = 0.0
+        jit.add(kalman.mean, change)
+        jit.add(kalman.change, change)
+        jit.add(kalman.explained, self._explained)
+        self._cover_rounding(free)
+        self._downdate(free)
 
-    def _cover_rounding(self, first: int, last: int) -> None:
+    def _cover_rounding(self, free: jit.Value) -> None:
         """Add the doubt that the downdate's rounding may take away, so that P stays positive.
 
         In double precision that is far below any process noise.
         """
         if jit.target().single:
-            variances = self._kalman.covariance.diagonal[first:last]
-            for i in jit.loop(last - first):
+            variances = self._kalman.covariance.diagonal
+            for i in jit.loop(free):
                 variances[i] *= 1 + _ROUNDING * jit.target().epsilon
 
-    def _downdate(self, first: int, last: int) -> None:
-        """Of these rows, from the diagonal on. What lies below it is only mirrored."""
-        P, W = self._kalman.covariance, self._W
-        for top in range(first, last, _BAND):
-            bottom = min(top + _BAND, last)
-            band = P[top:bottom, top:]
-            jit.matmul(band, W[:, top:bottom].T, W[:, top:], plus=band, sign=-1)
-            if bottom < len(P):
-                jit.copy(P[bottom:, top:bottom], P[top:bottom, bottom:].T)
+    def _downdate(self, free: jit.Value) -> None:
+        """Of the free rows, in square tiles from the diagonal on. What lies below is mirrored."""
+        P, W, side = self._kalman.covariance, self._W, self._left.shape[1]
+        whole, rest = divmod(len(P), side)
+
+        def tile(top: jit.Value, height: int, start: jit.Value, width: int) -> None:
+            block = P.window(top, height).T.window(start, width).T
+            right = W.T.window(start, width).T
+            jit.matmul(block, self._left.T[:height], right, plus=block, sign=-1)
+            with jit.when(start > top):
+                jit.copy(P.window(start, width).T.window(top, height).T, block.T)
+
+        def band(top: jit.Value, height: int) -> None:
+            jit.copy(self._left[:, :height], W.T.window(top, height).T)
+            for held in jit.loop(top + height - free):
+                for row in jit.loop(len(W)):
+                    self._left[row, free - top + held] = 0.0
+            if height == side:
+                for later in jit.loop(whole - top / side):
+                    tile(top, side, top + later * side, side)
+            if rest:
+                tile(top, height, jit.index(whole * side), rest)
+            for held in jit.loop(top + height - free):
+                for j in jit.loop(free - top):
+                    P[free + held, top + j] = P[top + j, free + held]
+
+        if whole:
+            for number in jit.loop(jit.minimum((free + side - 1) / side, whole)):
+                band(number * side, side)
+        if rest:
+            with jit.when(free > whole * side):
+                band(jit.index(whole * side), rest)
+
+
+def _effects(rows: int) -> ca.Function:
+    """On one entry's mean and on its variance, from its column of W."""
+    column, whitened = ca.SX.sym("column", rows), ca.SX.sym("whitened", rows)
+    return ca.Function("effects", [column, whitened], [column.T @ whitened, ca.sumsqr(column)])
