@@ -169,6 +169,7 @@ _FRD, _DEGREES, _IN_G = (
     {"scale": scale, "sudden": False}
     for scale in ((1.0, -1.0, -1.0), (math.degrees(1),) * 3, (1 / 9.81,) * 3)
 )
+_WEAK = "TUMBLING", "HEAVY", "STRAINED"  # each names a rotor
 FAULTS = {
     "frozen-state": Fault(_flawed(*_STATE, stuck="xyz"), ("STUCK_POSE",)),
     "stuck-height": Fault(_flawed("position", "velocity", stuck="z"), ("STUCK_POSE",)),
@@ -185,12 +186,12 @@ FAULTS = {
     "absent-attitude": Fault(_flawed("attitude", absent=True), ("MISSING",)),
     # A pose alone is a whole state, so nothing is wrong.
     "absent-motion": Fault(_flawed(*_STATE[2:], absent=True), (None,), **_VELOCITY),
-    "too-heavy": Fault(_too_heavy, ("HEAVY",)),
+    "too-heavy": Fault(_too_heavy, ("HEAVY", "STRAINED")),
     "wall": Fault(_wall, ("BLOCKED",), ("move",)),
     "slung-load": Fault(_slung_load, ("SWINGING",), ("move", "knot")),
     "rotor-order": Fault(_rotor_order, ("TUMBLING",)),
-    "dead-rotor": Fault(_rotor(0.0, 0.0), ("TUMBLING", "HEAVY")),
-    "weak-rotor": Fault(_rotor(0.3, 0.6), ("TUMBLING", "HEAVY")),
+    "dead-rotor": Fault(_rotor(0.0, 0.0), _WEAK),
+    "weak-rotor": Fault(_rotor(0.3, 0.6), _WEAK),
     "unstated-delay": Fault(_delay, ("SHAKING", "LATE")),
 }
 

@@ -132,7 +132,9 @@ def test_nothing_is_learned_while_it_is_degraded():
 
 def test_a_path_beyond_a_limit_is_no_fault_and_one_beyond_the_thrust_is_saturated():
     circle = Trajectory.circle(radius=5, speed=16, duration=8, ramp=3)
-    assert "saturated" in fly(circle).status
+    flight = fly(circle)
+    assert "saturated" in flight.status
+    assert causes(flight) == [Cause.PATH]
     controller = Controller(HUMMINGBIRD, circle)
     controller.set_limits(Limits(speed=3))
     assert set(sim.fly(HUMMINGBIRD, circle, controller).status) == {"ok"}
@@ -163,3 +165,10 @@ def test_a_lost_flight_does_not_spoil_the_next():
             world.advance(ours if engaged else theirs)
         assert ours.status is Status.OK
         np.testing.assert_allclose(world.sense().position, (0, 0, 20), atol=0.02)
+
+
+@pytest.mark.parametrize("health", [0.0, 0.3])
+def test_a_failing_rotor_is_not_blamed_on_the_path(health):
+    flight = fly(HOVER, duration=4, rotor_fault=RotorFault(health=health, time=1))
+    assert causes(flight)[0] in (Cause.STRAINED, Cause.TUMBLING)
+    assert Cause.PATH not in causes(flight)

@@ -25,6 +25,7 @@ _YAWING = 0.4  # of that, since a weak yaw may trail its plan
 _ASTRAY, _BACK = 0.8, 0.4  # m from the feasible path
 _FULL, _FULL_FOR = 0.98, 0.15  # thrust fraction, and s
 _LACKING = 0.3  # m/s²
+_DEMANDING, _DEMAND_FADING = 0.75, 0.1  # thrust fraction, and that in a second
 _FALLING_FOR, _MOSTLY_FULL, _UPRIGHT = 0.4, 0.85, 0.9  # s, thrust fraction and the tilt's cosine
 
 
@@ -38,6 +39,7 @@ class ConductMemory(jit.Record):
     spinning_for = jit.field("s")
     full_for = jit.field("s")
     falling_for = jit.field("s")
+    demand = jit.field("thrust fraction")  # the most that the path has lately asked of a rotor
     uneasy = jit.flag()  # an oscillation may be starting
     forced = jit.flag()
     shakes = jit.flag()
@@ -45,6 +47,7 @@ class ConductMemory(jit.Record):
     spins = jit.flag()
     astray = jit.flag()
     saturated = jit.flag()
+    demanding = jit.flag()
     falls = jit.flag()
 
 
@@ -98,7 +101,7 @@ def watch_oscillation(
 
 
 def watch_progress(
-    memory: ConductMemory, estimate: Estimate, targets: Targets, output: Output
+    memory: ConductMemory, estimate: Estimate, targets: Targets, output: Output, by_rates: bool
 ) -> None:
     past, now, aim, h = memory.symbols, estimate.symbols, targets.symbols, estimate.symbols.elapsed
     state, fractions = unpack(now.state), output.symbols.thrust_fractions
@@ -108,11 +111,15 @@ def watch_progress(
     sinks = (state.velocity[2] < 0) * (up @ now.specific_force < GRAVITY) * (up[2] > _UPRIGHT)
     lifts = ca.sum1(fractions) / fractions.numel() > _MOSTLY_FULL
     falling_for = lasting(past.falling_for, lifts * sinks, h, 2 * _FALLING_FOR)
+    asked = jit.read(targets.inputs[0])
+    demand = ca.fmax(asked[0] if by_rates else ca.mmax(asked), past.demand - h * _DEMAND_FADING)
     remember(
         memory,
         astray=ca.norm_2(aim.error) > ca.if_else(past.astray, _BACK, _ASTRAY),
         full_for=full_for,
         saturated=full_for > ca.if_else(past.saturated, 0, _FULL_FOR),
+        demand=demand,
+        demanding=demand > _DEMANDING,
         falling_for=falling_for,
         falls=ca.fmax(falling_for > _FALLING_FOR, past.saturated * (aim.error[2] > _ASTRAY)),
     )

@@ -13,6 +13,10 @@ class Cause(Enum):
     GROUND = "The vehicle rests on the ground, or something struck it."
     REJECTED = "The last state or its time stamp was implausible, and was left out."
     JUMP = "The state estimate or its clock jumped."
+    STRAINED = (
+        "A rotor is at full thrust, though the path needs less: a rotor is weak, or the vehicle is "
+        "heavy or pushed hard."
+    )
     PATH = "The path asks for more thrust than the rotors have."
     SWINGING = "A force swings to and fro, as that of a slung load does."
     SHAKING = (

@@ -67,7 +67,7 @@ class Monitor:
         self._agreement = program.record(agreement.AgreementMemory)
         self._conduct = program.record(conduct.ConductMemory)
         self._pressing = program.record(pressing.PressingMemory)
-        self._lateness = Lateness(program, model, setup)
+        self._lateness, self._by_rates = Lateness(program, model, setup), model.by_rates
 
     def run(
         self,
@@ -86,7 +86,9 @@ class Monitor:
         # The last step's targets are the plan, if it had any.
         with jit.when(verdict.tracking & ~estimate.adopted & ~verdict.grounded):
             conduct.watch_oscillation(self._conduct, estimate, forecast, last.targets)
-            conduct.watch_progress(self._conduct, estimate, last.targets, last.output)
+            conduct.watch_progress(
+                self._conduct, estimate, last.targets, last.output, self._by_rates
+            )
             if self._integrates:
                 pressing.update(self._pressing, estimate, last.targets)
         self._lateness.update(estimate, forecast, last.output)
@@ -160,7 +162,8 @@ class Monitor:
             Cause.GROUND: estimate.struck | verdict.grounded,
             Cause.REJECTED: ~estimate.accepted & ~estimate.first,
             Cause.JUMP: verdict.reset,
-            Cause.PATH: seen.saturated,
+            Cause.STRAINED: seen.saturated,
+            Cause.PATH: seen.saturated & seen.demanding,
             Cause.MISSING: estimate.lost,
         }
 
