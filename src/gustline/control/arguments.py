@@ -2,10 +2,10 @@
 
 import math
 import struct
-from math import hypot
 from numbers import Real
 from typing import Any
 
+import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -14,7 +14,13 @@ from gustline.control.signals import SENSORS, Sample
 from gustline.control.timing import write_stamp
 from gustline.vehicle import Array, Command, State, Vehicle
 
-_FARTHEST, _FASTEST = 2e7, 1e6  # m; and of a velocity or rate, in whatever unit it was given
+_PLAUSIBLE = {
+    "position": (0.0, 2e7),
+    "quaternion_wxyz": (0.1, 10.0),
+    "velocity": (0.0, 1e6),
+    "body_rates": (0.0, 1e6),
+}
+"""The least and the most norm of a reading, in whatever unit it was given."""
 
 
 def numbers(values: ArrayLike, count: int, name: str) -> Array:
@@ -29,16 +35,20 @@ def numbers(values: ArrayLike, count: int, name: str) -> Array:
 
 def is_plausible(state: State) -> bool:
     """Whether these numbers could be a state at all."""
-    return _is_plausible(state.position, state.quaternion_wxyz, state.velocity, state.body_rates)
+    readings = ((getattr(state, name), sizes) for name, sizes in _PLAUSIBLE.items())
+    return all(each is None or low <= math.hypot(*each) < high for each, (low, high) in readings)
 
 
-def _is_plausible(position: Any, attitude: Any, velocity: Any, rates: Any) -> bool:
-    return (
-        (position is None or hypot(*position) < _FARTHEST)
-        and (attitude is None or 0.1 < hypot(*attitude) < 10)
-        and (velocity is None or hypot(*velocity) < _FASTEST)
-        and (rates is None or hypot(*rates) < _FASTEST)
-    )
+def admit(sample: Sample) -> None:
+    """The step's first stage: judge what the caller wrote."""
+    given, plausible = sample.symbols, ca.SX(1)
+    for name, (low, high) in _PLAUSIBLE.items():
+        size = ca.sumsqr(getattr(given, name))
+        fits = (size >= low**2) * (size < high**2)
+        plausible *= ca.logic_or(fits, given.present[SENSORS.index(name)] == 0)
+    attitude = given.quaternion_wxyz
+    sign = ca.if_else(ca.mmax(attitude) < -ca.mmin(attitude), -1, 1)  # q and −q are one reading
+    sample.update(plausible=plausible, quaternion_wxyz=sign * attitude)
 
 
 class SampleWriter:
@@ -74,19 +84,15 @@ class SampleWriter:
             sample.voltage = numbers([state.voltage], 1, "voltage").item()
 
     def _write_readings(self, state: State) -> None:
-        present, readings = self._present, []
+        present = self._present
         for index, (name, pack, cells) in enumerate(self._fields):
             reading = getattr(state, name)
             present[index] = reading is not None
             if reading is not None:
                 try:  # the quick way, which only arrays of the right shape pass
-                    pack(cells, 0, *(reading := reading.tolist()))
+                    pack(cells, 0, *reading.tolist())
                 except (AttributeError, TypeError, struct.error):
-                    pack(cells, 0, *(reading := numbers(reading, len(cells), name).tolist()))
-            readings.append(reading)
-        if (attitude := readings[1]) is not None and max(attitude) < -min(attitude):
-            self._sample.quaternion_wxyz[:] *= -1  # q and −q are one reading
-        self._sample.plausible = _is_plausible(*readings[:4])
+                    pack(cells, 0, *numbers(reading, len(cells), name).tolist())
 
     def _as_input(self, applied: Command | ArrayLike) -> Array | float:
         vehicle = self._vehicle

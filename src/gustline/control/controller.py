@@ -1,6 +1,5 @@
 """The controller: filter, learn, look ahead, optimise, and never emit a bad command."""
 
-import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -9,8 +8,8 @@ import msgspec
 from numpy.typing import ArrayLike
 
 from gustline import jit
-from gustline.control import set_up
-from gustline.control.arguments import SampleWriter, numbers
+from gustline.control import requests, set_up
+from gustline.control.arguments import SampleWriter
 from gustline.control.belief import Belief, Subject
 from gustline.control.estimation import stage as estimation
 from gustline.control.learning.added import Added, Residual
@@ -21,13 +20,11 @@ from gustline.control.monitor.diagnosis import CAUSES, Cause
 from gustline.control.mpc.problem import Formulation
 from gustline.control.mpc.user_terms import UserTerm, UserTerms
 from gustline.control.output import stage as output
-from gustline.control.reference import detour
 from gustline.control.reference import obstacles as watched
-from gustline.control.reference.legs import Goal, Landing, Stop, TakeOff, Timed
-from gustline.control.reference.navigator import Navigator
+from gustline.control.reference.preview import Aim
 from gustline.control.reference.setpoints import Setpoint
 from gustline.control.settings import Limits, Settings, Weights
-from gustline.control.signals import STATUSES, Estimate, Output, Plan, Targets, Verdict
+from gustline.control.signals import STATUSES, Output, Plan, Targets, Verdict
 from gustline.control.step import Structure, record_step
 from gustline.files.documents import require
 from gustline.trajectory import Trajectory
@@ -103,12 +100,12 @@ class Controller:
         self.settings = msgspec.structs.replace(settings, limits=limits or settings.limits)
         self._vehicle, self._dt, self._delay = vehicle, dt, delay
         inputs: Inputs = "rotors" if actuation == "rotors" else "rates"
-        goal, subject = _as_goal(trajectory), Subject.of(vehicle, inputs)
-        first = goal.trajectory if isinstance(goal, Timed) else Trajectory.hover()
+        goal, subject = requests.to_follow(trajectory), Subject.of(vehicle, inputs)
+        first = goal.trajectory or Trajectory.hover()
         learning = self._learning = learning_for(learner, vehicle, subject, first, settings, model)
         added = self._added = Added(residual, vehicle.hover_fractions)
         self._observers = tuple(each for each in (learning, added) if each.observes)
-        self._terms = UserTerms(terms, parameters, vehicle, inputs, _start_of(goal))
+        self._terms = UserTerms(terms, parameters, vehicle, inputs, goal.start)
         formulation = Formulation.of(self.settings, inputs == "rates", max_obstacles > 0)
         self._structure = Structure(
             vehicle.rotor_count,
@@ -127,7 +124,7 @@ class Controller:
     def reset(self) -> None:
         """Forget what was learned, and start the reference afresh. The obstacles stay."""
         before = self._routine
-        self._start(self._navigator.goal)
+        self._start(self._requester.last)
         if self.max_obstacles:
             watched.carry_over(before, self._routine)
 
@@ -138,40 +135,22 @@ class Controller:
 
         `start` is a trajectory's time 0, on the clock of `step` [s]; by default the next step.
         """
-        goal = _as_goal(trajectory_or_position)
-        if start is not None:
-            if not isinstance(goal, Timed):
-                raise TypeError("only a Trajectory has a `start`; give a Setpoint its `time`")
-            goal = Timed(goal.trajectory, numbers([start], 1, "start").item())
-            require(
-                math.isfinite(start), f"`start` is {start}; give a time on the clock of `step`."
-            )
-        self._navigator.head_for(goal)
+        self._requester.post(requests.to_follow(trajectory_or_position, start))
 
     def stop(self) -> None:
         """Brake, and hold the place where that ends."""
-        self._head_from_here(Stop())
+        self._requester.post(requests.to_stop())
 
     def take_off(self, height: float) -> None:
         """Climb by `height` [m] from where the vehicle is, and hold there."""
-        require(0 < height <= 1e4, f"the height is {height}; give metres above the vehicle.")
-        self._head_from_here(TakeOff(height))
+        self._requester.post(requests.to_take_off(height))
 
     def land(self, velocity: ArrayLike = (0.0, 0.0)) -> None:
         """Descend until something carries the vehicle, and idle there.
 
         `velocity` is that of a moving deck along x and y [m/s].
         """
-        x, y = numbers(velocity, 2, "a deck's velocity").tolist()
-        require(math.hypot(x, y) < 100, f"the deck's velocity is {x, y}; give metres a second.")
-        self._head_from_here(Landing((x, y)))
-
-    def _head_from_here(self, goal: Goal) -> None:
-        """On a detour, the place that is meant is the vehicle's, and not the path's."""
-        is_new = self.max_obstacles > 0 and type(goal) is not type(self._navigator.goal)
-        if is_new and detour.is_under_way(self._routine) and not self._targets.acrobatic:
-            self._navigator.tracking = False  # so it sets out from the vehicle
-        self._navigator.head_for(goal)
+        self._requester.post(requests.to_land(velocity))
 
     def set_obstacles(self, obstacles: Iterable[Obstacle], time: float | None = None) -> None:
         """Keep clear of these, in place of the last list. Nothing is compiled.
@@ -188,7 +167,7 @@ class Controller:
         _require_limits(limits)
         if limits != self.settings.limits:
             self.settings = msgspec.structs.replace(self.settings, limits=limits)
-            self._navigator.set_limits(limits or Limits())
+            set_up.write_limits(self._routine, limits)
 
     def set_weights(self, weights: Weights) -> None:
         """Use these from the next step on. Nothing is compiled."""
@@ -215,9 +194,7 @@ class Controller:
         that acted instead. While another controller is in charge, pass `engaged=False`.
         """
         self._sample.write(t, state, applied, engaged)
-        self._perceive()
-        self._navigator.update()
-        self._navigator.act()
+        self._requester.step()
         for observer in self._observers:
             observer.observe()
         result = self._output
@@ -252,9 +229,7 @@ class Controller:
     @property
     def reference(self) -> Array:
         """The position [m] that was aimed at for the last step's time."""
-        if not self._navigator.tracking:
-            return self._estimate.state[POSITION].copy()
-        return self._navigator.position()
+        return self._aim.position.copy()
 
     @property
     def reference_path(self) -> Array:
@@ -266,7 +241,7 @@ class Controller:
         """(nodes + 1, 3): the positions that the last plan passes through [m]."""
         return self._plan.positions.copy()
 
-    def _start(self, goal: Goal) -> None:
+    def _start(self, goal: requests.Wish) -> None:
         vehicle, settings, by_rates = self._vehicle, self.settings, self.actuation != "rotors"
         routine = self._routine = jit.Routine(self._code)
         estimation.set_up(routine, settings)
@@ -277,11 +252,12 @@ class Controller:
         set_up.write_vehicle(routine, vehicle)
         output.set_up(routine)
         routine.procedure("begin")()
+        routine.procedure("begin_navigation")()
         self._sample = SampleWriter(routine, vehicle, by_rates)
-        self._perceive = routine.procedure("perceive")
-        self._navigator = Navigator(routine, vehicle, settings, goal)
+        self._requester = requests.Requester(routine, vehicle, settings.feedforward)
+        self._requester.post(goal)
         self._reported = routine.record(watched.Reported) if self.max_obstacles else None
-        self._estimate, self._targets = routine.record(Estimate), routine.record(Targets)
+        self._aim, self._targets = routine.record(Aim), routine.record(Targets)
         self._verdict = routine.record(Verdict)
         self._plan, self._output = routine.record(Plan), routine.record(Output)
 
@@ -289,20 +265,3 @@ class Controller:
 def _require_limits(limits: object) -> None:
     if not isinstance(limits, Limits | None):
         raise TypeError("limits must be a gustline.Limits")
-
-
-def _start_of(goal: Goal) -> ArrayLike:
-    if isinstance(goal, Timed):
-        return goal.trajectory.evaluate(0.0)[:3]
-    position = getattr(goal, "position", None)
-    return (0.0, 0.0, 1.0) if position is None else position
-
-
-def _as_goal(goal: Trajectory | Setpoint | ArrayLike) -> Goal:
-    if isinstance(goal, Trajectory):
-        return Timed(goal)
-    if isinstance(goal, str | os.PathLike):
-        raise TypeError(f"give a Trajectory, such as Trajectory.load({goal!r}), or a position")
-    return (
-        goal if isinstance(goal, Setpoint) else Setpoint(position=numbers(goal, 3, "a set-point"))
-    )

@@ -103,10 +103,6 @@ def write(record: Record, values: dict[str, Any]) -> None:
             getattr(record, name)[:] = value
 
 
-def write_limits(record: GivenLimits | Bounds, limits: Limits | None) -> None:
-    write(record, limit_values(limits))
-
-
 def as_symbols(values: dict[str, Any]) -> Any:
     """Numbers in the place of a record's `symbols`, to evaluate the same equations in Python."""
     return SimpleNamespace(**{name: ca.DM(value) for name, value in values.items()})

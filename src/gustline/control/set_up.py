@@ -3,6 +3,8 @@
 It is recorded like the step, so that exported code can be given new ones in flight too.
 """
 
+import math
+
 import casadi as ca
 import numpy as np
 
@@ -19,11 +21,12 @@ from gustline.control.mpc.stage import Optimiser
 from gustline.control.mpc.terms import Tuning
 from gustline.control.output.stage import ThrustCurve
 from gustline.control.reference import detour, envelope
+from gustline.control.reference.easing import EasingTuning
 from gustline.control.reference.governor import Envelope
 from gustline.control.reference.slip import Attempt
 from gustline.control.reference.swerve import Agility
 from gustline.control.reference.transition import Departure
-from gustline.control.settings import Settings, Weights
+from gustline.control.settings import Limits, Settings, Weights
 from gustline.control.signals import OPEN, Setup
 from gustline.jit.program import AnyRecord
 from gustline.ocp import growing_grid
@@ -53,6 +56,8 @@ def write_settings(
     tuning.terminal_time, tuning.mean_interval = horizon.terminal_time, setup.intervals.mean()
     tuning.turning_limit[:] = setup.most_turning[:2]
     routine["solver.budget"][:] = settings.solver_budget
+    routine.record(Envelope).max_error = settings.max_error
+    routine.record(EasingTuning).bandwidth = min(settings.avionics.bandwidth or math.nan, 1e3)
     write_weights(routine, settings.weights)
     for kind in (GivenLimits, Bounds):
         given.write(routine.record(kind), given.limit_values(settings.limits))
@@ -62,6 +67,11 @@ def write_weights(routine: jit.Routine, weights: Weights) -> None:
     """They count from the next `retune`."""
     values = {name: getattr(weights, name) for name in weights.__struct_fields__}
     given.write(routine.record(Tuning), values)
+
+
+def write_limits(routine: jit.Routine, limits: Limits | None) -> None:
+    given.write(routine.record(GivenLimits), given.limit_values(limits))
+    routine.procedure("set_limits")()
 
 
 def write_vehicle(routine: jit.Routine, vehicle: Vehicle) -> None:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from gustline import jit
-from gustline.control import signals
+from gustline.control import signals, timing
+from gustline.control.arguments import admit
 from gustline.control.estimation.stage import Estimation
 from gustline.control.learning.adaptation import Adaptation
 from gustline.control.learning.observation import observe
@@ -14,7 +15,9 @@ from gustline.control.monitor.stage import Monitor
 from gustline.control.mpc.problem import Formulation
 from gustline.control.mpc.stage import Optimiser
 from gustline.control.output.stage import Actuator
-from gustline.control.reference.preview import PATH_SHAPES, Preview
+from gustline.control.reference.navigator import Navigator
+from gustline.control.reference.preview import Preview
+from gustline.control.reference.shelf import SHELF_SHAPES
 from gustline.control.set_up import SetUp
 
 
@@ -39,7 +42,7 @@ def record_step(program: jit.Program, structure: Structure) -> None:
     program.sizes["history"] = structure.history
     terms = TermValues(program, model)
     setup = program.record(signals.Setup).read_only
-    sample = program.record(signals.Sample).read_only
+    sample = program.record(signals.Sample)
     estimate, forecast = program.record(signals.Estimate), program.record(signals.Forecast)
     innovations = program.record(signals.Innovations)
     verdict, targets = program.record(signals.Verdict), program.record(signals.Targets)
@@ -48,29 +51,29 @@ def record_step(program: jit.Program, structure: Structure) -> None:
     learning = Adaptation if isinstance(structure.form, AdaptiveForm) else None
     estimation = Estimation(program, model, terms, setup, learning, estimate, innovations, forecast)
     monitor = Monitor(program, model, setup, verdict, integrates=learning is not None)
-    reference = Preview(program, model, setup, structure.feedforward, targets)
+    reference = Preview(program, model, setup, structure.feedforward, forecast.read_only, targets)
     mpc = Optimiser(program, model, terms, setup, structure.formulation, plan)
     actuator = Actuator(program, model, setup, output)
+    set_up = SetUp(program, model, setup, mpc)
     # Only the stage that was just given a record can write it.
     estimate, forecast, verdict = estimate.read_only, forecast.read_only, verdict.read_only
-    targets, plan = targets.read_only, plan.read_only
-    memory = signals.Memory(verdict, mpc.amend(targets), output.read_only)
+    arguments, sample, targets, plan = sample, sample.read_only, targets.read_only, plan.read_only
+    memory, clock = signals.Memory(verdict, mpc.amend(targets), output.read_only), estimation.clock
+    navigator = Navigator(program, model, setup, reference, set_up, clock, forecast, targets)
 
-    def perceive() -> None:
+    def step(*trajectories: jit.View) -> None:
+        admit(arguments)
         estimation.run(sample, memory)
         if structure.observed:
             observe(program, model, setup, estimate)
         monitor.run(sample, estimate, forecast, memory)
-
-    # Between the two, the `Controller` turns the reference to a new goal, if it has one.
-    def act(*path: jit.View) -> None:
+        navigator.run(estimate, verdict, *trajectories)
         reference.watch(sample, estimate, forecast, verdict)
         with jit.when(verdict.tracking):
-            reference.run(estimate, forecast, verdict, *path)
+            reference.run(estimate, forecast, verdict, *trajectories)
+        reference.tell_aim(estimate, verdict)
         mpc.run(forecast, verdict, targets)
         actuator.run(sample, forecast, mpc.amend(verdict), targets, plan)
+        timing.put_back(program, clock.now)
 
-    program.procedure(perceive)
-    program.procedure(act, *PATH_SHAPES)
-    reference.record_queries(forecast)
-    SetUp(program, model, setup, mpc)
+    program.procedure(step, *SHELF_SHAPES)

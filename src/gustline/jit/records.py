@@ -55,7 +55,8 @@ class Record:
     fields: ClassVar[dict[str, Field]]
 
     def __init_subclass__(cls) -> None:
-        cls.fields = {name: f for name, f in vars(cls).items() if isinstance(f, Field)}
+        own = {name: f for name, f in vars(cls).items() if isinstance(f, Field)}
+        cls.fields = getattr(cls, "fields", {}) | own
 
     def __init__(self, views: dict[str, View]) -> None:
         self.views = views

@@ -70,6 +70,7 @@ class Estimation:
         self._estimate, self._innovations, self._forecast = estimate, innovations, forecast
         self._terms = terms
         self._clock, self._guard = program.record(ClockMemory), program.record(GuardMemory)
+        self.clock = self._clock.read_only
         with program.scope("filter"):
             self._state = FilterState(
                 program, self._unknowns, setup, forecast.term_values, learning

@@ -5,20 +5,19 @@ is on the path, and is then flown to its end, since no way out of a loop is as s
 """
 
 import math
-from collections import deque
-from collections.abc import Sequence
 
 import casadi as ca
-import numpy as np
 
 from gustline import jit
-from gustline.control.settings import Limits
+from gustline.control import timing
+from gustline.control.given import GivenLimits
+from gustline.control.reference.legs import Course
+from gustline.control.reference.shelf import INVERSION, PATH_SHAPES, Shelf, in_slot, last_at_most
 from gustline.control.signals import Estimate, Forecast, Setup, Targets, Verdict
-from gustline.trajectory.feasibility import Inversion
 from gustline.vehicle.dynamics import BODY_RATES, QUATERNION
 from gustline.vehicle.rotations import conjugate, multiply, rotation_matrix
 
-_AHEAD = 2  # inversions that the horizon can hold
+_AHEAD, _CONSIDERED = 2, 5  # inversions that the horizon can hold, and that a step looks through
 _ON_PATH = 0.3  # m, of the vehicle
 _DETOUR = 0.5  # m/s and m/s², of the reference from its leg
 _WEAKER = 1.05  # times the usable thrust, which a vehicle that proves heavy may need
@@ -28,64 +27,74 @@ _SLEW_MARGIN = 0.7  # of an autopilot's limit on the angular acceleration
 class Upcoming(jit.Record):
     """The next inversions that the limits allow. `Programme` writes it."""
 
-    starts = jit.field("s", _AHEAD)
-    ends = jit.field("s", _AHEAD)
+    starts = timing.instant(_AHEAD)
+    ends = timing.instant(_AHEAD)
     thrusts = jit.field("m/s²", _AHEAD)
 
 
 class AcrobaticsMemory(jit.Record):
     committed = jit.flag()
-    until = jit.field("s")
+    until = timing.instant()
     in_sight = jit.flag()  # some node is free, and so is the heading
 
 
 class Programme:
-    """Hands a leg's inversions to the step, in their turn."""
+    """Hands the inversions of the course to the step, in their turn."""
 
-    def __init__(self, routine: jit.Routine) -> None:
-        self._upcoming, self._memory = routine.record(Upcoming), routine.record(AcrobaticsMemory)
-        self._setup, self._forecast = routine.record(Setup), routine.record(Forecast)
-        self._waiting = deque[tuple[float, float, float]]()
-        self._publish()
+    def __init__(
+        self,
+        program: jit.Program,
+        acrobatics: "Acrobatics",
+        course: Course,
+        shelf: Shelf,
+        limits: GivenLimits,
+        setup: Setup,
+        forecast: Forecast,
+    ) -> None:
+        self._upcoming, self._memory = acrobatics.upcoming, acrobatics.memory.read_only
+        self._course, self._shelf, self._limits = course, shelf, limits
+        self._setup, self._forecast = setup, forecast
+        self._publish = program.procedure(self.publish_inversions, PATH_SHAPES[2])
 
-    def load(self, inversions: Sequence[Inversion], began: float, limits: Limits) -> None:
-        if inversions or self._waiting:
-            allowed = (one for one in inversions if self._allows(one, limits))
-            self._waiting = deque((began + o.start, began + o.end, o.thrust) for o in allowed)
-            self._publish()
+    def is_committed(self) -> jit.Value:
+        """Whether an inversion is under way, so that all else must wait."""
+        return self._memory.committed & (self._forecast.time < self._memory.until)
 
-    def is_committed(self) -> bool:
-        """Whether an inversion is under way, so that all else must wait. Call it at each step."""
-        if not self._waiting:
-            return False
-        now = self._forecast.time
-        while self._waiting and self._waiting[0][1] <= now:
-            self._waiting.popleft()
-            self._publish()
-        return bool(self._memory.committed and now < self._memory.until)
+    def run(self, *shelved: jit.View) -> None:
+        self._upcoming.update(starts=math.inf, ends=math.inf, thrusts=math.inf)
+        for path in in_slot(self._course.followed_slot, shelved):
+            self._publish(path.inversions)
 
-    def _allows(self, inversion: Inversion, limits: Limits) -> bool:
-        low, high = limits.box
-        return (
-            limits.tilt is None
-            and not self._setup.attitude_lags.any()  # An autopilot's attitude loop limits the tilt.
-            and inversion.turning <= _SLEW_MARGIN * self._setup.most_turning[:2].min()
-            and inversion.speed <= (limits.speed or math.inf)
-            and inversion.rate <= (limits.body_rate or math.inf)
-            and bool((low <= inversion.box_min).all() and (high >= inversion.box_max).all())
-        )
+    def publish_inversions(self, inversions: jit.View) -> None:
+        upcoming, began, now = self._upcoming, self._course.began, self._forecast.time
+        count = self._shelf.inversions[self._course.slot.as_index()]
+        first = last_at_most(inversions[:, 1], count, now - began)
+        found = jit.Variable(jit.index(0))
+        for i in jit.loop(_CONSIDERED):
+            jit.leave_if((first + i >= count.as_index()) | (found.value >= _AHEAD))
+            start, end, thrust, *asks = (inversions[first + i, k] for k in range(INVERSION))
+            with jit.when((began + end > now) & self._allows(*asks)):
+                place = found.value
+                upcoming.starts[place], upcoming.ends[place] = began + start, began + end
+                upcoming.thrusts[place], found.value = thrust, place + 1
 
-    def _publish(self) -> None:
-        rows, upcoming = np.full((_AHEAD, 3), math.inf), self._upcoming
-        for k in range(min(_AHEAD, len(self._waiting))):
-            rows[k] = self._waiting[k]
-        upcoming.starts[:], upcoming.ends[:], upcoming.thrusts[:] = rows.T
+    def _allows(
+        self, speed: jit.Value, rate: jit.Value, turning: jit.Value, *box: jit.Value
+    ) -> jit.Value:
+        limits, setup = self._limits, self._setup
+        # An autopilot's attitude loop limits the tilt.
+        allowed = ~(limits.tilt < math.inf) & setup.attitude_lags[0].equals(0)
+        slew = jit.minimum(setup.most_turning[0], setup.most_turning[1])
+        allowed &= (turning <= _SLEW_MARGIN * slew) & (speed <= limits.speed)
+        for axis in range(3):
+            allowed &= (limits.box_min[axis] <= box[axis]) & (limits.box_max[axis] >= box[3 + axis])
+        return allowed & (rate <= limits.body_rate)
 
 
 class Acrobatics:
     def __init__(self, program: jit.Program, targets: Targets, by_rates: bool) -> None:
         self._targets, self._by_rates = targets, by_rates
-        self._upcoming = program.record(Upcoming).read_only
+        self.upcoming = program.record(Upcoming)
         self.memory = program.record(AcrobaticsMemory)
         self.free = program.array("free_nodes", program.sizes["nodes"])
         """1 where the path is followed as it is, until the next node, however it tilts."""
@@ -107,9 +116,9 @@ class Acrobatics:
         velocity and acceleration beyond its leg's, and `thrust` the usable one [m/s²]."""
         memory, targets, now = self.memory, self._targets, forecast.symbols.time
         memory.committed &= ~departed & (forecast.time < memory.until)
-        nears = forecast.time + ahead[-1] >= self._upcoming.starts[0]
+        nears = forecast.time + ahead[-1] >= self.upcoming.starts[0]
         with jit.when(nears | memory.committed | memory.in_sight):
-            next_, felt = self._upcoming.symbols, estimate.symbols.specific_force[2]
+            next_, felt = self.upcoming.symbols, estimate.symbols.specific_force[2]
             axis = rotation_matrix(forecast.symbols.state[QUATERNION])[:, 2]
             stated = felt - ca.dot(axis, forecast.symbols.disturbance)
             strong = next_.thrusts * stated <= _WEAKER * thrust * felt

@@ -5,7 +5,6 @@ short. So the reference bends first, and the optimiser only keeps the vehicle fr
 """
 
 import casadi as ca
-import numpy as np
 
 from gustline import jit
 from gustline.control.given import Ability, Bounds
@@ -35,11 +34,6 @@ def set_up(agility: Agility, ability: Ability, bounds: Bounds, slew: ca.SX) -> N
     by_acceleration = ca.sqrt(envelope.approach_acceleration(ability, bounds) / _ACCELERATION_STEP)
     rate = ca.fmin(ca.sqrt(ca.sqrt(urgent.snap / _SNAP_STEP)), by_acceleration)
     agility.update(rate=clip(rate, _SLOWEST, _QUICKEST), jerk=urgent.jerk, snap=urgent.snap)
-
-
-def is_under_way(routine: jit.Routine) -> bool:
-    """Whether the vehicle is being led far from its reference."""
-    return bool(np.abs(routine.record(DetourMemory).lags).max() > _UNDER_WAY)
 
 
 def _bent() -> ca.Function:
@@ -114,6 +108,11 @@ class Detour:
         memory = self._memory.symbols
         flat = swerve.offset(memory.lags, memory.aims[:, 0], self._agility.symbols.rate)
         return ca.horzcat(*flat[:2])
+
+    def is_under_way(self) -> jit.Value:
+        """Whether the vehicle is being led far from its reference."""
+        jit.assign((self._span, ca.mmax(ca.fabs(self._memory.symbols.lags))))
+        return self._span[()] > _UNDER_WAY
 
     def advance(self, estimate: Estimate, verdict: Verdict, afresh: jit.Value) -> None:
         """Move along the plan, by the time of one step."""

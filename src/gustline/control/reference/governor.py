@@ -8,13 +8,11 @@ import math
 from typing import NamedTuple
 
 import casadi as ca
-import numpy as np
 
 from gustline import jit
 from gustline.control.model.symbols import clip, clip_norm
-from gustline.control.reference.transition import ORDERS
 from gustline.trajectory.feasibility import LEAST_LIFT
-from gustline.vehicle import GRAVITY, Array, State
+from gustline.vehicle import GRAVITY, State
 from gustline.vehicle.rotations import heading
 
 _POSITION_GAIN, _VELOCITY_GAIN, BOX_GAIN = 2.0, 5.0, 6.0  # 1/s
@@ -161,12 +159,3 @@ def steer(
 def coast(offset: ca.SX, acceleration: ca.SX, h: ca.SX) -> ca.SX:
     position, velocity = ca.horzsplit(offset)
     return ca.horzcat(position + h * (velocity + h / 2 * acceleration), velocity + h * acceleration)
-
-
-def coasted(governed: Array, elapsed: float) -> Array:
-    """`coast` in numbers: from a (4, 3) offset to one with all the orders of a flat output."""
-    offset = np.zeros((4, ORDERS))
-    offset[:, :3] = governed
-    offset[:, 0] += elapsed * (offset[:, 1] + elapsed / 2 * offset[:, 2])
-    offset[:, 1] += elapsed * offset[:, 2]
-    return offset

@@ -1,48 +1,45 @@
 """What the optimiser is asked to track: the trajectory, joined smoothly and kept feasible."""
 
+import math
+
 import casadi as ca
 
 from gustline import jit
+from gustline.control import timing
 from gustline.control.model.dynamics import Model
 from gustline.control.model.symbols import clip
-from gustline.control.reference import governor, slip, transition
+from gustline.control.reference import governor, slip
 from gustline.control.reference.acrobatics import Acrobatics
 from gustline.control.reference.detour import Detour
 from gustline.control.reference.easing import Easing
 from gustline.control.reference.governor import Envelope
+from gustline.control.reference.legs import Course
 from gustline.control.reference.obstacles import Watch
-from gustline.control.reference.sampling import FLAT, Course, Sampler
+from gustline.control.reference.sampling import FLAT, Sampler
+from gustline.control.reference.shelf import SHELF_SHAPES, Shelf
 from gustline.control.reference.swerve import KNOTS
 from gustline.control.reference.transition import ORDERS, Blend, Departure
 from gustline.control.signals import OPEN, Estimate, Forecast, Sample, Setup, Targets, Verdict
 from gustline.trajectory.feasibility import LEAST_LIFT
 from gustline.trajectory.flatness import feedforward
-from gustline.trajectory.piecewise import TERMS
-from gustline.vehicle import GRAVITY
-from gustline.vehicle.dynamics import unpack
-from gustline.vehicle.rotations import heading, rotation_matrix
+from gustline.vehicle.dynamics import POSITION, unpack
 
-PATH_SHAPES = (0,), (0, 4, TERMS)  # of a trajectory's breaks and coefficients
 _MOST_REFERENCE_RATE, _MOST_FLIP_RATE = 10.0, 25.0  # rad/s
 _GOVERNED = 0.5  # m/s², off the path's acceleration
 _PRESS_GAIN, _PRESS_FROM, _MOST_PRESS, _PRESS_MEMORY = 6.0, 0.01, 0.3, 0.3  # 1, m, m and s
-LONGEST_COAST = 2  # first intervals, for which the governor's last acceleration holds
+_LONGEST_COAST = 2  # first intervals, for which the governor's last acceleration holds
 
 
 class ReferenceMemory(jit.Record):
-    time = jit.field("s")  # of the last update
+    time = timing.instant()  # of the last update
     flat = jit.field("SI", "nodes", *FLAT, lanes=True)
     offsets = jit.field("SI", "nodes", 4, 3, lanes=True)  # the governor's, to the acceleration
     unleashed = jit.field("SI", 4, 3)  # the first of them, had the vehicle never dragged it
     pressed = jit.field("m")  # by which the targets lie deeper than a reference under the ground
 
 
-class Queried(jit.Record):
-    """What `Navigator` asked for, at the forecast's time."""
-
-    flat = jit.field("SI", *FLAT)
-    leg = jit.field("SI", *FLAT)  # two of its parts; the third is the blend
-    slip = jit.field("SI", *FLAT)
+class Aim(jit.Record):
+    position = jit.field("m", 3)  # the governed reference at the sample's time, or the vehicle
 
 
 def _target(model: Model, flatness: bool) -> ca.Function:
@@ -78,28 +75,48 @@ def _target(model: Model, flatness: bool) -> ca.Function:
 
 
 class Preview:
+    """It follows the `course`, the `blend` and the `slip`, which a `Navigator` is to write."""
+
     def __init__(
-        self, program: jit.Program, model: Model, setup: Setup, flatness: bool, targets: Targets
+        self,
+        program: jit.Program,
+        model: Model,
+        setup: Setup,
+        flatness: bool,
+        forecast: Forecast,
+        targets: Targets,
     ) -> None:
-        self._program, self._model, self._setup = program, model, setup
-        self._flatness, self._targets = flatness, targets
-        self._course = program.record(Course).read_only
-        self._envelope = program.record(Envelope).read_only
-        self._memory, self._queried = program.record(ReferenceMemory), program.record(Queried)
+        self._model, self._setup, self._flatness = model, setup, flatness
+        self._forecast, self._targets = forecast, targets
+        self.course, self.shelf = program.record(Course), program.record(Shelf)
+        self.departure, self.blend = program.record(Departure), program.record(Blend)
+        self.attempt, self.slip = program.record(slip.Attempt), program.record(slip.Slip)
+        self._course, self._envelope = self.course.read_only, program.record(Envelope).read_only
+        self._memory, self._aim = program.record(ReferenceMemory), program.record(Aim)
+        self.memory = self._memory.read_only
         self._easing = Easing(program, model, setup)
-        self._acrobatics = Acrobatics(program, targets, model.by_rates)
-        count = program.sizes["nodes"]
-        self._now, self._coast = program.array("reference_time"), program.array("coast")
-        self._blend = program.record(Blend)
-        sampled = self._now, self._course, self._blend, program.record(slip.Slip).read_only
-        self._nodes = Sampler(program, count, *sampled)
-        self._look_up = program.procedure(self.look_up, *PATH_SHAPES)
-        self._watch, self._detour = None, None
+        self.acrobatics = Acrobatics(program, targets, model.by_rates)
+        self._coast = program.array("coast")
+        sampled = forecast.views["time"], self._course, self.shelf, self.blend, self.slip
+        self.nodes = Sampler(program, program.sizes["nodes"], *sampled)
+
+        def look_at_present(*shelved: jit.View) -> None:
+            """The flat outputs of the course, at the first node alone."""
+            self.nodes.run(self._memory.flat[:1], *shelved)
+
+        self.look_at_present = program.procedure(look_at_present, *SHELF_SHAPES)
+        self._watch, self.detour = None, None
         if program.sizes["obstacles"]:
             with program.scope("knots"):
                 knots = Sampler(program, KNOTS, *sampled)
             self._watch = Watch(program)
-            self._detour = Detour(program, self._watch.seen, targets.planes, self._envelope, knots)
+            self.detour = Detour(program, self._watch.seen, targets.planes, self._envelope, knots)
+
+    @property
+    def coasting_time(self) -> ca.SX:
+        """For which the governor's last acceleration has held."""
+        elapsed = self._forecast.symbols.time - self._memory.symbols.time
+        return ca.fmin(elapsed, _LONGEST_COAST * self._setup.symbols.intervals[0])
 
     def watch(
         self, sample: Sample, estimate: Estimate, forecast: Forecast, verdict: Verdict
@@ -108,20 +125,22 @@ class Preview:
         if self._watch:
             self._watch.run(sample, estimate, forecast, verdict, self._targets.read_only)
 
-    def look_up(self, breaks: jit.View, coefficients: jit.View) -> None:
-        """The flat outputs of the course, at each node."""
-        ahead, intervals = self._nodes.ahead, self._setup.intervals
-        for k in jit.loop(len(intervals)):
-            ahead[k + 1] = ahead[k] + intervals[k]
-        self._nodes.run(self._memory.flat, breaks, coefficients)
+    def tell_aim(self, estimate: Estimate, verdict: Verdict) -> None:
+        memory, back = self._memory, -self._forecast.symbols.delay
+        flat = jit.read(memory.flat[0, :3])
+        flat[:, :3] += jit.read(memory.offsets[0, :3])
+        then = flat @ ca.vertcat(*(back**order / math.factorial(order) for order in range(ORDERS)))
+        here = estimate.symbols.state[POSITION]
+        self._aim.update(position=ca.if_else(verdict.symbols.tracking, then, here))
 
     def run(
         self, estimate: Estimate, forecast: Forecast, verdict: Verdict, *path: jit.View
     ) -> None:
         memory, intervals, targets = self._memory, self._setup.intervals, self._targets
         flat, offsets, limits = memory.flat, memory.offsets, self._envelope.symbols
-        self._now[()] = forecast.time
-        self._look_up(*path)
+        for k in jit.loop(len(intervals)):
+            self.nodes.ahead[k + 1] = self.nodes.ahead[k] + intervals[k]
+        self.nodes.run(flat, *path)
         with jit.when(self._course.departed):
             course = self._course.symbols
             dragged = ca.if_else(
@@ -129,7 +148,7 @@ class Preview:
             )
             jit.assign((offsets[0], course.handed + dragged), (memory.unleashed, course.handed))
         self._easing.run(estimate, forecast, verdict, self._course.rejoined, ca.SX(*FLAT))
-        self._coast[()] = jit.minimum(forecast.time - memory.time, LONGEST_COAST * intervals[0])
+        jit.assign((self._coast, self.coasting_time))
         self._permit_acrobatics(estimate, forecast, verdict)
         targets.lands = self._course.lands
         memory.time, targets.rejoined = forecast.time, self._course.rejoined
@@ -138,10 +157,10 @@ class Preview:
         coasted = governor.coast(last[:, :2], last[:, 2], jit.read(self._coast))
         eased = jit.read(flat[0, :, :2]) + jit.read(self._easing.offsets[0, :, :2])
         eased[3, 0] -= now.heading_offset
-        if detour := self._detour:
+        if detour := self.detour:
             detour.advance(estimate, verdict, self._course.rejoined)
             eased[:3, :] += detour.present
-        any_heading = self._acrobatics.memory.symbols.in_sight
+        any_heading = self.acrobatics.memory.symbols.in_sight
         leashed = governor.leashed(coasted, eased, unpack(now.state), limits, any_heading)
         jit.assign((offsets[0, :, :2], leashed))
         self._measure_error(forecast)
@@ -159,8 +178,8 @@ class Preview:
         if detour:
             forces = self._forces(forecast)._replace(free=any_heading)
             detour.plan(estimate, verdict, offsets[0, :, :2], forces, *path)
-            detour.bend(flat, self._nodes.ahead)
-            detour.fence(forecast, verdict, flat, offsets, self._nodes.ahead)
+            detour.bend(flat, self.nodes.ahead)
+            detour.fence(forecast, verdict, flat, offsets, self.nodes.ahead)
         target, constants = _target(self._model, self._flatness), self._setup.constants
         turned = forecast.views["heading_offset"].shared
         jit.call_each(
@@ -168,7 +187,7 @@ class Preview:
             flat,
             offsets,
             self._easing.offsets,
-            self._acrobatics.free,
+            self.acrobatics.free,
             turned,
             verdict.barrier.shared,
             memory.views["pressed"].shared,
@@ -176,18 +195,18 @@ class Preview:
             targets.states,
             targets.inputs,
         )
-        self._acrobatics.untwist(forecast)
+        self.acrobatics.untwist(forecast)
 
     def _permit_acrobatics(self, estimate: Estimate, forecast: Forecast, verdict: Verdict) -> None:
         memory = self._memory
-        detour = jit.read(memory.flat[0, :3, 1:3]) - jit.read(self._nodes.leg[0, :3, 1:3])
-        if self._detour:
-            detour[:, 0] += self._detour.present[:, 1]
-        self._acrobatics.permit(
+        detour = jit.read(memory.flat[0, :3, 1:3]) - jit.read(self.nodes.leg[0, :3, 1:3])
+        if self.detour:
+            detour[:, 0] += self.detour.present[:, 1]
+        self.acrobatics.permit(
             estimate,
             forecast,
             verdict,
-            ahead=self._nodes.ahead,
+            ahead=self.nodes.ahead,
             last_time=memory.symbols.time,
             departed=self._course.departed,
             detour=ca.vertcat(ca.vec(detour), memory.symbols.unleashed[:3, 1]),
@@ -203,7 +222,7 @@ class Preview:
         memory.update(pressed=ca.if_else(verdict.symbols.grounded, most, ca.fmin(fading, most)))
 
     def _forces(self, forecast: Forecast, node: jit.Value | int = 0) -> governor.Forces:
-        free = jit.read(self._acrobatics.free.at(node))
+        free = jit.read(self.acrobatics.free.at(node))
         return governor.Forces(forecast.symbols.disturbance, self._targets.symbols.error[2], free)
 
     def _measure_error(self, forecast: Forecast) -> None:
@@ -221,38 +240,3 @@ class Preview:
             (self._targets.views["lacking"], lacking),
             (self._targets.views["governed"], ca.norm_2(steering[:3]) > _GOVERNED),
         )
-
-    def record_queries(self, forecast: Forecast) -> None:
-        model, queried = self._model, self._queried
-        wish, scratch = self._program.record(Departure).read_only, self._program.array("search", 2)
-
-        def query_course(*path: jit.View) -> None:
-            self._now[()] = forecast.time
-            self._look_up(*path)
-            queried.flat, queried.leg = self._memory.flat[0], self._nodes.leg[0]
-            queried.slip = self._nodes.slipping[0]
-
-        def fit_slip() -> None:
-            slip.fit(self._program.record(slip.Attempt), scratch.at(0))
-
-        def plan_blend() -> None:
-            self._blend.began = forecast.time
-            transition.plan(wish, self._blend, scratch)
-
-        def query_vehicle() -> None:
-            state, force = model.state, model.accelerations[0]
-            R = rotation_matrix(state.quaternion_wxyz)
-            acceleration = R @ force - ca.vertcat(0, 0, GRAVITY)
-            jerk = R @ ca.cross(state.body_rates, force)
-            path = ca.horzcat(state.position, state.velocity, acceleration, jerk, ca.SX(3, 1))
-            yaw = ca.horzcat(
-                heading(state.quaternion_wxyz) + forecast.symbols.heading_offset,
-                R[2, :] @ state.body_rates,
-                ca.SX(1, 3),
-            )
-            queried.update(flat=jit.at(ca.vertcat(path, yaw), *model.on(self._setup, forecast)))
-
-        self._program.procedure(query_course, *PATH_SHAPES)
-        self._program.procedure(fit_slip)
-        self._program.procedure(plan_blend)
-        self._program.procedure(query_vehicle)

@@ -7,23 +7,13 @@ import casadi as ca
 from gustline import jit
 from gustline.control.model.symbols import clip
 from gustline.control.reference import slip, transition
+from gustline.control.reference.legs import Course
+from gustline.control.reference.shelf import PATH_SHAPES, Shelf, in_slot, last_at_most
 from gustline.control.reference.transition import ORDERS, Blend
 from gustline.trajectory.piecewise import TERMS
 
 _BLEND = "start", "accelerations", "times"
 FLAT = (4, ORDERS)  # x, y, z and yaw, and their derivatives
-
-
-class Course(jit.Record):
-    """The leg that is flown. `Navigator` writes it."""
-
-    pieces = jit.field("count")
-    began = jit.field("s")
-    duration = jit.field("s")
-    handed = jit.field("SI", 4, 3)  # the offset that a departure leaves to the governor
-    lands = jit.flag()
-    departed = jit.flag()  # in this step, so the feasible offset is now part of the blend
-    rejoined = jit.flag()  # from the vehicle, and not from the last reference
 
 
 def _sample() -> ca.Function:
@@ -57,20 +47,6 @@ def _slipped() -> ca.Function:
     return ca.Function("slipped", [ahead, now, began, start, durations], [offset], {"cse": True})
 
 
-def _last_at_most(rising: jit.View, count: jit.Value, value: jit.Value) -> jit.Value:
-    """By bisection, the last of the first `count` entries that is at most `value`, or else 0."""
-    low, high = jit.Variable(jit.index(0)), jit.Variable(count.as_index())
-    for _ in jit.loop(64):
-        jit.leave_if(high.value - low.value <= 1)
-        middle = (low.value + high.value) / 2
-        below = rising[middle] <= value
-        low.value, high.value = (
-            jit.select(below, middle, low.value),
-            jit.select(below, high.value, middle),
-        )
-    return low.value
-
-
 class Sampler:
     """Its owner writes `ahead`, the times from `now` [s]."""
 
@@ -80,6 +56,7 @@ class Sampler:
         count: int,
         now: jit.View,
         course: Course,
+        shelf: Shelf,
         blend: Blend,
         slipping: slip.Slip,
     ) -> None:
@@ -89,21 +66,35 @@ class Sampler:
         self._blend_time = program.array("blend_time")
         self.leg = program.array("leg", count, *FLAT, lanes=True)
         self.slipping = program.array("slipping", count, *FLAT, lanes=True)
+        self._shelf, self._count = shelf, program.array("sampled")
+        self._add_pieces = program.procedure(self.add_pieces, *PATH_SHAPES[:2])
 
-    def run(self, flat: jit.View, breaks: jit.View, coefficients: jit.View) -> None:
-        course, ahead = self._course, self.ahead
-        for k in jit.loop(len(ahead)):
-            piece = _last_at_most(breaks, course.pieces, self._now[()] - course.began + ahead[k])
+    def add_pieces(self, breaks: jit.View, coefficients: jit.View) -> None:
+        course = self._course
+        count, elapsed = self._shelf.pieces[course.slot.as_index()], self._now[()] - course.began
+        for k in jit.loop(self._count[()]):
+            piece = last_at_most(breaks, count, elapsed + self.ahead[k])
             self._starts[k] = breaks[piece]
-            jit.copy(self._pieces[k], coefficients[piece])
+            for axis in jit.loop(4):
+                jit.add(self._pieces[k, axis], coefficients[piece, axis])
+
+    def run(self, flat: jit.View, *shelved: jit.View) -> None:
+        """At as many of the times as `flat` has room for."""
+        course, ahead, count = self._course, self.ahead, len(flat)
+        self._count[()] = count
+        for k in jit.loop(count):
+            self._starts[k] = 0.0
+            jit.copy(self._pieces[k], course.line)
+        for path in in_slot(course.followed_slot, shelved):
+            self._add_pieces(path.breaks, path.coefficients)
         clocks = (
             view.shared for view in (self._now, course.views["began"], course.views["duration"])
         )
-        jit.call_each(_sample(), self._pieces, self._starts, ahead, *clocks, self.leg)
+        jit.call_each(_sample(), self._pieces, self._starts, ahead, *clocks, self.leg[:count])
         self._blend_time[()] = self._now[()] - self._blend.began
         blend = (
             view.shared for view in (self._blend_time, *(self._blend.views[n] for n in _BLEND))
         )
         slipping = (view.shared for view in (self._now, *self._slip.views.values()))
-        jit.call_each(_slipped(), ahead, *slipping, self.slipping)
+        jit.call_each(_slipped(), ahead, *slipping, self.slipping[:count])
         jit.call_each(_blended(), self.leg, self.slipping, ahead, *blend, flat)

@@ -10,6 +10,7 @@ import casadi as ca
 import numpy as np
 
 from gustline import jit
+from gustline.control import timing
 from gustline.control.reference.transition import GROUPS, ORDERS
 
 _SHORTEST, _GROWTH, _DURATIONS = 0.35, 1.12, 11  # s, so the longest takes 1.1 s
@@ -29,13 +30,13 @@ _CHECKED = np.array([_HERMITE @ np.transpose(_powers(x)) for x in np.linspace(0.
 class Slip(jit.Record):
     """The one that is flown. Pairs are for the position and the yaw."""
 
-    began = jit.field("s")
+    began = timing.instant()
     start = jit.field("SI", 4, ORDERS)
     durations = jit.field("s", 2)
 
 
 class Attempt(jit.Record):
-    """`Navigator` writes the wish, and `fit` the durations: infinite where none will do."""
+    """`Joining` writes the wish, and `fit` the durations: infinite where none will do."""
 
     start = jit.field("SI", 4, ORDERS)
     free = jit.field("1 or 0", 2)  # so `fit` moves the start to where the rate changes most evenly

@@ -4,71 +4,87 @@ Bound at once, they would be met with all the thrust that there is.
 """
 
 import math
-from dataclasses import replace
+from collections.abc import Callable
+from typing import Protocol
 
-import numpy as np
+import casadi as ca
 
-from gustline.control.reference import legs
+from gustline import jit
+from gustline.control.given import Bounds, GivenLimits
+from gustline.control.model.symbols import clip
+from gustline.control.reference.envelope import Paces
 from gustline.control.reference.governor import BOX_GAIN, BRAKING_SHARE
 from gustline.control.reference.legs import Leg
-from gustline.control.settings import Limits
-from gustline.vehicle import GRAVITY, Array
+from gustline.vehicle import GRAVITY
 
 _SLOWED = 0.95  # of the limit
 _INSIDE = 0.1  # m, by which it aims into the box
 
 
-def loosest(first: Limits, second: Limits) -> Limits:
-    def larger(name: str) -> float | None:
-        one, other = getattr(first, name), getattr(second, name)
-        return one and other and max(one, other)
+class Tuner(Protocol):
+    """What derives the stages' numbers from the limits."""
 
-    lows, highs = zip(first.box, second.box, strict=True)
-    return Limits(
-        speed=larger("speed"),
-        tilt=larger("tilt"),
-        body_rate=larger("body_rate"),
-        box_min=tuple(np.minimum(*lows).tolist()),
-        box_max=tuple(np.maximum(*highs).tolist()),
-    )
+    limits: GivenLimits
+    bounds: Bounds
+    paces: Paces
+    take_limits: Callable[..., None]
+    retune: Callable[..., None]
+
+
+class TighteningMemory(jit.Record):
+    under_way = jit.flag()  # the `Bounds` are still looser than the limits
+    is_met = jit.flag()
+    stays_inside = jit.flag()
+    at_rest = jit.field("m", 3)  # where the governor's braking would end
 
 
 class Tightening:
-    """From `bounds`, which hold meanwhile, to `limits`. Only what is narrower is judged."""
+    """From the bounds, which hold meanwhile, to the limits. Only what is narrower is judged."""
 
-    def __init__(self, limits: Limits, bounds: Limits, approach_acceleration: float) -> None:
-        self._speed = limits.speed if limits.speed != bounds.speed else None
-        self._tilt = limits.tilt if limits.tilt != bounds.tilt else None
-        (low, high), (loose_low, loose_high) = limits.box, bounds.box
-        self._low = np.where(low > loose_low, low, -math.inf)
-        self._high = np.where(high < loose_high, high, math.inf)
-        self._braking = BRAKING_SHARE * approach_acceleration
+    def __init__(self, program: jit.Program, tuner: Tuner, flat: jit.View) -> None:
+        self._tuner, self._flat, self.memory = tuner, flat, program.record(TighteningMemory)
+        self.bind = program.procedure(self.bind_limits)
 
-    def is_met(self, flat: Array) -> bool:
-        velocity, (x, y, z) = flat[:3, 1:3].T
-        return (
-            math.hypot(*velocity) <= (self._speed or math.inf)
-            and math.atan2(math.hypot(x, y), z + GRAVITY) <= (self._tilt or math.inf)
-            and self.stays_inside(flat)
+    def bind_limits(self) -> None:
+        """While `under_way`, the looser of each limit and its bound; else the limits."""
+        tuner, loosely = self._tuner, self.memory.symbols.under_way
+        new, old = vars(tuner.limits.symbols), vars(tuner.bounds.symbols)
+        loosest = {n: (ca.fmin if n == "box_min" else ca.fmax)(new[n], old[n]) for n in old}
+        tuner.bounds.update(**{n: ca.if_else(loosely, loosest[n], new[n]) for n in old})
+        tuner.retune()
+
+    def judge(self) -> None:
+        position, velocity, acceleration = ca.horzsplit(jit.read(self._flat[:3, :3]))
+        braking = BRAKING_SHARE * self._tuner.paces.symbols.approach_acceleration
+        at_rest = position + velocity * (ca.fabs(velocity) / (2 * braking) + 1 / BOX_GAIN)
+        low, high = self._narrower("box_min"), self._narrower("box_max")
+        inside = ca.logic_all(
+            (low <= ca.fmin(position, at_rest)) * (ca.fmax(position, at_rest) <= high)
         )
+        tilt = ca.atan2(ca.norm_2(acceleration[:2]), acceleration[2] + GRAVITY)
+        gentle = (ca.norm_2(velocity) <= self._narrower("speed")) * (tilt <= self._narrower("tilt"))
+        self.memory.update(is_met=gentle * inside, stays_inside=inside, at_rest=at_rest)
 
-    def stays_inside(self, flat: Array) -> bool:
-        return self._is_inside(flat[:3, 0]) and self._is_inside(self._at_rest(flat))
+    def needs_new_way(self, course: Leg, stops: jit.Value) -> jit.Value:
+        """Whether the course does not lead to the limits, or not to the stop that is asked for."""
+        moves = abs(course.line[0, 1]) + abs(course.line[1, 1]) + abs(course.line[2, 1]) > 0
+        amiss = ~self.memory.stays_inside | (stops & moves)
+        return ~course.gives_way | ((course.free[0] > 0) & amiss)
 
-    def giving_way(self, flat: Array, leg: Leg, now: float, stops: bool) -> Leg:
-        """Slowing down, or the way into the box, and then `leg` again."""
-        rest, velocity = self._at_rest(flat), flat[:3, 1]
-        share = _SLOWED * (self._speed or math.inf) / (math.hypot(*velocity) + 1e-9)
-        way = legs.cruising(velocity * min(share, not stops), now)
-        if not self.stays_inside(flat):
-            margin = np.minimum(_INSIDE, (self._high - self._low) / 2)
-            way = legs.holding(rest.clip(self._low + margin, self._high - margin), None, now)
-        return replace(way, gives_way=True, then=leg)
+    def give_way(self, stop: Leg, stops: jit.Value) -> None:
+        """Make a leg that stops into one that slows down enough, or leads into the box."""
+        velocity, inside = jit.read(self._flat[:3, 1]), self.memory.stays_inside
+        with jit.when(inside & ~stops):
+            share = _SLOWED * self._narrower("speed") / (ca.norm_2(velocity) + 1e-9)
+            jit.assign((stop.line[:3, 1], velocity * ca.fmin(share, 1)))
+        with jit.when(~inside):
+            low, high = self._narrower("box_min"), self._narrower("box_max")
+            margin = ca.fmin(_INSIDE, (high - low) / 2)
+            place = clip(self.memory.symbols.at_rest, low + margin, high - margin)
+            jit.assign((stop.line[:3, 0], place), (stop.free.at(0), 0))
+        stop.gives_way = True
 
-    def _at_rest(self, flat: Array) -> Array:
-        """Where the governor's braking would end."""
-        position, velocity = flat[:3, :2].T
-        return position + velocity * (np.abs(velocity) / (2 * self._braking) + 1 / BOX_GAIN)
-
-    def _is_inside(self, position: Array) -> bool:
-        return bool(((self._low <= position) & (position <= self._high)).all())
+    def _narrower(self, name: str) -> ca.SX:
+        """The limit, or none where the bound is as narrow."""
+        limit, bound = (getattr(r.symbols, name) for r in (self._tuner.limits, self._tuner.bounds))
+        return ca.if_else(limit == bound, -math.inf if name == "box_min" else math.inf, limit)

@@ -12,10 +12,12 @@ import casadi as ca
 from numpy.polynomial import Polynomial
 
 from gustline import jit
+from gustline.control import timing
 from gustline.vehicle import GRAVITY
 
 ORDERS = 5  # position, and four derivatives
 GROUPS = slice(0, 3), slice(3, 4)  # of the flat outputs: the position, and the yaw
+GROUP_OF = [0, 0, 0, 1]
 
 _RISE = Polynomial([0, 0, 0, 10, -15, 6])
 _FADES = 1 - _RISE, Polynomial([0, 1, 0, -6, 8, -3]), Polynomial([0, 0, 1, -3, 3, -1]) / 2
@@ -27,7 +29,7 @@ _NEVER = 1e9  # s
 
 
 class Departure(jit.Record):
-    """What is to be planned. `Navigator` writes it. Pairs are for the position and the yaw."""
+    """What is to be planned. `Joining` writes it. Pairs are for the position and the yaw."""
 
     offset = jit.field("SI", 4, ORDERS)
     free = jit.field("1 or 0", 2)  # only the velocity is to be met, wherever that leads
@@ -42,7 +44,7 @@ class Departure(jit.Record):
 class Blend(jit.Record):
     """The planned offset."""
 
-    began = jit.field("s")
+    began = timing.instant()
     start = jit.field("SI", 4, ORDERS)
     accelerations = jit.field("SI", 4, 2)  # that are held in the two changes
     times = jit.field("s", 2, 5)  # each change's ramp and end, and when the second begins
