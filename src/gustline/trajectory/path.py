@@ -20,12 +20,13 @@ _FASTEST = 200.0  # m/s
 class Trajectory(Piecewise):
     """Where to be and which way to face, over time: an immutable piecewise polynomial.
 
-    Wherever `yaw` is taken, it is an angle [rad] or "path", to face the direction of travel.
+    Positions are in the world frame. A `yaw` is an angle [rad] from x towards y, or "path", to face
+    the direction of travel.
     """
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, axes: str | None = None) -> Self:
-        """Read a table of polynomial pieces, time-stamped samples or waypoints, or a mission.
+        """Read from `path` a table of pieces, time-stamped samples or waypoints, or a mission.
 
         `axes` is "ned" to convert a north-east-down table, or "enu" to take one below z = 0 as is.
         """
@@ -39,14 +40,14 @@ class Trajectory(Piecewise):
         return cls._of(source)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the polynomial CSV of uav_trajectories and Crazyswarm, without loss."""
+        """Write to `path` the polynomial CSV of uav_trajectories and Crazyswarm, without loss."""
         formats.write(path, self)
 
     @classmethod
     def from_samples(
         cls, times: ArrayLike, positions: ArrayLike, yaw: ArrayLike | None = None
     ) -> Self:
-        """Follow (n, 3) positions [m] at rising times [s]. `yaw` may also be one angle a sample.
+        """Follow (n, 3) `positions` [m] at rising `times` [s]. `yaw` may be one angle a sample.
 
         Dense samples are followed as closely as their noise and rounding deserve. Fewer than six,
         or ones a second or more apart, are passed exactly, from rest to rest.
@@ -65,7 +66,7 @@ class Trajectory(Piecewise):
         start_velocity: ArrayLike | None = None,
         corridor: float | None = None,
     ) -> Self:
-        """A smooth path through (n, 3) waypoints [m], to rest.
+        """A smooth path through the waypoints at (n, 3) `positions` [m], to rest.
 
         It keeps within `corridor` [m] of the straight legs, 0.5 by default, and above the ground,
         and cruises on long legs. With `math.inf` it is the path of minimum snap, however wide.
@@ -92,7 +93,7 @@ class Trajectory(Piecewise):
         yaw: ArrayLike | None = None,
         corridor: float | None = None,
     ) -> Self:
-        """The fastest path that `vehicle` can fly through (n, 3) waypoints [m], hover to hover.
+        """The fastest path that `vehicle` can fly through (n, 3) `positions` [m], hover to hover.
 
         `reserve` is the share that it leaves to the controller: of each rotor's room either side
         of hover, and of the body rates. `speed` [m/s], `acceleration` [m/s²] and `corridor` [m]
@@ -116,7 +117,7 @@ class Trajectory(Piecewise):
     def hover(
         cls, position: ArrayLike = (0.0, 0.0, 2.0), *, duration: float = 10.0, yaw: Yaw = 0.0
     ) -> Self:
-        """Stay at `position` [m] for `duration` [s]."""
+        """Stay at `position` [m] for `duration` [s], facing `yaw` [rad]."""
         require_above_zero(duration=duration)
         return cls._of(constant([*point(position, "position"), 0.0], duration), yaw)
 
@@ -131,7 +132,16 @@ class Trajectory(Piecewise):
         height: float = 2.0,
         yaw: Yaw = 0.0,
     ) -> Self:
-        """Circle the z axis at `speed` [m/s], taking `ramp` seconds to start and to stop."""
+        """Circle the z axis anticlockwise from +x, from rest to rest.
+
+        Args:
+            radius: [m]
+            speed: Between the ramps [m/s].
+            duration: In all [s].
+            ramp: The time to start, and to stop [s]. By default it suits the speed.
+            height: The path's z [m].
+            yaw: An angle [rad], or "path".
+        """
         return cls._of(shapes.circle(radius, speed, duration, ramp, height), yaw)
 
     @classmethod
@@ -145,7 +155,10 @@ class Trajectory(Piecewise):
         height: float = 2.0,
         yaw: Yaw = 0.0,
     ) -> Self:
-        """A figure of eight, `radius` (sin a, ½ sin 2a), that has `speed` where it crosses."""
+        """A figure of eight, `radius` × (sin a, ½ sin 2a) [m], with `speed` [m/s] at its crossing.
+
+        `duration` [s], `ramp` [s], `height` [m] and `yaw` are as for `circle`.
+        """
         return cls._of(shapes.lemniscate(radius, speed, duration, ramp, height), yaw)
 
     @classmethod
@@ -159,7 +172,8 @@ class Trajectory(Piecewise):
     ) -> Self:
         """A vertical loop along x, which rises 2 `radius` [m] from `height` [m], from rest to rest.
 
-        It is entered at `speed` [m/s]; by default, one that needs about 2.8 g of thrust.
+        It is entered at `speed` [m/s]; by default, one that needs about 2.8 g of thrust. At a `yaw`
+        [rad] of 0 it pitches through the loop, and at π/2 it rolls.
         """
         return cls._of(loop.loop(radius, speed, height), yaw)
 
@@ -175,15 +189,17 @@ class Trajectory(Piecewise):
         height: float = 2.0,
         yaw: Yaw = 0.0,
     ) -> Self:
-        """A tour of `count` waypoints in a box `size` wide and half as tall, above `height`.
+        """A tour of `count` waypoints in a box `size` [m] wide and half as tall, above `height`
+        [m].
 
-        It is of minimum snap, and so may swing outside the box.
+        The same `seed` gives the same tour. It is of minimum snap, and so may swing outside the
+        box. `speed` [m/s], `acceleration` [m/s²] and `yaw` are as for `through`.
         """
         tour = waypoints.scattered(seed, count, size, height)
         return cls.through(tour, speed=speed, acceleration=acceleration, yaw=yaw, corridor=math.inf)
 
     def with_yaw(self, yaw: Yaw) -> Self:
-        """The same positions with another yaw."""
+        """The same positions with another `yaw`: an angle [rad], or "path"."""
         return self._of(self, yaw)
 
     @classmethod

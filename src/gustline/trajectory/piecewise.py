@@ -56,7 +56,10 @@ class Piecewise:
         return float(self.breaks[-1])
 
     def evaluate(self, t: ArrayLike, derivative: int = 0) -> Array:
-        """(..., 4): x, y, z and yaw, or a derivative. Outside its time, it rests at an end."""
+        """(..., 4): x, y, z [m] and yaw [rad] at times `t` [s], or that `derivative` of them.
+
+        Outside its time, it rests at an end.
+        """
         require(derivative >= 0, f"`derivative` is {derivative}; give 0 or more")
         t = np.asarray(t, dtype=float)
         within = np.minimum(np.maximum(t, 0.0), self.breaks[-1])
@@ -69,7 +72,7 @@ class Piecewise:
         return values * (np.abs(within - t) < 1e-9)[..., None] if derivative else values
 
     def shifted(self, offset: ArrayLike) -> Self:
-        """The same path, moved by x, y, z [m]."""
+        """The same path, moved by `offset` [m]."""
         coefficients = self.coefficients.copy()
         shift = point(offset, "offset")
         require(np.abs(shift).max() <= 1e8, "`offset` is past 1e8; give it in metres")
