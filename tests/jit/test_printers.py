@@ -8,6 +8,7 @@ from gustline import jit
 from gustline.jit.operations import OPERATIONS
 
 TARGETS = [jit.Target(single, lanes) for single in (False, True) for lanes in (4, 1)]
+TARGETS.append(jit.Target(lanes=8))
 
 
 @pytest.fixture(params=TARGETS, ids=lambda t: f"{t.real}x{t.lanes}")

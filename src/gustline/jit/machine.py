@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 import threading
 from functools import cache
 
@@ -38,6 +39,7 @@ def load(key: str, source: str | None) -> llvm.ExecutionEngine | None:
                     _announce()
                 code = _compile(source)
                 store.write(key, code)
+            # On ARM, llvmlite keeps code and constants in one block, as the small model needs.
             engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target())
             engine.add_object_file(llvm.ObjectFileRef.from_data(code))
             engine.finalize_object()
@@ -60,12 +62,22 @@ def _processor() -> tuple[str, str]:
 def _target() -> llvm.TargetMachine:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    target = llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(*_processor(), opt=2, reloc="pic", codemodel="small")
+    return machine_for(llvm.get_process_triple(), *_processor())
+
+
+def machine_for(triple: str, processor: str, features: str = "") -> llvm.TargetMachine:
+    # LLVM loads only ELF on Windows, which llvmlite asks for only with its own code model.
+    model = {} if sys.platform == "win32" else {"reloc": "pic", "codemodel": "small"}
+    target = llvm.Target.from_triple(triple)
+    return target.create_target_machine(processor, features, opt=2, **model)
 
 
 def _compile(source: str) -> bytes:
-    module, target = llvm.parse_assembly(source), _target()
+    return object_code(source, _target())
+
+
+def object_code(source: str, target: llvm.TargetMachine) -> bytes:
+    module = llvm.parse_assembly(source)
     module.triple, module.data_layout = target.triple, str(target.target_data)
     module.verify()
     # The code arrives unrolled and vectorised: it needs only its variables put in registers.

@@ -3,6 +3,7 @@
 import io
 import logging
 import re
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
@@ -54,8 +55,21 @@ def plainly_named(path: Path, link: Path) -> Path:
     has_suffix = path.suffix != ".bag" if path.is_dir() else link.suffix in ("", path.suffix)
     if has_suffix and not re.search("[?#%\ud800-\udfff]", str(path.absolute())):
         return path
-    link.symlink_to(path.absolute(), path.is_dir())
+    try:
+        link.symlink_to(path.absolute(), path.is_dir())
+    except OSError:  # Windows lets few users make them
+        if path.is_dir():
+            shutil.copytree(path, link, copy_function=_link_or_copy)
+        else:
+            _link_or_copy(path, link)
     return link
+
+
+def _link_or_copy(source: str | Path, target: str | Path) -> None:
+    try:
+        Path(target).hardlink_to(source)
+    except OSError:
+        shutil.copyfile(source, target)
 
 
 def precision(samples: int) -> np.dtype[Any]:
