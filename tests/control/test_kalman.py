@@ -7,8 +7,8 @@ from control.plain_filter import corrected
 from gustline import jit
 from gustline.control.estimation.kalman import Kalman, Update
 
-SIZE, MOVING, READINGS = 31, 7, 5
-HOLDS = (9, 23)  # on no edge of a band or a vector
+SIZE, MOVING, READINGS = 41, 7, 5
+HOLDS = (9, 37)  # on no edge of a band or a vector
 PATTERN = np.random.default_rng(0).uniform(size=(MOVING, SIZE)) < 0.6
 DOUBTED, SHARES = [2, 3, 17], [(1, 12, -1.0), (1, 20, 0.4), (4, 12, 0.7)]
 

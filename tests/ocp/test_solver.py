@@ -146,8 +146,15 @@ def plain_riccati(G, H, first, nu):
 
 def test_the_compiled_recursion_matches_a_plain_one(problem):
     solver, _ = random_instance(problem, 1, distance=0.05)
+    solver.lower[:], solver.upper[:] = -np.inf, np.inf
+    guess = np.c_[solver.states, solver._routine["inputs"]]
     assert solver.iterate()
-    G, H, z = (solver._routine[name] for name in ("transitions", "hessians", "step"))
+    G, z = (solver._routine[name] for name in ("transitions", "step"))
+    J = np.c_[np.roll(np.eye(17), 4, axis=1), np.zeros(17)]
+    H = []
+    for point, goal, weights in zip(guess, solver.reference, solver.weights, strict=True):
+        J[:, -1] = point - goal
+        H.append(J.T @ np.diag(weights) @ J)
     np.testing.assert_allclose(z[:-1], plain_riccati(G, H, z[0, 4:], 4), atol=1e-10)
 
 

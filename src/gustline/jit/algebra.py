@@ -14,17 +14,22 @@ from gustline.jit import form, packed
 from gustline.jit.arrays import View
 from gustline.jit.flow import Variable, loop
 from gustline.jit.tape import call
-from gustline.jit.values import Operand, Value, constant
+from gustline.jit.values import Operand, Value, constant, lookup
 from gustline.jit.vectors import fold, transpose
 
 # Of AVX2's 16 vector registers, these hold sums, and the rest hold factors. AVX-512 has 32.
 _ACCUMULATORS = 12
-_LONGEST_UNROLLED_SUM = 4
+_LONGEST_UNROLLED_SUM, _LONGEST_UNROLLED_SPARSE_SUM = 4, 32
+_TALLEST_GROUP = 4  # rows that share a table of their nonzero columns
 _LARGEST_UNROLLED_FACTOR = 6  # rows, on a target of one lane
 
 
 def _is_packed() -> bool:
     return form.target().lanes == 1
+
+
+def _accumulators() -> int:
+    return _ACCUMULATORS * (2 if form.target().lanes == 8 else 1)
 
 
 def _chunks(length: int) -> list[slice]:
@@ -90,7 +95,7 @@ def matmul(
 ) -> None:
     """target = plus + sign × left @ right. Fastest where only `left` is transposed.
 
-    `nonzero` marks the entries of `left` that count.
+    `nonzero` marks the entries of `left` that can be other than 0.
     `symmetric` promises that the result is, so that one triangle may be mirrored into the other.
     `plus` must then lie apart from `target`.
     """
@@ -99,13 +104,15 @@ def matmul(
     if _is_packed():
         packed.matmul(target, left, right, plus, sign, nonzero, symmetric)
         return
+    if nonzero is not None and len(right) > _LONGEST_UNROLLED_SPARSE_SUM:
+        _multiply_by_table(target, left, right, plus, sign, nonzero)
+        return
     vectors = len(_chunks(target.shape[1]))
     tile_vectors = 2 if vectors == 4 else min(vectors, 3)
     start = target if plus is None else plus
-    lanes = form.target().lanes
-    sums = _ACCUMULATORS * (2 if lanes == 8 else 1)
-    for out, columns, first in _bands(tile_vectors * lanes, target.T, right.T, start.T):
-        tallest = sums // max(2, len(_chunks(len(out))))
+    width = tile_vectors * form.target().lanes
+    for out, columns, first in _bands(width, target.T, right.T, start.T):
+        tallest = _accumulators() // max(2, len(_chunks(len(out))))
         height = math.ceil(len(left) / math.ceil(len(left) / tallest))
         matrices = out.T, left, first.T
         tiles: Iterable[Sequence[Any]] = ((*band, None) for band in _bands(height, *matrices))
@@ -116,6 +123,34 @@ def matmul(
             _multiply_tile(tile, rows, columns.T, None if plus is None else initial, sign, counted)
 
 
+def _multiply_by_table(
+    target: View, left: View, right: View, plus: View | None, sign: int, nonzero: NDArray[np.bool_]
+) -> None:
+    """Unrolled, a large product would take longer to fetch than to compute."""
+    vectors = len(_chunks(target.shape[1]))
+    for rows in _alike(nonzero):
+        places = np.flatnonzero(nonzero[rows].any(axis=0)).tolist()
+        widest = (_accumulators() - 1) // len(left[rows])
+        width = math.ceil(vectors / math.ceil(vectors / widest)) * form.target().lanes
+        start = target if plus is None else plus
+        for out, columns, first in _bands(width, target[rows].T, right.T, start[rows].T):
+            terms = (lookup(places or [0], n) for n in loop(len(places)))
+            initial = None if plus is None else first.T
+            _multiply_tile(out.T, left[rows], columns.T, initial, sign, None, terms)
+
+
+def _alike(nonzero: NDArray[np.bool_]) -> list[slice]:
+    """Groups of neighbouring rows, for the fewest loads and products in all."""
+    best: list[tuple[int, list[slice]]] = [(0, [])]
+    for end in range(1, len(nonzero) + 1):
+        choices = []
+        for top in range(max(end - _TALLEST_GROUP, 0), end):
+            cost = (nonzero[top:end].any(axis=0).sum() + 4) * (end - top + 2)
+            choices.append((best[top][0] + cost, [*best[top][1], slice(top, end)]))
+        best.append(min(choices, key=operator.itemgetter(0)))
+    return best[-1][1]
+
+
 def _multiply_tile(
     target: View,
     left: View,
@@ -123,6 +158,7 @@ def _multiply_tile(
     plus: View | None,
     sign: int,
     nonzero: NDArray[np.bool_] | None,
+    terms: Iterator[Value] | None = None,
 ) -> None:
     chunks, depth = _chunks(target.shape[1]), len(right)
 
@@ -133,7 +169,7 @@ def _multiply_tile(
     sums = [[Variable(first_value(row, c)) for c in chunks] for row in range(len(target))]
     unrolled = nonzero is not None or depth <= _LONGEST_UNROLLED_SUM
     inner: Any
-    for inner in range(depth) if unrolled else loop(depth):
+    for inner in terms or (range(depth) if unrolled else loop(depth)):
         rows = range(len(target)) if nonzero is None else np.flatnonzero(nonzero[:, inner]).tolist()
         if not rows:
             continue

@@ -22,7 +22,8 @@ class Iteration:
         self.initial_state = program.array("initial_state", nx)
         self.step_length = program.array("step_length")
         self._shooting, self.model = Shooting(program, problem), QuadraticModel(program, problem)
-        self._riccati = Riccati(program, self._shooting.transitions, self._shooting.nonzero)
+        transitions = self._shooting.transitions, self._shooting.nonzero
+        self._riccati = Riccati(program, *transitions, self.model.penalised_sparsity)
         self.qp = QuadraticProgram(program, self.model, self._riccati)
 
     def main(self) -> None:

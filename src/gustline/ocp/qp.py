@@ -82,7 +82,8 @@ class QuadraticProgram:
         shifted = ca.horzcat(C[:, :-1], C[:, -1] + shift)
         H = ca.SX(model.cost_sparsity, cost) + ca.triu(shifted.T @ ca.diag(D) @ shifted)
         H[-1, -1] = 0  # a constant, which would only overflow
-        return ca.Function("penalise", [cost, rows, D, shift], [ca.triu2symm(H)])
+        nonzeros = ca.vec(ca.project(H, model.penalised_sparsity).nz[:])
+        return ca.Function("penalise", [cost, rows, D, shift], [nonzeros])
 
     def _each_row(self, first: jit.Value | int = 0) -> Iterator[tuple[_Index, jit.Value]]:
         """From row `first` on, yield each inequality's index, and its row's stiffness 1/ε."""

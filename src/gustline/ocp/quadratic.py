@@ -54,6 +54,8 @@ class QuadraticModel:
             nonzeros = program.array(f"row_nonzeros{i}", count, C.nnz(), lanes=True)
             self._choices.append(Rows(C.sparsity(), nonzeros, function))
         self.cost_sparsity = H.sparsity()
+        self.penalised_sparsity = ca.triu(H + C.T @ C + ca.SX.eye(H.size1())).sparsity()
+        """Of H's upper triangle, with the square of any row added."""
         self.least_rows, self.most_rows = always.numel(), choices[-1].numel()
         self.keep_optional = program.array("keep_optional")
 

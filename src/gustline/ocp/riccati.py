@@ -5,6 +5,7 @@
 The constant 1 carries the gradient and the shooting gaps, so they need no recursion of their own.
 """
 
+import casadi as ca
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,30 +13,41 @@ from gustline import jit
 
 
 class Riccati:
-    def __init__(self, program: jit.Program, G: jit.View, nonzero: NDArray[np.bool_]) -> None:
+    """`nonzero` marks the entries of Gₖ, and `sparsity` is that of Hₖ's upper triangle."""
+
+    def __init__(
+        self, program: jit.Program, G: jit.View, nonzero: NDArray[np.bool_], sparsity: ca.Sparsity
+    ) -> None:
         nodes, ns, nz = G.shape
         self.G, self._nonzero = G, nonzero
-        self.H = program.array("hessians", nodes + 1, nz, nz)
+        self.H = program.array("hessian_nonzeros", nodes + 1, sparsity.nnz(), lanes=True)
+        entries = ca.SX.sym("H", sparsity.nnz())
+        self._unpack = ca.Function("unpack", [entries], [ca.triu2symm(ca.SX(sparsity, entries))])
         self.z = program.array("step", nodes + 1, nz)
         """The solution. The caller writes s₀ into its first row."""
         nu = self.nu = nz - ns
         self._P = program.array("cost_to_go", ns, ns)
-        self._PG = program.array("cost_to_go_times_transition", ns, nz)
-        self._M = program.array("stage_cost_to_go", nz, nz)
+        # Products and transposes are quickest on whole vectors, so the padding takes part.
+        high, wide = (-(-size // program.target.lanes) * program.target.lanes for size in (ns, nz))
+        self._PG = program.array("cost_to_go_times_transition", high, wide)
+        self._M, self._H = (program.array(n, wide, wide) for n in ("stage_cost_to_go", "hessian"))
         self._roots = program.array("inverse_roots", nodes, nu, nu)
         self._W = program.array("whitened_gains", nodes, nu, ns)
         self._w = program.array("whitened_input", nu)
 
     def solve(self) -> None:
-        G, H, z, P, PG, M, W = self.G, self.H, self.z, self._P, self._PG, self._M, self._W
-        u, s = slice(0, self.nu), slice(self.nu, None)
+        G, z, P, PG, W = self.G, self.z, self._P, self._PG, self._W
+        (_, ns, nz), u, s = G.shape, slice(0, self.nu), slice(self.nu, G.shape[2])
+        H, M = self._H[:nz], self._M[:nz]
 
-        jit.copy(P, H[-1, s, s])
+        jit.call(self._unpack, self.H[-1], H[:, :nz])
+        jit.copy(P, H[s, s])
         for k in jit.loop(len(G), reverse=True):
+            jit.call(self._unpack, self.H[k], H[:, :nz])
             # M = H + Gᵀ P G, with the sparse factor on the left both times
-            jit.matmul(M[:, : len(P)], G[k].T, P, nonzero=self._nonzero.T)
-            jit.copy(PG, M[:, : len(P)].T)
-            jit.matmul(M, G[k].T, PG, plus=H[k], nonzero=self._nonzero.T, symmetric=True)
+            jit.matmul(M[:, :ns], G[k].T, P, nonzero=self._nonzero.T)
+            jit.copy(PG, self._M[:, : len(PG)].T)
+            jit.matmul(M, G[k].T, PG[:ns], plus=H, nonzero=self._nonzero.T, symmetric=True)
             jit.inverse_cholesky(self._roots[k], M[u, u])  # L Lᵀ = Muu
             jit.matmul(W[k], self._roots[k], M[u, s])  # W = L⁻¹ Mus
             jit.leave_if(k.equals(0))
