@@ -21,6 +21,7 @@ _PLAUSIBLE = {
     "body_rates": (0.0, 1e6),
 }
 """The least and the most norm of a reading, in whatever unit it was given."""
+_FORCE, _SPEEDS = SENSORS.index("specific_force"), SENSORS.index("rotor_speeds")
 
 
 def numbers(values: ArrayLike, count: int, name: str) -> Array:
@@ -54,13 +55,10 @@ def admit(sample: Sample) -> None:
 class SampleWriter:
     def __init__(self, routine: jit.Routine, vehicle: Vehicle, by_rates: bool) -> None:
         self._routine, self._vehicle, self._by_rates = routine, vehicle, by_rates
-        self._sample = routine.record(Sample)
+        self._sample, self._pack = routine.record(Sample), routine.packer(Sample, "engaged")
         self._present, self._stamp = jit.cells(self._sample.present), jit.cells(self._sample.stamp)
-        arrays = [getattr(self._sample, name) for name in SENSORS]
-        self._fields = [
-            (name, struct.Struct(f"{len(array)}d").pack_into, jit.cells(array))
-            for name, array in zip(SENSORS, arrays, strict=True)
-        ]
+        self._readings = [jit.cells(getattr(self._sample, name)) for name in SENSORS]
+        self._rounds = routine.target.single
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SampleWriter, (self._routine, self._vehicle, self._by_rates)
@@ -68,31 +66,55 @@ class SampleWriter:
     def write(
         self, t: float, state: State, applied: Command | ArrayLike | None, engaged: bool
     ) -> None:
-        sample = self._sample
         if type(t) is not float:
             if not isinstance(t, Real):
                 raise TypeError(f"t must be a number of seconds, not {type(t).__name__}")
             t = float(min(max(t, -1e300), 1e300))
         if not isinstance(state, State):
             raise TypeError(f"state must be a gustline.State, not {type(state).__name__}")
-        write_stamp(self._stamp, t)
-        sample.engaged, sample.overridden = bool(engaged), applied is not None
-        self._write_readings(state)
+        try:  # the quick way, which only arrays of the right shapes pass
+            x, y, z = state.position.tolist()
+            w, i, j, k = state.quaternion_wxyz.tolist()
+            vx, vy, vz = state.velocity.tolist()
+            p, q, r = state.body_rates.tolist()
+            # fmt: off
+            self._pack(
+                t, t - t, 0.0,  # as `write_stamp` parts it in double precision
+                x, y, z, w, i, j, k, vx, vy, vz, p, q, r,
+                1.0, 1.0, 1.0, 1.0, 0.0, 0.0,  # present
+                0.0, 0.0, 1.0 if engaged else 0.0,  # voltage, overridden, engaged
+            )
+            # fmt: on
+        except (AttributeError, TypeError, ValueError, struct.error):
+            self._write_slowly(t, state, bool(engaged))
+        if self._rounds:
+            write_stamp(self._stamp, t)
+        if state.specific_force is not None:
+            self._write_reading(_FORCE, state.specific_force)
+        if state.rotor_speeds is not None:
+            self._write_reading(_SPEEDS, state.rotor_speeds)
+        if (voltage := state.voltage) is not None:
+            is_plain = isinstance(voltage, float)
+            self._sample.voltage = voltage if is_plain else numbers([voltage], 1, "voltage").item()
         if applied is not None:
-            sample.applied[:] = self._as_input(applied)
-        if state.voltage is not None:
-            sample.voltage = numbers([state.voltage], 1, "voltage").item()
+            self._sample.applied[:], self._sample.overridden = self._as_input(applied), True
 
-    def _write_readings(self, state: State) -> None:
-        present = self._present
-        for index, (name, pack, cells) in enumerate(self._fields):
-            reading = getattr(state, name)
-            present[index] = reading is not None
-            if reading is not None:
-                try:  # the quick way, which only arrays of the right shape pass
-                    pack(cells, 0, *reading.tolist())
-                except (AttributeError, TypeError, struct.error):
-                    pack(cells, 0, *numbers(reading, len(cells), name).tolist())
+    def _write_slowly(self, t: float, state: State, engaged: bool) -> None:
+        sample = self._sample
+        write_stamp(self._stamp, t)
+        sample.present[:], sample.voltage, sample.overridden, sample.engaged = 0, 0, False, engaged
+        for index, name in enumerate(SENSORS[:_FORCE]):
+            if (reading := getattr(state, name)) is not None:
+                self._write_reading(index, reading)
+
+    def _write_reading(self, index: int, reading: Any) -> None:
+        cells = self._readings[index]
+        try:  # only an array of the same shape and type passes
+            cells[:] = reading
+        except (TypeError, ValueError, NotImplementedError):
+            with np.errstate(over="ignore"):
+                np.asarray(cells)[:] = numbers(reading, len(cells), SENSORS[index])
+        self._present[index] = 1.0
 
     def _as_input(self, applied: Command | ArrayLike) -> Array | float:
         vehicle = self._vehicle

@@ -44,21 +44,21 @@ class Setup(Record):
 
 
 class Sample(Record):
-    """The arguments of one step. The `Controller` writes it."""
+    """The arguments of one step. The `Controller` writes it, but for `plausible`."""
 
     stamp = timing.stamp()
     position = field("m", 3)
     quaternion_wxyz = field("1", 4)
     velocity = field("m/s", 3)
     body_rates = field("rad/s", 3)
-    specific_force = field("m/s²", 3)
-    rotor_speeds = field("rad/s", "rotors")
-    present = field("1 or 0", len(SENSORS))  # which of those six were given
-    plausible = flag()  # some vehicle could be in that state
-    voltage = field("V")  # the last one given
-    applied = field("input", "inputs")  # NaN where it is not known
+    present = field("1 or 0", len(SENSORS))  # a reading that is not stays as it last was
+    voltage = field("V")  # 0 if none was given
     overridden = flag()  # `applied` acted, and not the last command
     engaged = flag()
+    specific_force = field("m/s²", 3)
+    rotor_speeds = field("rad/s", "rotors")
+    applied = field("input", "inputs")  # NaN where it is not known
+    plausible = flag()  # some vehicle could be in that state
 
 
 class Estimate(Record):

@@ -1,6 +1,7 @@
 """Compiled programs, found again in the cache where possible, and run on memory of their own."""
 
 import ctypes
+import struct
 from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
@@ -17,6 +18,7 @@ from gustline.jit.form import Target
 from gustline.jit.identity import identity
 from gustline.jit.print_llvm import llvm_source
 from gustline.jit.program import CACHE_LINE, AnyRecord, Program
+from gustline.jit.records import Record
 from gustline.jit.tape import call
 
 # The interpreter's lock is kept during a call: winning it back can take milliseconds.
@@ -142,6 +144,17 @@ class Routine:
                 setattr(live, name, self[f"{kind.__name__}.{name}"])
         return live
 
+    def packer(self, kind: type[Record], last: str) -> Callable[..., None]:
+        """A quick function that sets a record's fields up to `last`, from one number an entry."""
+        names = list(kind.fields)
+        views = [self._code.layout.arrays[f"{kind.__name__}.{name}"] for name in names]
+        real, form, reached = self.memory.dtype, "", views[0].offset
+        for view in views[: names.index(last) + 1]:
+            (count,) = view.shape or (1,)
+            form += f"{(view.offset - reached) * real.itemsize}x{count}{real.char}"
+            reached = view.offset + count
+        return partial(struct.Struct(form).pack_into, self.memory[views[0].offset :].data, 0)
+
     def procedure(self, name: str, *given: NDArray[np.float64]) -> Callable[[], None]:
         """A call of the procedure, on the C-ordered arrays that it takes, of `target.real`."""
         assert all(array.dtype == self.memory.dtype for array in given)
@@ -155,10 +168,10 @@ class Routine:
             self._main()
 
 
-def _pointer(array: NDArray[np.float64]) -> ctypes.c_void_p:
-    """It keeps the array alive."""
+def _pointer(array: NDArray[np.float64]) -> object:
+    """In the form that ctypes passes fastest. It does not keep the array alive."""
     assert array.flags.c_contiguous
-    return array.ctypes.data_as(ctypes.c_void_p)
+    return ctypes.c_void_p.from_param(array.ctypes.data)
 
 
 def _structure(name: str, views: dict[str, View], target: Target) -> type[ctypes.Structure]:
