@@ -16,7 +16,7 @@ from gustline.control.learning.added import Added, Residual
 from gustline.control.learning.choice import learning_for
 from gustline.control.learning.learner import Learner
 from gustline.control.model.dynamics import Actuation, Inputs
-from gustline.control.monitor.diagnosis import CAUSES, Cause
+from gustline.control.monitor.diagnosis import BY_TERMS, CAUSES
 from gustline.control.mpc.problem import Formulation
 from gustline.control.mpc.user_terms import UserTerm, UserTerms
 from gustline.control.output import stage as output
@@ -28,7 +28,7 @@ from gustline.control.signals import STATUSES, Output, Plan, Targets, Verdict
 from gustline.control.step import Structure, record_step
 from gustline.files.documents import require
 from gustline.trajectory import Trajectory
-from gustline.vehicle import Array, Command, Obstacle, State, Status, Vehicle
+from gustline.vehicle import Array, Command, Obstacle, State, Vehicle
 from gustline.vehicle.dynamics import POSITION
 from gustline.vehicle.obstacle import MOST_OBSTACLES
 
@@ -217,14 +217,10 @@ class Controller:
     @property
     def diagnosis(self) -> str | None:
         """The likely cause of the last step's status, in a sentence; None if all is well."""
-        status = STATUSES[int(self._output.status)]
-        if status in (Status.OK, Status.DISENGAGED):
-            return None
-        if status is Status.FALLBACK and self._verdict.tracking:
-            return Cause.SOLVER.value
-        if status is Status.DEGRADED and not self._verdict.degraded:
+        if self._output.cause == BY_TERMS:
             return self._terms.diagnosis
-        return (CAUSES[int(self._verdict.cause)] or Cause.UNKNOWN).value
+        cause = CAUSES[int(self._output.cause)]
+        return cause.value if cause else None
 
     @property
     def reference(self) -> Array:
@@ -241,7 +237,7 @@ class Controller:
         """(nodes + 1, 3): the positions that the last plan passes through [m]."""
         return self._plan.positions.copy()
 
-    def _start(self, goal: requests.Wish) -> None:
+    def _start(self, goal: requests.Wish | None) -> None:
         vehicle, settings, by_rates = self._vehicle, self.settings, self.actuation != "rotors"
         routine = self._routine = jit.Routine(self._code)
         estimation.set_up(routine, settings)
@@ -255,7 +251,8 @@ class Controller:
         routine.procedure("begin_navigation")()
         self._sample = SampleWriter(routine, vehicle, by_rates)
         self._requester = requests.Requester(routine, vehicle, settings.feedforward)
-        self._requester.post(goal)
+        if goal:
+            self._requester.post(goal)
         self._reported = routine.record(watched.Reported) if self.max_obstacles else None
         self._aim, self._targets = routine.record(Aim), routine.record(Targets)
         self._verdict = routine.record(Verdict)

@@ -171,6 +171,7 @@ class Output(Record):
     body_rates = field("rad/s", 3)
     quaternion_wxyz = field("1", 4)
     status = field("place in STATUSES")
+    cause = field("place in CAUSES, or BY_TERMS")  # of that status
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from gustline.files.documents import Document, require
 from gustline.vehicle.signals import Array
 
 MOST_OBSTACLES = 100
-_FARTHEST, _LARGEST, _FASTEST = 1e7, 1e4, 100.0  # m, m and m/s
+FARTHEST, LARGEST, FASTEST = 1e7, 1e4, 100.0  # m, m and m/s
 
 
 class Obstacle(Document, frozen=True):
@@ -30,17 +30,17 @@ class Obstacle(Document, frozen=True):
     velocity: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
-        force_setattr(self, "center", _vector(self.center, "center", _FARTHEST, "m"))
+        force_setattr(self, "center", _vector(self.center, "center", FARTHEST, "m"))
         still = self.velocity is None or (isinstance(self.velocity, tuple) and not self.velocity)
-        velocity = () if still else _vector(self.velocity, "velocity", _FASTEST, "m/s")
+        velocity = () if still else _vector(self.velocity, "velocity", FASTEST, "m/s")
         force_setattr(self, "velocity", velocity)
         try:
-            fits = 0 < self.radius <= _LARGEST
+            fits = 0 < self.radius <= LARGEST
         except (TypeError, ValueError):
             fits = False
         if not fits:
             raise InputError(
-                f"an obstacle's `radius` is {self.radius!r}; give above 0, up to {_LARGEST:g} m"
+                f"an obstacle's `radius` is {self.radius!r}; give above 0, up to {LARGEST:g} m"
             )
         force_setattr(self, "radius", float(self.radius))
 

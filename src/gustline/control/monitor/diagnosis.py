@@ -42,6 +42,8 @@ class Cause(Enum):
 
 
 CAUSES = (None, *Cause)
+BY_TERMS = len(CAUSES)
+"""In the place of a cause's code, where a user's cost or constraint is at fault."""
 
 
 def code(cause: Cause | None) -> int:

@@ -4,6 +4,7 @@ import casadi as ca
 
 from gustline import jit
 from gustline.control.model.dynamics import Model
+from gustline.control.monitor.diagnosis import BY_TERMS, Cause, code
 from gustline.control.output import conversion, fallback
 from gustline.control.signals import (
     STATUSES,
@@ -62,6 +63,8 @@ class Actuator:
             with jit.when(verdict.status.equals(STATUSES.index(Status.OK))):
                 output.status = STATUSES.index(Status.FALLBACK)
 
+        self._diagnose(verdict)
+
         with jit.when(verdict.idle):
             least = self._setup.symbols.least_input
             output.update(input=ca.fmax(least, 0))
@@ -78,6 +81,15 @@ class Actuator:
             output.symbols.body_rates,
         )
         output.update(**{name: jit.at(value, *here) for name, value in fields.items()})
+
+    def _diagnose(self, verdict: Verdict) -> None:
+        def has(status: Status) -> jit.Value:
+            return self._output.status.equals(STATUSES.index(status))
+
+        cause = jit.select(verdict.cause > 0, verdict.cause, code(Cause.UNKNOWN))
+        cause = jit.select(has(Status.DEGRADED) & ~verdict.degraded, BY_TERMS, cause)
+        cause = jit.select(has(Status.FALLBACK) & verdict.tracking, code(Cause.SOLVER), cause)
+        self._output.cause = jit.select(has(Status.OK) | has(Status.DISENGAGED), 0.0, cause)
 
     def _aim_fallback(self, forecast: Forecast, verdict: Verdict, targets: Targets) -> None:
         jit.copy(self._goal, targets.states[0])

@@ -28,7 +28,7 @@ _LEAST_MARGIN, _MOST_STRAYING, _MOST_DOUBT = 0.03, 0.25, 1.0  # m
 _REACTION = 0.3  # s, for which an error of the estimate acts unchecked
 _OF_ESTIMATE, _OF_STRAYING, _OF_SCATTER = 3.0, 2.0, 1.5  # margins, in standard deviations
 _TINY = 1e-6  # m; what decays below it would end among the slow, denormal numbers
-_SERIALS = 1 << 16
+SERIALS = 1 << 16
 
 ROW = 8
 
@@ -87,7 +87,7 @@ def report(record: Reported | None, obstacles: Iterable[Obstacle], time: float |
         return
     if rows:
         record.rows[: len(rows)] = rows
-    record.count, record.serial = len(rows), (record.serial + 1) % _SERIALS
+    record.count, record.serial = len(rows), (record.serial + 1) % SERIALS
     timing.write_stamp(jit.cells(record.stamp), math.nan if time is None else float(time))
 
 
