@@ -235,12 +235,17 @@ class _Printer:
         self._line(f"for (; {passes.name} < {self._text(count)}; ++{passes.name}) {{")
         self._depth += 1
 
+    def _if(self, condition: Term) -> str:
+        """Clang warns of a comparison in two pairs of brackets."""
+        text = self._text(condition)
+        return f"if {text}" if text.startswith("(") else f"if ({text})"
+
     def _when(self, condition: Term) -> None:
-        self._line(f"if ({self._text(condition)}) {{")
+        self._line(f"{self._if(condition)} {{")
         self._depth += 1
 
     def _leave_if(self, condition: Term) -> None:
-        self._line(f"if ({self._text(condition)}) break;")
+        self._line(f"{self._if(condition)} break;")
 
     def _end(self) -> None:
         self._depth -= 1
