@@ -86,7 +86,15 @@ def test_it_has_no_mutable_globals_and_needs_only_libm(small):
     assert all(name.startswith("small_") for kind, name in symbols if kind in "TDR")
     needed = {name.removesuffix("f") for kind, name in symbols if kind == "U"}
     assert needed
-    assert needed - set(dir(math)) <= {"memcmp", "memcpy", "memset", "sincos", "fmin", "fmax", "nearbyint"}
+    assert needed - set(dir(math)) <= {
+        "memcmp",
+        "memcpy",
+        "memset",
+        "sincos",
+        "fmin",
+        "fmax",
+        "nearbyint",
+    }
 
 
 def test_two_exports_and_several_controllers_share_a_cpp_program(whole, small, tmp_path):
