@@ -5,12 +5,23 @@ import sys
 from pathlib import Path
 
 from benchmarks.peers import acados
-from benchmarks.speed import flight, growth, iteration, jumps, network, obstacles, startup, step
+from benchmarks.speed import (
+    exported,
+    flight,
+    growth,
+    iteration,
+    jumps,
+    network,
+    obstacles,
+    startup,
+    step,
+)
 from benchmarks.table import run
 
 SECTIONS = {
     "iteration": iteration.tight,
     "paced": iteration.paced,
+    "exported": exported.beside_acados,
     "jumps": jumps.worst_step,
     "step": step.whole_step,
     "network": network.on_top_of_adaptive,

@@ -259,6 +259,56 @@ def test_an_assignment_reads_all_before_it_writes(program, build):
     np.testing.assert_array_equal(routine["x"], expected)
 
 
+def repeated_formulas(x, random):
+    """Each of a few formulas for a run of entries, on runs that overlap and on single entries."""
+    count, formulas = int(random.integers(2, 6)), []
+    runs = [x[start : start + count] for start in random.integers(0, 24 - count, 3).tolist()]
+    runs += [x[: 2 * count : 2], x[int(random.integers(24))], ca.sumsqr(runs[0]), runs[1][::-1]]
+    for _ in range(24 // count):
+        a, b, c = (runs[i] for i in random.integers(len(runs), size=3))
+        formula = ca.if_else(a < 0.5, ca.sin(a * b) + c, b / (2 + c * c)) + ca.SX.zeros(count)
+        formulas.append(formula)
+        runs.append(formula)
+    return ca.vertcat(*formulas)
+
+
+def test_repeated_formulas_match_casadi_in_place_and_apart(program, build):
+    random, symbols = np.random.default_rng(4), ca.SX.sym("x", 24)
+    functions = [
+        ca.Function("f", [symbols], [repeated_formulas(symbols, random)]) for _ in range(12)
+    ]
+    x, y = program.array("x", 12, 24), program.array("y", 12, 24)
+
+    @program.procedure
+    def main():
+        for i, function in enumerate(functions):
+            jit.call(function, x[i], y[i, : function.size1_out(0)])
+            jit.assign((x[i, : function.size1_out(0)], function(jit.read(x[i]))))
+
+    routine = build(program)
+    routine["x"][:] = random.random((12, 24))
+    expected = [
+        f(row.astype(float)).full()[:, 0] for f, row in zip(functions, routine["x"], strict=True)
+    ]
+    routine()
+    for i, values in enumerate(expected):
+        for name in "xy":
+            found = routine[name][i, : len(values)]
+            np.testing.assert_allclose(found, values, atol=100 * program.target.epsilon)
+
+
+def test_a_formula_for_many_entries_is_printed_once():
+    program = jit.Program(jit.Target(lanes=1))
+    x = program.array("x", 20)
+
+    @program.procedure
+    def main():
+        jit.assign((x[1:], ca.tanh(jit.read(x[1:]) * ca.cos(jit.read(x[:1])))))
+
+    source = jit.c_source(program, "once")
+    assert source.count("tanh(") == source.count("cos(") == 1
+
+
 def test_one_lane_wastes_no_memory():
     program = jit.Program(jit.Target(lanes=1))
     program.array("a", 3, 5), program.array("b"), program.array("c", 7, 3, lanes=True)

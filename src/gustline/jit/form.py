@@ -102,6 +102,8 @@ class Module:
     """The name of each table of constant indices."""
     lowered: dict[object, str] = field(default_factory=dict)
     """The name of each shared function, by what it computes and its arguments' layout."""
+    tapes: dict[str, Any] = field(default_factory=dict)
+    """Each CasADi function by its contents, so that one that is built twice is recorded once."""
     symbols: dict[tuple[str, int], Any] = field(default_factory=dict)
     """The CasADi symbol that stands for each entry of memory, by its base and offset."""
 

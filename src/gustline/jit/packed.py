@@ -243,7 +243,9 @@ def _by_table(product: _Product, pattern: tuple[tuple[int, ...], ...]) -> None:
 def _unrolled(product: _Product, pattern: tuple[tuple[int, ...], ...]) -> None:
     """A small sparse `left`: its nonzeros are written out, in a loop over strips of columns."""
     width = product.target.shape[1]
-    across = next((size for size in (3, 4, 2) if width % size == 0), min(width, 3))
+    # A wider strip is quicker, and longer. The processors of single precision have less flash.
+    sizes = (2, 3) if form.target().single else (3, 4, 2)
+    across = next((size for size in sizes if width % size == 0), min(width, sizes[0]))
     for start in loop(width // across):
         _strip(product, pattern, start * across, across)
     if rest := width % across:
