@@ -162,6 +162,7 @@ class Settings(Document, frozen=True, kw_only=True):
     max_angular_acceleration: Vector | None = None  # rad/s², at which it slews commanded rates
     attitude_gain: Vector = (6.5, 6.5, 2.8)  # 1/s: the rates that its attitude loop asks, per rad
     solver_budget: int = 50  # Riccati solves a step
+    solver_anytime: bool = False  # when those are spent, fly the last guess and not the fallback
     command_history: int = 256  # steps; the delay may be half as long
 
     def __post_init__(self) -> None:
@@ -213,7 +214,8 @@ _PRESETS = {
     "compact": Settings(
         horizon=Horizon(nodes=5, first_interval=0.03, last_interval=0.2),
         adaptive=AdaptiveSettings(harmonics=0),
-        solver_budget=3,
+        solver_budget=2,
+        solver_anytime=True,
         command_history=64,
     ),
     "thesis": Settings(

@@ -11,8 +11,8 @@ from gustline.jit.program import Program, _strides
 class Workspace:
     """The arrays of one phase. They hold their contents only until another workspace is used.
 
-    Each takes the first gap that fits among the memory that workspaces already share, so the
-    largest is best made first. A target with vector lanes has room, and shares nothing.
+    Each takes the first gap that fits among the memory that workspaces already share, so it
+    pays to `reserve` the largest need first. A target with vector lanes has room, and shares nothing.
     """
 
     def __init__(self, program: Program) -> None:
@@ -29,6 +29,11 @@ class Workspace:
         if sparse:
             self._sparse.append(replace(view, shape=(size,), strides=(1,)))
         return view
+
+    def reserve(self, size: int) -> None:
+        """Have one stretch of this many reals shared, for later workspaces to fit into."""
+        if self._shares:
+            self._place(size)
 
     def claim(self) -> None:
         """Begin the phase, with zeros in the sparse arrays."""

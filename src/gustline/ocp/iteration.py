@@ -3,6 +3,7 @@
 import numpy as np
 
 from gustline import jit
+from gustline.ocp.pivoting import Pivoting
 from gustline.ocp.problem import Problem
 from gustline.ocp.qp import QuadraticProgram
 from gustline.ocp.quadratic import QuadraticModel
@@ -21,10 +22,11 @@ class Iteration:
         self.intervals = program.array("intervals", nodes)
         self.initial_state = program.array("initial_state", nx)
         self.step_length = program.array("step_length")
+        jit.Workspace(program).reserve(Pivoting.scratch_size(nodes * nu))
         self._shooting, self.model = Shooting(program, problem), QuadraticModel(program, problem)
         transitions = self._shooting.transitions, self._shooting.nonzero
         self._riccati = Riccati(program, *transitions, self.model.penalised_sparsity)
-        self.qp = QuadraticProgram(program, self.model, self._riccati)
+        self.qp = QuadraticProgram(program, self.model, self._riccati, problem.anytime)
 
     def main(self) -> None:
         x, u, p, z = self.states, self.inputs, self.parameters, self._riccati.z

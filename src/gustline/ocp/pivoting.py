@@ -12,15 +12,15 @@ from gustline.ocp.riccati import Riccati
 
 MOST_INPUTS = 128  # over the whole horizon; the cost grows with the cube of their count
 _PIVOTS_PER_INPUT = 2
-_NEGLIGIBLE = 1e-10
+_NEGLIGIBLE = 1e-10, 1e-5  # in double precision, and in single
 _TINY = 1e-30
 
 
-def _elementwise() -> tuple[ca.Function, ca.Function]:
+def _elementwise(negligible: float) -> tuple[ca.Function, ca.Function]:
     names = "effect", "low", "high", "side", "diagonal", "rate", "push"
     effect, low, high, side, diagonal, rate, push = map(ca.SX.sym, names)
     excess = ca.fmax(effect - high, low - effect)
-    out = (side == 0) * (excess > _NEGLIGIBLE)
+    out = (side == 0) * (excess > negligible)
     cost = ca.if_else(out, excess**2 / ca.fmax(diagonal, _TINY), 0)
     steepness = -side * rate * push / ca.fmax(side * effect, _TINY)
     return (
@@ -35,18 +35,24 @@ class Pivoting:
         size, band = self._nodes * self._nu, max(8, 2 * program.target.lanes)
         self._spread = -(-size // band) * band
         count = self._spread + _PIVOTS_PER_INPUT * size
-        self._responses = [
-            program.array(name, len(riccati.z.T), band) for name in ("response", "next_response")
-        ]
-        self._terms, self._weights = program.array("terms", count, size), program.array("w", count)
+        scratch = jit.Workspace(program)
+        self._terms, self._weights = scratch.array("terms", count, size), scratch.array("w", count)
         """Each v and its w: the columns of T, the last first, and then the pivots."""
+        self._responses = [
+            scratch.array(name, len(riccati.z.T), band) for name in ("response", "next_response")
+        ]
         self._low, self._high, self._side, self._effects, self._diagonal, self._scores = (
-            program.array(f"pivoting_{name}", size)
+            scratch.array(f"pivoting_{name}", size)
             for name in ("low", "high", "side", "effects", "diagonal", "scores")
         )
         """`side` is 1 at the upper bound, −1 at the lower, and there the effect has that sign."""
         self._push = program.array("pivoting_push")
-        self._cost, self._steepness = _elementwise()
+        self._cost, self._steepness = _elementwise(_NEGLIGIBLE[program.target.single])
+
+    @staticmethod
+    def scratch_size(inputs: int) -> int:
+        """Of its terms, nearly."""
+        return (1 + _PIVOTS_PER_INPUT) * inputs**2 if inputs <= MOST_INPUTS else 0
 
     def keep_within(self, excess: jit.View, active: jit.View) -> jit.Value:
         """Mend a solution with free inputs, from each bound's `excess`, and say if that ended.

@@ -50,6 +50,11 @@ class Problem:
 
     These are integrated exactly, so they may be far faster than an interval is long.
     """
+    anytime: bool = False
+    """Whether the guess at the soft constraints that the budget ends on is taken as the answer.
+
+    The next iteration goes on from it. No interior-point method is then compiled.
+    """
 
     def __post_init__(self) -> None:
         if self.dynamics.shape != self.state.shape:

@@ -19,10 +19,11 @@ from gustline.ocp.quadratic import QuadraticModel
 from gustline.ocp.riccati import Riccati
 
 _GUESSES, _GUESSES_BEFORE_PIVOTING_AGAIN = 13, 3
-# Stiffer, and a small multiplier's sign would be lost in the rounding of its row's value.
-_BOUND_STIFFNESS = 1e10
-_FIRST_GAP = 1.0
-_SETTLED_GAP, _FINAL_GAP = 1e-4, 1e-10
+# In double precision, and in single. Stiffer, and a small multiplier's sign would be lost in the
+# rounding of its row's value.
+_BOUND_STIFFNESS, _FINAL_GAP = (1e10, 1e5), (1e-10, 1e-5)
+_FIRST_GAP, _SETTLED_GAP = 1.0, 1e-4
+_ROUNDING = 4  # units in the last place of a row's constant, within which its value has no sign
 _TO_BOUNDARY = 0.995
 
 _Index = tuple[jit.Value, jit.Value]
@@ -34,22 +35,29 @@ def _fraction(value: jit.Value) -> jit.Value:
 
 def _evaluate(sparsity: ca.Sparsity) -> ca.Function:
     rows, z = ca.SX.sym("rows", sparsity.nnz()), ca.SX.sym("z", sparsity.size2())
-    return ca.Function("evaluate", [rows, z], [ca.SX(sparsity, rows) @ z])
+    C = ca.SX(sparsity, rows)
+    values = C @ z
+    if jit.target().single:
+        values *= ca.fabs(values) > _ROUNDING * jit.target().epsilon * ca.fabs(C[:, -1])
+    return ca.Function("evaluate", [rows, z], [values])
 
 
 class QuadraticProgram:
-    def __init__(self, program: jit.Program, model: QuadraticModel, riccati: Riccati) -> None:
+    def __init__(
+        self, program: jit.Program, model: QuadraticModel, riccati: Riccati, anytime: bool
+    ) -> None:
         count, rows = len(riccati.z), model.most_rows
-        self._model = model
+        self._model, self._anytime = model, anytime
         self._shape = count, rows
         self._bounds = 2 * len(model.lower)
         self.penalties = program.array("penalties", rows - self._bounds)
         self._budget = program.array("budget")
         self.solves = program.array("solves")
         self.solved = program.array("solved")
-        self.active, self._D, self._shift, self._reach, self._λ, self._s = (
-            program.array(name, count, rows, lanes=True)
-            for name in ("active", "stiffness", "shift", "reach", "multipliers", "slacks")
+        names = ["active", "stiffness", "shift"]
+        names += [] if anytime else ["reach", "multipliers", "slacks"]
+        self.active, self._D, self._shift, *self._interior = (
+            program.array(name, count, rows, lanes=True) for name in names
         )
         self._values = program.array("row_values", count, rows, lanes=True)
         is_small = len(riccati.G) * riccati.nu <= MOST_INPUTS
@@ -90,7 +98,7 @@ class QuadraticProgram:
         nodes, rows = self._shape
         for later in jit.loop(self._model.row_count.as_index() - first):
             row = first + later
-            stiffness = jit.Variable(_BOUND_STIFFNESS)
+            stiffness = jit.Variable(_BOUND_STIFFNESS[jit.target().single])
             if rows > self._bounds:
                 with jit.when(row >= self._bounds):
                     stiffness.value = self.penalties[row - self._bounds]
@@ -100,10 +108,14 @@ class QuadraticProgram:
     def solve(self) -> None:
         self.solves[()] = self.solved[()] = 0.0
         for guess in jit.loop(_GUESSES):
-            self._try_active_set(guess.equals(0) | guess.equals(_GUESSES_BEFORE_PIVOTING_AGAIN))
+            pivots = guess.equals(0) | guess.equals(_GUESSES_BEFORE_PIVOTING_AGAIN)
+            self._try_active_set(guess >= 0 if self._anytime else pivots)
             jit.leave_if(self._finished())
-        with jit.when(~self._finished()):
-            self._follow_central_path()
+        if self._anytime:
+            self.solved[()] = 1.0
+        else:
+            with jit.when(~self._finished()):
+                self._follow_central_path()
 
     def _finished(self) -> jit.Value:
         return (self.solved[()] > 0) | (self.solves[()] >= self._budget[()])
@@ -158,7 +170,8 @@ class QuadraticProgram:
         return worst.value
 
     def _follow_central_path(self) -> None:
-        λ, s, D, shift, reach = self._λ, self._s, self._D, self._shift, self._reach
+        D, shift, (reach, λ, s) = self._D, self._shift, self._interior
+        final_gap = _FINAL_GAP[jit.target().single]
         for i, _ in self._each_row():
             s[i] = jit.maximum(abs(self._values[i]), 1.0)
             λ[i] = _FIRST_GAP / s[i]
@@ -190,7 +203,7 @@ class QuadraticProgram:
                 self.active[i] = active
                 gap.value += λ[i] * s[i]
             gap.value /= self._shape[0] * self._model.row_count
-            done = (gap.value < _FINAL_GAP) & (infeasibility.value < _FINAL_GAP)
+            done = (gap.value < final_gap) & (infeasibility.value < final_gap)
             self.solved[()] = jit.select(done, 1.0, 0.0)
             # Once the active set has settled, it nearly always gives the exact answer at once.
             with jit.when(~self._finished() & (gap.value < _SETTLED_GAP) & (changes.value < 2)):

@@ -26,11 +26,13 @@ class Riccati:
         self.z = program.array("step", nodes + 1, nz)
         """The solution. The caller writes s₀ into its first row."""
         nu = self.nu = nz - ns
-        self._P = program.array("cost_to_go", ns, ns)
+        scratch = self._workspace = jit.Workspace(program)
+        self._P = scratch.array("cost_to_go", ns, ns)
         # Products and transposes are quickest on whole vectors, so the padding takes part.
         high, wide = (-(-size // program.target.lanes) * program.target.lanes for size in (ns, nz))
-        self._PG = program.array("cost_to_go_times_transition", high, wide)
-        self._M, self._H = (program.array(n, wide, wide) for n in ("stage_cost_to_go", "hessian"))
+        self._PG = scratch.array("cost_to_go_times_transition", high, wide)
+        self._M = scratch.array("stage_cost_to_go", wide, wide)
+        self._H = scratch.array("hessian", wide, wide, sparse=True)
         self._roots = program.array("inverse_roots", nodes, nu, nu)
         self._W = program.array("whitened_gains", nodes, nu, ns)
         self._w = program.array("whitened_input", nu)
@@ -40,6 +42,7 @@ class Riccati:
         (_, ns, nz), u, s = G.shape, slice(0, self.nu), slice(self.nu, G.shape[2])
         H, M = self._H[:nz], self._M[:nz]
 
+        self._workspace.claim()
         jit.call(self._unpack, self.H[-1], H[:, :nz])
         jit.copy(P, H[s, s])
         for k in jit.loop(len(G), reverse=True):

@@ -54,6 +54,10 @@ def _stage(problem: Problem) -> tuple[ca.Function, ca.Function, ca.Sparsity]:
     )
 
 
+def _step(problem: Problem, whole: ca.SX, k: list[ca.SX]) -> ca.SX:
+    return ca.diag(whole / 6) @ _direction(problem, k[0] + k[3] + 2 * (k[1] + k[2]), 6 * k[0])
+
+
 def _chain(problem: Problem, sparsity: ca.Sparsity) -> ca.Function:
     """From the four stages: G, which is ∂xₖ₊₁/∂(u, x) and the gap that the step leaves."""
     x, nu = problem.state, problem.input.numel()
@@ -69,14 +73,31 @@ def _chain(problem: Problem, sparsity: ca.Sparsity) -> ca.Function:
         )
         derivatives.append(J + (J[:, nu:] @ ca.diag(span)) @ direction)
 
-    def step(k: list[ca.SX]) -> ca.SX:
-        return ca.diag(whole / 6) @ _direction(problem, k[0] + k[3] + 2 * (k[1] + k[2]), 6 * k[0])
-
-    sensitivities = ca.SX.eye(nu + x.numel())[nu:, :] + step(derivatives)
+    sensitivities = ca.SX.eye(nu + x.numel())[nu:, :] + _step(problem, whole, derivatives)
     following = ca.SX.sym("following", x.shape)
-    gap = ca.densify(x + step(slopes) - following)
+    gap = ca.densify(x + _step(problem, whole, slopes) - following)
     G = ca.blockcat([[sensitivities, gap], [ca.SX(1, sensitivities.size2()), 1]])
     return ca.Function("chain", [x, following, half, whole, *slopes, *nonzeros], [G])
+
+
+def _chain_by_columns(problem: Problem, sparsity: ca.Sparsity) -> tuple[ca.Function, ca.Function]:
+    """The same in a sixth of the code, for a small processor: G times a seed, and the gap."""
+    x, nu = problem.state, problem.input.numel()
+    half, whole, following = (ca.SX.sym(name, x.shape) for name in ("half", "whole", "following"))
+    slopes = [ca.SX.sym("slope", x.shape) for _ in range(4)]
+    nonzeros = [ca.SX.sym("jacobian", sparsity.nnz()) for _ in range(4)]
+    seed = ca.SX.sym("seed", nu + x.numel())
+
+    k = [ca.SX(sparsity, nonzeros[0]) @ seed]
+    for span, entries in zip((half, half, whole), nonzeros[1:], strict=True):
+        moved = seed[nu:] + span * _direction(problem, k[-1], k[0])
+        k.append(ca.SX(sparsity, entries) @ ca.vertcat(seed[:nu], moved))
+    column = seed[nu:] + _step(problem, whole, k)
+    gap = ca.vertcat(x + _step(problem, whole, slopes) - following, 1)
+    return (
+        ca.Function("chain_column", [seed, half, whole, *nonzeros], [column]),
+        ca.Function("gap", [x, following, whole, *slopes], [gap]),
+    )
 
 
 class Shooting:
@@ -88,13 +109,20 @@ class Shooting:
         self._span, self._chain = _spans(problem), _chain(problem, sparsity)
         self._is_local = bool(_local(problem))
 
-        def per_node(name: str, size: int = nx) -> jit.View:
-            return program.array(name, nodes, size, lanes=True)
+        scratch = self._workspace = jit.Workspace(program)
 
-        self._fixed = program.array("fixed", self._hoist.size1_out(0))
-        self._zero, self._half, self._whole = per_node("zero"), per_node("half"), per_node("whole")
+        def per_node(name: str, size: int = nx) -> jit.View:
+            return scratch.array(name, nodes, size, lanes=True)
+
+        self._zero = scratch.array("zero", nodes, nx, lanes=True, sparse=True)
+        self._half, self._whole = per_node("half"), per_node("whole")
         self._slopes = [per_node(f"slope{stage}") for stage in range(4)]
         self._jacobians = [per_node(f"jacobian{stage}", sparsity.nnz()) for stage in range(4)]
+        self._by_columns = None
+        if program.target.lanes == 1:
+            self._by_columns = _chain_by_columns(problem, sparsity)
+            self._seed = scratch.array("seed", nu + nx, sparse=True)
+        self._fixed = program.array("fixed", self._hoist.size1_out(0))
         self.transitions = program.array("transitions", nodes, nx + 1, nu + nx + 1, lanes=True)
         self.nonzero = ca.DM(self._chain.sparsity_out(0), 1).full() > 0
         """Which entries of Gₖ can be other than 0."""
@@ -102,6 +130,7 @@ class Shooting:
     def linearise(self, x: jit.View, u: jit.View, p: jit.View, y: jit.View, h: jit.View) -> None:
         k, J, G = self._slopes, self._jacobians, self.transitions
         zero, half, whole = self._zero, self._half, self._whole
+        self._workspace.claim()
         jit.call(self._hoist, p, self._fixed)
         jit.call_each(self._span, p.shared, h, half, whole)
         point = x, u, p.shared, self._fixed.shared, *([y] if self._is_local else [])
@@ -109,4 +138,12 @@ class Shooting:
         jit.call_each(self._stage, *point, half, k[0], k[0], k[1], J[1])
         jit.call_each(self._stage, *point, half, k[1], k[0], k[2], J[2])
         jit.call_each(self._stage, *point, whole, k[2], k[0], k[3], J[3])
-        jit.call_each(self._chain, x, x[1:], half, whole, *k, *J, G)
+        if self._by_columns is None:
+            jit.call_each(self._chain, x, x[1:], half, whole, *k, *J, G)
+            return
+        (column, gap), seed = self._by_columns, self._seed
+        jit.call_each(gap, x, x[1:], whole, *k, G[:, :, -1])
+        for j in jit.loop(len(seed)):
+            seed[j] = 1.0
+            jit.call_each(column, seed.shared, half, whole, *J, G[:, :-1, j])
+            seed[j] = 0.0

@@ -26,6 +26,7 @@ class Formulation:
     constraints: tuple[Callable[[Node], Constraint], ...]
     limits: tuple[Callable[[Node], Constraint], ...]  # kept only while the user has set one
     user: UserForm = field(default_factory=UserForm, kw_only=True)
+    anytime: bool = False
 
     @classmethod
     def of(cls, settings: Settings, by_rates: bool, avoids: bool = False) -> "Formulation":
@@ -36,7 +37,8 @@ class Formulation:
         kept = (constraints.rotors_behind_rate_loop,) * by_rates + (constraints.obstacles,) * avoids
         limits = [constraints.speed, constraints.tilt, constraints.body_rates, constraints.box]
         limits += [constraints.turning] * by_rates
-        return cls(horizon.nodes, horizon.motor_lag, tuple(charged), kept, tuple(limits))
+        terms = tuple(charged), kept, tuple(limits)
+        return cls(horizon.nodes, horizon.motor_lag, *terms, anytime=settings.solver_anytime)
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -93,6 +95,7 @@ class TrackingProblem:
             damping=damping,
             lags=lags,
             nodes=formulation.intervals,
+            anytime=formulation.anytime,
         )
 
     def _dynamics(
