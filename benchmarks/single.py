@@ -14,7 +14,6 @@ from gustline.trajectory.standard import standard_knot
 EPOCH = 1.8e9  # s: stamps count from 1970
 HOUR = 3600.0  # s
 MOST_RATIO = 2.0
-LEAST_EIGENVALUE = -1e-5  # of the correlations: what rounding a singular matrix to floats leaves
 
 
 class SingleController(gustline.Controller):
@@ -33,13 +32,14 @@ class Watched:
         self.troubled += command.status not in (Status.OK, Status.SATURATED)
         if t >= self._due:
             self._due += self._every
-            self.least_eigenvalue = min(self.least_eigenvalue, least_eigenvalue(self.controller))
+            least = least_eigenvalue(self.controller._routine["filter.covariance"])
+            self.least_eigenvalue = min(self.least_eigenvalue, least)
         return command
 
 
-def least_eigenvalue(controller):
-    """Of the filter's correlations, without the entries that it takes as known."""
-    covariance = controller._routine["filter.covariance"].astype(float)
+def least_eigenvalue(covariance):
+    """Of its correlations, without the entries that it takes as known."""
+    covariance = covariance.astype(float)
     variances = np.diag(covariance)
     if not (np.isfinite(covariance).all() and (variances >= 0).all()):
         return -np.inf
@@ -64,7 +64,7 @@ def _compared(title, cases):
             case.title, f"{1e3 * double.rmse:.2f}", f"{1e3 * single.rmse:.2f}", f"{least:.0e}"
         )
         table.require(single.rmse <= MOST_RATIO * double.rmse and not single.crash, case.title)
-        table.require(least > LEAST_EIGENVALUE, f"the covariance in {case.title}")
+        table.require(least > 0, f"the covariance in {case.title}")
     return table
 
 
@@ -90,7 +90,7 @@ def hour(seed):
     last, least = np.sqrt(np.mean(np.sum(flight.errors**2, axis=1))), pilot.least_eigenvalue
     table.add(f"{1e3 * flight.rmse:.2f}", f"{1e3 * last:.2f}", pilot.troubled, f"{least:.0e}")
     table.require(not flight.crash and max(flight.rmse, last) <= case.target, "the error")
-    table.require(least > LEAST_EIGENVALUE, "the covariance")
+    table.require(least > 0, "the covariance")
     return table
 
 

@@ -1,4 +1,5 @@
 import dataclasses
+from functools import partial
 
 import casadi as ca
 import numpy as np
@@ -239,3 +240,18 @@ def test_a_lag_far_faster_than_the_interval_is_exact():
     gain = 1 - np.exp(-4)
     assert solver.inputs[0, 0] == pytest.approx(gain / (1 + gain**2))
     assert solver.states[1, 0] == pytest.approx(gain * solver.inputs[0, 0])
+
+
+@pytest.mark.parametrize(("distance", "speed_limit"), [(0.05, 100), (2.0, 100), (2.0, 0.2)])
+def test_a_small_processors_iteration_is_the_hosts(problem, monkeypatch, distance, speed_limit):
+    def answers():
+        for seed in range(30):
+            solver, _ = random_instance(problem, seed, distance=distance, speed_limit=speed_limit)
+            assert solver.iterate() and solver.iterate()
+            yield solver.inputs.copy()
+
+    expected, small = list(answers()), jit.Target(single=True, lanes=1)
+    monkeypatch.setattr(jit, "compiled", partial(jit.compiled, target=small))
+    found = np.array(list(answers()))
+    assert found.dtype == np.float32
+    np.testing.assert_allclose(found, expected, rtol=0, atol=5e-3)
