@@ -48,11 +48,12 @@ def record_step(program: jit.Program, structure: Structure) -> None:
     verdict, targets = program.record(signals.Verdict), program.record(signals.Targets)
     plan, output = program.record(signals.Plan), program.record(signals.Output)
 
+    # First, so that the other stages' scratch arrays fit into its larger ones.
+    mpc = Optimiser(program, model, terms, setup, structure.formulation, plan)
     learning = Adaptation if isinstance(structure.form, AdaptiveForm) else None
     estimation = Estimation(program, model, terms, setup, learning, estimate, innovations, forecast)
     monitor = Monitor(program, model, setup, verdict, integrates=learning is not None)
     reference = Preview(program, model, setup, structure.feedforward, forecast.read_only, targets)
-    mpc = Optimiser(program, model, terms, setup, structure.formulation, plan)
     actuator = Actuator(program, model, setup, output)
     set_up = SetUp(program, model, setup, mpc)
     # Only the stage that was just given a record can write it.
