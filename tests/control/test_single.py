@@ -117,6 +117,6 @@ def test_priors_that_swing_for_an_hour_leave_the_covariance_within_them():
         routine["row"][:] = random.uniform() ** np.arange(WEIGHTS) * 0.5 ** np.arange(WEIGHTS)
         routine["wanted"][:] = np.exp(6 * (np.cos(second / 20) - 1) * np.linspace(0, 1, WEIGHTS))
         routine()
-        assert (0 < covariance.diagonal()).all()
+        assert (covariance.diagonal() > 0).all()
         assert (covariance.diagonal() < 1.5 * routine["wanted"]).all()
     assert least_eigenvalue(covariance) > 0
