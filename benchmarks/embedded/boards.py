@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from gustline.export import export_c
 
 from benchmarks.cases import CASES, Case
 from gustline import Command, Status
+from gustline.export import export_c
 
 HERE = Path(__file__).parent
 FLAGS = (

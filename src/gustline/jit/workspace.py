@@ -12,7 +12,7 @@ class Workspace:
     """The arrays of one phase. They hold their contents only until another workspace is used.
 
     Each takes the first gap that fits among the memory that workspaces already share, so it
-    pays to `reserve` the largest need first. A target with vector lanes has room, and shares nothing.
+    pays to `reserve` the largest need first. A target with vector lanes shares nothing.
     """
 
     def __init__(self, program: Program) -> None:

@@ -11,6 +11,10 @@ from numpy.typing import NDArray
 
 from gustline import jit
 
+# Units in the last place, by which single precision raises M's diagonal so that P stays positive.
+# That damps a step slightly, and leaves the optimum where it is.
+_ROUNDING = 16
+
 
 class Riccati:
     """`nonzero` marks the entries of Gₖ, and `sparsity` is that of Hₖ's upper triangle."""
@@ -51,6 +55,8 @@ class Riccati:
             jit.matmul(M[:, :ns], G[k].T, P, nonzero=self._nonzero.T)
             jit.copy(PG, self._M[:, : len(PG)].T)
             jit.matmul(M, G[k].T, PG[:ns], plus=H, nonzero=self._nonzero.T, symmetric=True)
+            if jit.target().single:
+                jit.scale(M[:, :nz].diagonal, 1 + _ROUNDING * jit.target().epsilon)
             jit.inverse_cholesky(self._roots[k], M[u, u])  # L Lᵀ = Muu
             jit.matmul(W[k], self._roots[k], M[u, s])  # W = L⁻¹ Mus
             jit.leave_if(k.equals(0))
