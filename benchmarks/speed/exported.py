@@ -4,8 +4,6 @@ import ctypes
 from types import SimpleNamespace
 from unittest.mock import patch
 
-import numpy as np
-
 from benchmarks.peers import compiler
 from benchmarks.speed import replay, workloads
 from benchmarks.table import Table, microseconds
@@ -28,7 +26,7 @@ def _through_c(record, problem):
 
 
 def beside_acados():
-    columns = "Problem", "Solver", "Median [µs]", "99.9% [µs]", "Median ÷ exported"
+    columns = "Problem", "Solver", "Median [µs]", "Median ÷ exported"
     table = Table("One iteration of the exported C", *columns, "Inputs differ by")
     for workload in map(workloads.standard, workloads.PROBLEMS):
         with patch.object(jit, "compiled", _through_c):
@@ -37,14 +35,12 @@ def beside_acados():
         ours, *peers = replay.tight(
             workload, [exported, *replay.fastest_acados(workload)], repeats=5
         )
-        table.add(workload.title, ours.name, *_times(ours), "", "")
+        table.add(workload.title, ours.name, *microseconds(ours.median), "", "")
         for peer in peers:
             ratio, difference = peer.median / ours.median, peer.difference(ours)
-            table.add("", peer.name, *_times(peer), f"{ratio:.2f}", f"{difference:.0e}")
+            table.add(
+                "", peer.name, *microseconds(peer.median), f"{ratio:.2f}", f"{difference:.0e}"
+            )
             replay.require_agreement(table, workload.title, peer.solver, difference)
             table.require(ratio > 1, f"{workload.title}: {ratio:.2f} times as fast as {peer.name}")
     return table
-
-
-def _times(watch):
-    return microseconds(watch.median, np.percentile(watch.times, 99.9))
