@@ -177,12 +177,17 @@ class Update:
         P, W, side = self._kalman.covariance, self._W, self._left.shape[1]
         whole, rest = divmod(len(P), side)
 
+        def part(top: jit.Value, height: int, start: jit.Value, width: int) -> jit.View:
+            return P.window(top, height).T.window(start, width).T
+
         def tile(top: jit.Value, height: int, start: jit.Value, width: int) -> None:
-            block = P.window(top, height).T.window(start, width).T
-            right = W.T.window(start, width).T
-            jit.matmul(block, self._left.T[:height], right, plus=block, sign=-1)
+            above, below = part(top, height, start, width), part(start, width, top, height)
+            factors = self._left[:, :height], W.T.window(start, width).T
+            if width < height:  # the longer side fills the vectors
+                above, below, factors = below, above, factors[::-1]
+            jit.matmul(above, factors[0].T, factors[1], plus=above, sign=-1)
             with jit.when(start > top):
-                jit.copy(P.window(start, width).T.window(top, height).T, block.T)
+                jit.copy(below, above.T)
 
         def band(top: jit.Value, height: int) -> None:
             jit.copy(self._left[:, :height], W.T.window(top, height).T)

@@ -9,11 +9,12 @@ import casadi as ca
 from gustline import jit
 from gustline.control.given import Ability, Bounds
 from gustline.control.model.symbols import clip
-from gustline.control.reference import envelope, governor, swerve
-from gustline.control.reference.governor import Envelope, Forces
+from gustline.control.reference import envelope, swerve
+from gustline.control.reference.governor import Envelope
 from gustline.control.reference.obstacles import ROW, ObstacleMemory, Zone
 from gustline.control.reference.sampling import FLAT, Sampler
 from gustline.control.reference.search import Search
+from gustline.control.reference.steering import Circumstances, Steering
 from gustline.control.reference.swerve import KNOTS, LAGS, SPACING, Agility, DetourMemory, Outlook
 from gustline.control.signals import PLANES, Estimate, Forecast, Verdict
 from gustline.vehicle.dynamics import RIGID_STATES, unpack
@@ -85,15 +86,17 @@ class Detour:
         planes: jit.View,
         limits: Envelope,
         sampler: Sampler,
+        steering: Steering,
     ) -> None:
         self._seen, self._planes, self._limits, self._sampler = seen, planes, limits, sampler
         self._memory, self._outlook = program.record(DetourMemory), program.record(Outlook)
         self._agility, nodes = program.record(Agility).read_only, program.sizes["nodes"]
         self._search = Search(program, self._memory, self._outlook.read_only, self._agility)
-        self._most = limits.views["approach_acceleration"]
+        self._most, self._steering = limits.views["approach_acceleration"], steering
         with program.scope("detour"):
             self._flat = program.array("flat", KNOTS, *FLAT, lanes=True)
-            self._governed, self._span = program.array("governed", 4, 2), program.array("span")
+            self._governed = program.array("governed", KNOTS, 4, 3, lanes=True)
+            self._span, self._spans = program.array("span"), program.array("spans", KNOTS - 1)
             self._knots = program.array("knots", KNOTS, 3, LAGS + 2)
             self._before = program.array("before", nodes, 3, LAGS + 2, lanes=True)
             self._since = program.array("since", nodes)
@@ -144,7 +147,7 @@ class Detour:
         estimate: Estimate,
         verdict: Verdict,
         offset: jit.View,
-        forces: Forces,
+        forces: Circumstances,
         *path: jit.View,
     ) -> None:
         """`offset` is the governor's, now."""
@@ -152,13 +155,14 @@ class Detour:
             self._look_ahead(offset, forces, *path)
             self._search.run(self._seen, self._most, estimate.elapsed)
 
-    def _look_ahead(self, start: jit.View, forces: Forces, *path: jit.View) -> None:
+    def _look_ahead(self, start: jit.View, forces: Circumstances, *path: jit.View) -> None:
         memory, outlook, flat, ahead = self._memory, self._outlook, self._flat, self._sampler.ahead
         past, limits, rate = memory.symbols, self._limits.symbols, self._agility.symbols.rate
         spans = ca.cumsum(ca.vertcat(0, *swerve.spans(past.first)))
-        jit.assign((ahead, spans / rate))
+        jit.assign((ahead, spans / rate), (self._spans, ca.diff(spans) / rate))
         self._sampler.run(flat, *path)
-        jit.copy(self._governed, start)
+        jit.copy(self._governed[0, :, :2], start)
+        self._steering.run(self._governed, flat, self._spans, forces)
         # Where the ground is, nobody has said. It is no higher than the reference has been.
         height = jit.read(flat[0].at((2, 0))) + jit.read(start.at((2, 0)))
         detours = ca.mmax(ca.fabs(past.aims)) > 0
@@ -168,7 +172,7 @@ class Detour:
 
         def note(k: jit.Value | int) -> None:
             position, velocity = ca.horzsplit(
-                jit.read(flat[k, :3, :2]) + jit.read(self._governed[:3])
+                jit.read(flat[k, :3, :2]) + jit.read(self._governed[k, :3, :2])
             )
             speed = ca.norm_2(velocity)
             fastest = ca.fmin(ca.fmax(speed + _CATCHING_UP, limits.approach_speed), limits.speed)
@@ -183,13 +187,10 @@ class Detour:
         note(0)
         memory.update(velocity=jit.read(outlook.velocity[0]) + self.present[:, 1])
         for k in jit.loop(KNOTS - 1):
-            offset, h = jit.read(self._governed), jit.read(ahead.at(k + 1)) - jit.read(ahead.at(k))
-            goal, next_velocity = jit.read(flat[k, :, :2]), jit.read(flat[k + 1, :, 1])
-            steering, _ = governor.steer(offset, goal, next_velocity, h, forces, limits)
-            acceleration = ((next_velocity - goal[:, 1]) / h + steering)[:3]
+            change = jit.read(flat[k + 1, :3, 1]) - jit.read(flat[k, :3, 1])
+            acceleration = change / jit.read(self._spans.at(k)) + jit.read(self._governed[k, :3, 2])
             hardest = ca.fmax(ca.norm_2(acceleration) + _SPARE * most, most)
             jit.assign(
-                (self._governed, governor.coast(offset, steering, h)),
                 (outlook.acceleration[k + 1], acceleration),
                 (outlook.per_acceleration.at(k + 1), 1 / hardest**2),
             )

@@ -17,6 +17,7 @@ from gustline.control.reference.legs import Course
 from gustline.control.reference.obstacles import Watch
 from gustline.control.reference.sampling import FLAT, Sampler
 from gustline.control.reference.shelf import SHELF_SHAPES, Shelf
+from gustline.control.reference.steering import Circumstances, Steering
 from gustline.control.reference.swerve import KNOTS
 from gustline.control.reference.transition import ORDERS, Blend, Departure
 from gustline.control.signals import OPEN, Estimate, Forecast, Sample, Setup, Targets, Verdict
@@ -94,6 +95,7 @@ class Preview:
         self._course, self._envelope = self.course.read_only, program.record(Envelope).read_only
         self._memory, self._aim = program.record(ReferenceMemory), program.record(Aim)
         self.memory = self._memory.read_only
+        self._steering = Steering(program, self._envelope, max(program.sizes["nodes"], KNOTS))
         self._easing = Easing(program, model, setup)
         self.acrobatics = Acrobatics(program, targets, model.by_rates)
         self._coast = program.array("coast")
@@ -110,7 +112,9 @@ class Preview:
             with program.scope("knots"):
                 knots = Sampler(program, KNOTS, *sampled)
             self._watch = Watch(program)
-            self.detour = Detour(program, self._watch.seen, targets.planes, self._envelope, knots)
+            self.detour = Detour(
+                program, self._watch.seen, targets.planes, self._envelope, knots, self._steering
+            )
 
     @property
     def coasting_time(self) -> ca.SX:
@@ -167,17 +171,11 @@ class Preview:
         if detour:
             targets.update(error=targets.symbols.error + detour.present[:, 0])
         self._press(estimate, verdict)
-        for k in jit.loop(len(intervals)):
-            forces = self._forces(forecast, k)
-            offset, h = jit.read(offsets[k, :, :2]), jit.read(intervals.at(k))
-            goal, next_velocity = jit.read(flat[k, :, :2]), jit.read(flat[k + 1, :, 1])
-            steering, _ = governor.steer(offset, goal, next_velocity, h, forces, limits)
-            moved = governor.coast(offset, steering, h)
-            jit.assign((offsets[k, :, 2], steering), (offsets[k + 1, :, :2], moved))
-        jit.copy(offsets[-1, :, 2], offsets[-2, :, 2])
+        given = Circumstances(forecast.disturbance, targets.error.at(2), self.acrobatics.free)
+        self._steering.run(offsets, flat, intervals, given)
         if detour:
-            forces = self._forces(forecast)._replace(free=any_heading)
-            detour.plan(estimate, verdict, offsets[0, :, :2], forces, *path)
+            given = given._replace(free=self.acrobatics.memory.views["in_sight"].shared)
+            detour.plan(estimate, verdict, offsets[0, :, :2], given, *path)
             detour.bend(flat, self.nodes.ahead)
             detour.fence(forecast, verdict, flat, offsets, self.nodes.ahead)
         target, constants = _target(self._model, self._flatness), self._setup.constants
@@ -221,19 +219,14 @@ class Preview:
         fading = memory.symbols.pressed * _PRESS_MEMORY / (_PRESS_MEMORY + now.elapsed)
         memory.update(pressed=ca.if_else(verdict.symbols.grounded, most, ca.fmin(fading, most)))
 
-    def _forces(self, forecast: Forecast, node: jit.Value | int = 0) -> governor.Forces:
-        free = jit.read(self.acrobatics.free.at(node))
-        return governor.Forces(forecast.symbols.disturbance, self._targets.symbols.error[2], free)
-
     def _measure_error(self, forecast: Forecast) -> None:
         memory, now, flat = self._memory, forecast.symbols, self._memory.flat
         last, h = memory.symbols.unleashed, jit.read(self._setup.intervals.at(0))
         offset = governor.coast(last[:, :2], last[:, 2], jit.read(self._coast))
         goal, next_velocity = jit.read(flat[0, :, :2]), jit.read(flat[1, :, 1])
-        limits = self._envelope.symbols
-        steering, lacking = governor.steer(
-            offset, goal, next_velocity, h, self._forces(forecast), limits
-        )
+        limits, free = self._envelope.symbols, jit.read(self.acrobatics.free.at(0))
+        forces = governor.Forces(now.disturbance, self._targets.symbols.error[2], free)
+        steering, lacking = governor.steer(offset, goal, next_velocity, h, forces, limits)
         jit.assign(
             (memory.unleashed, ca.horzcat(offset, steering)),
             (self._targets.error, goal[:3, 0] + offset[:3, 0] - unpack(now.state).position),

@@ -96,5 +96,11 @@ class Sampler:
             view.shared for view in (self._blend_time, *(self._blend.views[n] for n in _BLEND))
         )
         slipping = (view.shared for view in (self._now, *self._slip.views.values()))
-        jit.call_each(_slipped(), ahead, *slipping, self.slipping[:count])
+        ended = slip.has_ended(self._slip, self._now[()])
+        with jit.when(~ended):
+            jit.call_each(_slipped(), ahead, *slipping, self.slipping[:count])
+        with jit.when(ended):
+            for axis in jit.loop(FLAT[0]):
+                for order in jit.loop(FLAT[1]):
+                    jit.clear(self.slipping[:count, axis, order])
         jit.call_each(_blended(), self.leg, self.slipping, ahead, *blend, flat)

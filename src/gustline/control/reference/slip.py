@@ -71,6 +71,11 @@ def fit(attempt: Attempt, trial: jit.View) -> None:
             trial[()] *= _GROWTH
 
 
+def has_ended(slip: Slip, now: jit.Value) -> jit.Value:
+    longest = jit.maximum(jit.maximum(slip.durations[0], slip.durations[1]), _SHORTEST)
+    return now - slip.began >= longest
+
+
 def offset_at(elapsed: ca.SX, start: ca.SX, durations: ca.SX) -> ca.SX:
     """(4, 5), from the fields of a `Slip`."""
     parts = []
