@@ -17,7 +17,7 @@ MOST_RATIO = 2.0
 
 
 class SingleController(gustline.Controller):
-    _target = jit.Target(single=True)
+    _target = jit.Target(single=True, lanes=1)  # as `export --single` records it
 
 
 class Watched:

@@ -13,7 +13,7 @@ from gustline.export import export_c
 HERE = Path(__file__).parent
 FLAGS = (
     "-std=gnu99",
-    "-O2",
+    "-Os",
     "-ffp-contract=fast",
     "-fno-math-errno",
     "-mthumb",
@@ -161,6 +161,7 @@ class Figures:
     worst_on_jumps: int
     rmse: float  # m
     difference: float
+    difference_on_jumps: float
     statuses: frozenset
 
 
@@ -179,7 +180,8 @@ def measure(firmware, duration=None, seed=0):
         worst=max(steady.instructions),
         worst_on_jumps=max(jumping.instructions),
         rmse=np.inf if flight.crash or jumps.crash else flight.rmse,
-        difference=max(steady.differences + jumping.differences),
+        difference=max(steady.differences),
+        difference_on_jumps=max(jumping.differences),
         statuses=frozenset([*flight.status, *jumps.status]),
     )
 

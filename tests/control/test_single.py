@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks.cases import CASES
-from benchmarks.single import EPOCH, least_eigenvalue, watched
+from benchmarks.single import EPOCH, SingleController, least_eigenvalue, watched
 from gustline import Controller, Limits, Setpoint, Status, Trajectory, jit, sim
 from gustline.control.estimation.clock import ClockMemory, tick
 from gustline.control.estimation.kalman import Kalman, Update
@@ -15,16 +15,12 @@ from gustline.control.model.adaptive import CURVES
 from gustline.control.timing import put_back, write_stamp
 from gustline.trajectory.standard import standard_knot
 
-SMALL = jit.Target(single=True, lanes=1)
+SMALL = SingleController._target
 WEIGHTS = CURVES * 4
 
 
-class Small(Controller):
-    _target = SMALL
-
-
 def small(case, **options):
-    return watched(case, Small, every=1.0, settings="compact", **options)
+    return watched(case, SingleController, every=1.0, settings="compact", **options)
 
 
 @pytest.mark.parametrize("name", ["crazyflie", "circle-12", "payload"])

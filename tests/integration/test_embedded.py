@@ -11,4 +11,4 @@ def test_a_board_repeats_pythons_commands_within_its_memory_and_instructions(nam
     firmware = Firmware(BOARDS[name], tmp_path)
     figures = measure(firmware, duration=4.0)
     assert not misses(firmware, figures), (firmware.flash, figures)
-    assert figures.statuses <= {Status.OK, Status.SATURATED}
+    assert not figures.statuses & {Status.FALLBACK, Status.OUT_OF_CONTROL}

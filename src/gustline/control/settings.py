@@ -212,7 +212,7 @@ class Settings(Document, frozen=True, kw_only=True):
 _PRESETS = {
     "default": Settings(),
     "compact": Settings(
-        horizon=Horizon(nodes=5, first_interval=0.03, last_interval=0.2),
+        horizon=Horizon(nodes=5, last_interval=0.3),
         adaptive=AdaptiveSettings(harmonics=0),
         solver_budget=2,
         solver_anytime=True,

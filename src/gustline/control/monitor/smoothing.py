@@ -1,5 +1,7 @@
 """Running values that no input can leave unsound."""
 
+import math
+
 import casadi as ca
 
 from gustline import jit
@@ -13,4 +15,13 @@ def lasting(time: ca.SX, holds: ca.SX, elapsed: ca.SX, most: float) -> ca.SX:
 
 
 def remember(record: jit.Record, **values: ca.SX) -> None:
-    record.update(**{name: ca.if_else(ca.fabs(v) < _HUGE, v, 0) for name, v in values.items()})
+    """Update the record, with 0 in place of what is not finite."""
+    if jit.target().lanes > 1:
+        record.update(**{n: ca.if_else(ca.fabs(v) < _HUGE, v, 0) for n, v in values.items()})
+        return
+    # Packed fields lie end to end, and one loop over them spares a small processor's flash.
+    record.update(**values)
+    first, *_, last = record.views.values()
+    entries = jit.View((last.offset + math.prod(last.shape) - first.offset,), (1,), first.offset)
+    for i in jit.loop(len(entries)):
+        entries[i] = jit.select(abs(entries[i]) < _HUGE, entries[i], 0.0)
