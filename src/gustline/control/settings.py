@@ -212,7 +212,7 @@ class Settings(Document, frozen=True, kw_only=True):
 _PRESETS = {
     "default": Settings(),
     "compact": Settings(
-        horizon=Horizon(nodes=5, last_interval=0.3),
+        horizon=Horizon(nodes=5, last_interval=0.2),
         adaptive=AdaptiveSettings(harmonics=0),
         solver_budget=2,
         solver_anytime=True,
