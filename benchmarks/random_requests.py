@@ -58,10 +58,11 @@ def schedule(seed):
 
 def fly(rig):
     requests = schedule(rig.seed)
+    waiting = sorted(requests, reverse=True)
 
     def ask(controller, t, state):
-        if (step := round(100 * t)) in requests:
-            requests[step][1](controller, t, state)
+        while waiting and waiting[-1] <= round(100 * t):  # a link may have dropped that very step
+            requests[waiting.pop()][1](controller, t, state)
 
     return rig.fly(ask, max(requests) / 100 + 3, limits=LIMITS)
 

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from benchmarks.cases import CRAZYFLIE, HUMMINGBIRD, body_drag
+from benchmarks.cases import CRAZYFLIE, HEXAROTOR, HUMMINGBIRD, body_drag
 from gustline import Controller, Trajectory, Vehicle, sim
 from gustline.sim import Scenario
 
 STATES = ("ideal", "mocap")
 VEHICLES = {"hummingbird": HUMMINGBIRD, "crazyflie": CRAZYFLIE, "x500": Vehicle.load("x500")}
+VEHICLES["hexarotor"] = HEXAROTOR
 HOME = np.array([0.0, 0.0, 10.0])
 
 
