@@ -20,7 +20,7 @@ from gustline.vehicle import GRAVITY
 LATENESS = (0.01, 0.06)  # s
 KNOT = standard_knot()
 _LEAD_IN = 1.5  # s, for the estimator to settle before the request
-_TOO_FAST = {"hummingbird": 1.8, "crazyflie": 1.1, "x500": 1.1, "hexarotor": 1.6}  # rates of the knot
+_TOO_FAST = {"hummingbird": 1.8, "crazyflie": 1.1, "x500": 1.1, "hexarotor": 1.6}  # the knot's rate
 
 
 def _moving_until(when, velocity, request):

@@ -26,7 +26,8 @@ def ours(motion, limits, free):
     wish.offset[0, :3], wish.free[0], wish.thrust, wish.tilt_tangent = motion, free, 100, 10
     wish.speed[:], wish.acceleration[:], wish.jerk[:], wish.snap[:] = *limits, 1e6
     routine()
-    duration, t = blend.times[0, -1], ca.SX.sym("t")
+    # A stop is over with its first change of velocity. The second one is then empty.
+    duration, t = blend.times[0, 1 if free else -1], ca.SX.sym("t")
     planned = (ca.SX(ca.DM(each)) for each in (blend.start, blend.accelerations, blend.times))
     along = ca.Function("along", [t], [transition.offset_at(t, *planned)[0, :].T])
     return duration, along(np.linspace(0, duration - 1e-9, 400)[None]).full().T
