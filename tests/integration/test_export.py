@@ -15,7 +15,7 @@ from integration.exported import SANITISED, STRICT, Exported, build_driver, opti
 from msgspec.structs import replace
 
 from gustline import Controller, Limits, Obstacle, Setpoint, Status, Trajectory, Vehicle
-from gustline.control import Weights
+from gustline.control import Constraint, Network, Weights
 from gustline.control.set_up import write_vehicle
 from gustline.export import export_c
 from gustline.export.checks import Result
@@ -237,8 +237,15 @@ def test_it_repeats_the_python_controllers_commands(driver, name):
     np.testing.assert_allclose(c.answer, expected, atol=1e-6)
 
 
-def test_so_does_the_recursive_gp_behind_an_attitude_loop(tmp_path):
-    python = Controller(HUMMINGBIRD, HOME, "rgp", delay=0.01, actuation="attitude")
+def test_so_does_the_recursive_gp_behind_an_attitude_loop_with_a_users_terms(tmp_path):
+    draw = np.random.default_rng(0).normal
+    layers = [(draw(0, 0.2, (8, 7)), draw(0, 0.2, 8)), (draw(0, 0.2, (3, 8)), np.zeros(3))]
+    added = {
+        "residual": [Network(layers), lambda state, _: -0.05 * state.velocity],
+        "terms": lambda node: Constraint(AWKWARD, node.state.position[0] - node.parameters.x, 1e4),
+        "parameters": {"x": 0.5},
+    }
+    python = Controller(HUMMINGBIRD, HOME, "rgp", delay=0.01, actuation="attitude", **added)
     export_c(python, tmp_path / "rgp")
     program = build_driver(tmp_path / "rgp", "-O0")
     _, worst = replay(python, program, SCRIPTS["changes"], actuation="attitude")
