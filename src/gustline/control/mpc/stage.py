@@ -34,6 +34,7 @@ class Optimiser:
         with program.scope("solver"):
             self._solver = Iteration(program, self._tracking.problem)
             self._iterate = program.procedure(self._solver.main)
+        self._linearise = program.procedure(self._linearise_terms)
         self._user = None
         if formulation.user.terms:
             self._user = UserStage(
@@ -104,7 +105,7 @@ class Optimiser:
     def _solve(self, targets: Targets) -> None:
         solver, plan = self._solver, self._plan
         self._measure_strain(targets)
-        self._linearise_terms()
+        self._linearise()
         self._iterate()
         # A plan whose last quaternion is far from unit length has left the model's validity.
         length = ca.norm_2(jit.read(solver.states[-1, QUATERNION]))
