@@ -168,11 +168,18 @@ def test_loops_branches_indices_and_calls(program, build):
     np.testing.assert_array_equal(routine["out"].T, np.column_stack([expected, np.zeros(4)]))
 
 
-@pytest.mark.parametrize(("m", "k", "n"), [(1, 1, 1), (5, 3, 7), (14, 18, 16), (9, 37, 29)])
+@pytest.mark.parametrize(("m", "k", "n"), [(1, 1, 1), (5, 3, 7), (12, 18, 16), (9, 37, 29)])
 def test_algebra_matches_numpy(program, build, m, k, n):
     shapes = {"a": (k, m), "b": (k, n), "c": (m, n), "d": (m, n), "e": (m, n), "v": (n,)}
-    shapes |= {"w": (k,), "u": (k,), "square": (k, k), "root": (k, k), "turned": (n, k)}
-    a, b, c, d, e, v, w, u, square, root, turned = (
+    shapes |= {
+        "w": (k,),
+        "u": (k,),
+        "square": (m, m),
+        "root": (m, m),
+        "turned": (n, k),
+        "z": (k, m),
+    }
+    a, b, c, d, e, v, w, u, square, root, turned, z = (
         program.array(name, *shape) for name, shape in shapes.items()
     )
     random = np.random.default_rng(1)
@@ -182,8 +189,8 @@ def test_algebra_matches_numpy(program, build, m, k, n):
     @program.procedure
     def main():
         jit.matmul(d, a.T, b, plus=c, sign=-1)
-        jit.matmul(e, a.T, b, nonzero=nonzero)
-        jit.matmul(c, a.T, b, plus=c, nonzero=nonzero)
+        jit.matmul(e, z.T, b, nonzero=nonzero)
+        jit.matmul(c, z.T, b, plus=c, nonzero=nonzero)
         jit.matvec(w, b, v)
         jit.copy(turned, b.T)
         jit.matvec(u, turned.T, v, sign=-1)
@@ -194,7 +201,7 @@ def test_algebra_matches_numpy(program, build, m, k, n):
     r = build(program)
     for name in "abcev":
         r[name][:] = random.normal(size=shapes[name])
-    r["square"][:] = r["b"] @ r["b"].T + k * np.eye(k)
+    r["square"][:], r["z"][:] = r["c"] @ r["c"].T + m * np.eye(m), r["a"] * nonzero.T
     A, B, C, V, S = (r[name].astype(float) for name in (*"abcv", "square"))
     r()
     sparse = (A.T * nonzero) @ B
