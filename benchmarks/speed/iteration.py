@@ -38,7 +38,7 @@ def _compare(table, run):
 def tight():
     table = Table("One iteration, in a tight loop", *_COLUMNS, "Inputs differ by")
     for title, peer, ratio in _compare(table, lambda *given: replay.tight(*given, repeats=5)):
-        target = 4 if isinstance(peer.solver, Acados) else 3
+        target = 5 if isinstance(peer.solver, Acados) else 3
         table.require(
             ratio >= target, f"{title}: {ratio:.2f} times as fast as {peer.name}, under {target}"
         )

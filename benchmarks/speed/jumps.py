@@ -19,6 +19,7 @@ _SET_POINTS = 0.5 * np.array(
 _HOLD = 200  # steps
 _PERIOD = 0.01  # s
 _REPEATS = 7
+_TARGET = 2  # times as fast
 _TRACKING_ALLOWANCE = 1.01
 
 
@@ -86,9 +87,10 @@ def worst_step():
         table.require(ours.failures == 0, f"{title}: {ours.failures} of our steps failed")
         # A peer that gives up on a hard step has not solved it quickly.
         for peer in (peer for peer in peers if peer.failures == 0):
+            ratio = peer.times.max() / ours.times.max()
             table.require(
-                ours.times.max() <= peer.times.max(),
-                f"{title}: our worst step is slower than that of {peer.name}",
+                ratio >= _TARGET,
+                f"{title}: at worst {ratio:.2f} times as fast as {peer.name}, under {_TARGET}",
             )
             table.require(
                 ours.rmse <= _TRACKING_ALLOWANCE * peer.rmse,

@@ -9,7 +9,7 @@ from benchmarks.table import Table, microseconds
 from gustline import State
 
 _REPEATS = 5
-_TARGET = 0.75
+_TARGET = 0.35
 
 
 def timed_step(controller, sensed):

@@ -63,14 +63,15 @@ class Riccati:
             jit.matmul(P, W[k].T, W[k], plus=M[s, s], sign=-1, symmetric=True)  # P = Mss − Wᵀ W
 
         for k in jit.loop(len(G)):
-            jit.matvec(self._w, W[k], z[k, s])
-            jit.matvec(z[k, u], self._roots[k].T, self._w, sign=-1)  # δu = −L⁻ᵀ W s
+            w, moved = self._w.lane.T, z[k].lane.T  # as columns
+            jit.matmul(w, W[k], moved[s], nonzero=np.ones(W.shape[1:], dtype=bool))
+            jit.matmul(moved[u], self._roots[k].T, w, sign=-1)  # δu = −L⁻ᵀ W s
             self.advance(k)
 
     def advance(self, k: jit.Value) -> None:
-        """sₖ₊₁ = Gₖ zₖ."""
-        following = self.z[k + 1, self.nu :]
-        jit.matmul(following.lane.T, self.G[k], self.z[k].lane.T, nonzero=self._nonzero)
+        """sₖ₊₁ = Gₖ zₖ, summed backwards so that little of it waits for δuₖ."""
+        following, z = self.z[k + 1, self.nu :].lane.T, self.z[k, ::-1].lane.T
+        jit.matmul(following, self.G[k, :, ::-1], z, nonzero=self._nonzero[:, ::-1])
 
     def spread(self, Tt: jit.View, Z: jit.View, scratch: jit.View) -> None:
         """After a solve, write the T for which moving all inputs by T ξ costs ½ ξᵀ ξ more.

@@ -55,7 +55,8 @@ def _stage(problem: Problem) -> tuple[ca.Function, ca.Function, ca.Sparsity]:
 
 
 def _step(problem: Problem, whole: ca.SX, k: list[ca.SX]) -> ca.SX:
-    return ca.diag(whole / 6) @ _direction(problem, k[0] + k[3] + 2 * (k[1] + k[2]), 6 * k[0])
+    weighed = ca.diag(whole / 6) @ (k[0] + k[3]) + ca.diag(whole / 3) @ (k[1] + k[2])
+    return _direction(problem, weighed, ca.diag(whole) @ k[0])
 
 
 def _chain(problem: Problem, sparsity: ca.Sparsity) -> ca.Function:
@@ -71,7 +72,9 @@ def _chain(problem: Problem, sparsity: ca.Sparsity) -> ca.Function:
             ca.SX(sparsity, entries),
             _direction(problem, derivatives[-1], derivatives[0]),
         )
-        derivatives.append(J + (J[:, nu:] @ ca.diag(span)) @ direction)
+        moving = J[:, nu:] @ ca.diag(span)
+        filled = (J + moving @ direction).sparsity()
+        derivatives.append(ca.mac(moving, direction, ca.project(J, filled)))
 
     sensitivities = ca.SX.eye(nu + x.numel())[nu:, :] + _step(problem, whole, derivatives)
     following = ca.SX.sym("following", x.shape)

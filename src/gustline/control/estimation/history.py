@@ -30,15 +30,16 @@ class CommandHistory:
 
     def mean(self, target: jit.View, youngest: jit.Value, oldest: jit.Value) -> None:
         """The mean command between two ages [s]. The oldest one kept stands for all before it."""
-        for i in range(len(target)):
-            target[i] = 0.0
-        age, span = jit.Variable(0.0), oldest - youngest
+        age, *sums = (jit.Variable(0.0) for _ in range(1 + len(target)))
+        per_span = 1 / (oldest - youngest)
         for back in jit.loop(self._length):
             slot = self._slot(back)
             older = jit.select(back < self._length - 1, age.value + self._durations[slot], oldest)
             overlap = jit.minimum(older, oldest) - jit.maximum(age.value, youngest)
-            share = jit.maximum(overlap, 0.0) / span
-            for i in range(len(target)):
-                target[i] += share * self._commands[slot, i]
+            share = jit.maximum(overlap, 0.0) * per_span
+            for i, total in enumerate(sums):
+                total.value += share * self._commands[slot, i]
             age.value = older
             jit.leave_if(older >= oldest)
+        for i, total in enumerate(sums):
+            target[i] = total.value

@@ -106,6 +106,6 @@ class Easing:
         motor_lag = jit.at(model.motor_lag, *model.on(self._setup, forecast))
         lag = lag + rate_lag if model.by_rates else _UNAIDED * lag + motor_lag
         by_drift = now.position_drift[[0, 0, 2]] / _USUAL_DRIFT / _USUAL_BANDWIDTH**4
-        found = ((lag / _LAG_PHASE) ** 4 + by_drift) ** -0.25
+        found = 1 / ca.sqrt(ca.sqrt((lag / _LAG_PHASE) ** 4 + by_drift))
         linear = ca.if_else(stated > 0, stated, found) * ca.DM([1, 1, _VERTICAL])
         return ca.vertcat(linear, ca.if_else(stated > 0, stated / 2, _YAW))

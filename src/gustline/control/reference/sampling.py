@@ -32,11 +32,11 @@ def _sample() -> ca.Function:
     return ca.Function("sample", [piece, start, ahead, *clocks], [flat])
 
 
-def _blended() -> ca.Function:
+def _blended(over: bool) -> ca.Function:
     leg, ahead, elapsed = ca.SX.sym("leg", *FLAT), ca.SX.sym("ahead"), ca.SX.sym("elapsed")
-    blend = [ca.SX.sym(name, *Blend.fields[name].shape) for name in _BLEND]
+    start, held, times = blend = [ca.SX.sym(name, *Blend.fields[name].shape) for name in _BLEND]
     slipping = ca.SX.sym("slipping", *FLAT)
-    flat = leg + slipping + transition.offset_at(elapsed + ahead, *blend)
+    flat = leg + slipping + transition.offset_at(elapsed + ahead, start, held, times, over)
     return ca.Function("blended", [leg, slipping, ahead, elapsed, *blend], [flat], {"cse": True})
 
 
@@ -92,9 +92,9 @@ class Sampler:
         )
         jit.call_each(_sample(), self._pieces, self._starts, ahead, *clocks, self.leg[:count])
         self._blend_time[()] = self._now[()] - self._blend.began
-        blend = (
+        blend = [
             view.shared for view in (self._blend_time, *(self._blend.views[n] for n in _BLEND))
-        )
+        ]
         slipping = (view.shared for view in (self._now, *self._slip.views.values()))
         ended = slip.has_ended(self._slip, self._now[()])
         with jit.when(~ended):
@@ -103,4 +103,11 @@ class Sampler:
             for axis in jit.loop(FLAT[0]):
                 for order in jit.loop(FLAT[1]):
                     jit.clear(self.slipping[:count, axis, order])
-        jit.call_each(_blended(), self.leg, self.slipping, ahead, *blend, flat)
+        given, ends = (self.leg, self.slipping, ahead, *blend, flat), self._blend.times[:, -1]
+        over = jit.index(0) > 0
+        if jit.target().lanes > 1:  # A small processor has no room for both.
+            over = (self._blend_time[()] >= ends[0]) & (self._blend_time[()] >= ends[1])
+            with jit.when(over):
+                jit.call_each(_blended(over=True), *given)
+        with jit.when(~over):
+            jit.call_each(_blended(over=False), *given)

@@ -137,10 +137,10 @@ def plan(wish: Departure, blend: Blend, scratch: jit.View) -> None:
             first[()] *= _GROWTH
 
 
-def _ramp(shape: Polynomial, time: ca.SX, length: ca.SX) -> ca.SX:
+def _ramp(shape: Polynomial, time: ca.SX, length: ca.SX, over: bool) -> ca.SX:
     """(1, 5): the motion under an acceleration that takes this shape, and then keeps its value."""
-    within = ca.fmin(ca.fmax(time, 0), length)
-    x, after, values = within / length, ca.fmax(time - length, 0), []
+    x = 1 if over else ca.fmin(ca.fmax(time, 0), length) / length
+    after, values = ca.fmax(time - length, 0), []
     for order, curve in enumerate(
         (shape.integ(2), shape.integ(), shape, *map(shape.deriv, (1, 2)))
     ):
@@ -152,20 +152,25 @@ def _ramp(shape: Polynomial, time: ca.SX, length: ca.SX) -> ca.SX:
     return ca.horzcat(p + after * (v + after * a / 2), v + after * a, a, j, s)
 
 
-def offset_at(elapsed: ca.SX, start: ca.SX, accelerations: ca.SX, times: ca.SX) -> ca.SX:
-    """(4, 5), from the fields of a `Blend`. What is left of a free offset stays."""
+def offset_at(
+    elapsed: ca.SX, start: ca.SX, accelerations: ca.SX, times: ca.SX, over: bool = False
+) -> ca.SX:
+    """(4, 5), from the fields of a `Blend`. What is left of a free offset stays.
+
+    `over` promises that it has ended, which spares most of the work.
+    """
     parts = []
     for group, rows in enumerate(GROUPS):
         ramp, first, braking, last_ramp, end = ca.horzsplit(times[group, :])
-        t = ca.fmin(elapsed, end)
+        t = end if over else ca.fmin(elapsed, end)
         p, v, *higher = ca.horzsplit(start[rows, :])
         offset = ca.horzcat(p + t * v, v, ca.SX.zeros(p.numel(), 3))
         for order, (value, fade) in enumerate(zip(higher, _FADES, strict=True)):
-            offset += value * ramp**order @ _ramp(fade, t, ramp)
+            offset += value * ramp**order @ _ramp(fade, t, ramp, over)
         for change, (began, ends, length) in enumerate(
             ((0, first, ramp), (braking, end, last_ramp))
         ):
-            held = _ramp(_RISE, t - began, length) - _ramp(_RISE, t - ends + length, length)
-            offset += accelerations[rows, change] @ held
-        parts.append(ca.horzcat(offset[:, 0], (elapsed < end) * offset[:, 1:]))
+            rise, fall = (_ramp(_RISE, t - at, length, over) for at in (began, ends - length))
+            offset += accelerations[rows, change] @ (rise - fall)
+        parts.append(ca.horzcat(offset[:, 0], (0 if over else elapsed < end) * offset[:, 1:]))
     return ca.vertcat(*parts)
