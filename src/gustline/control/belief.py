@@ -35,10 +35,10 @@ class Subject:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Belief:
-    """What the learner does not hold is None. Each `_std` is a standard deviation.
+    """What a learner holds. Whatever it does not is None.
 
-    Motion cannot tell a heavier vehicle from one whose rotors all weaken alike, so the median
-    rotor counts as healthy, and what they all lose shows as mass.
+    Motion cannot tell a heavier vehicle from one whose rotors all weaken alike, so the median rotor
+    counts as healthy, and what they all lose shows as mass.
     """
 
     learner: str
@@ -61,6 +61,7 @@ class Belief:
 
     @property
     def wind_std(self) -> Array | None:
+        """Its standard deviation on each axis [m/s]."""
         return np.sqrt(self._variance("wind")) if self._knowledge else None
 
     @property
@@ -72,6 +73,7 @@ class Belief:
 
     @property
     def mass_std(self) -> float | None:
+        """Its standard deviation [kg]."""
         if self._knowledge is None or (mass := self.mass) is None:
             return None
         places = self._form.fields.places
@@ -89,6 +91,7 @@ class Belief:
 
     @property
     def rotor_health_std(self) -> Array | None:
+        """Its standard deviation for each rotor."""
         if self._knowledge is None or self._subject.actuation == "rates":
             return None
         place = self._form.fields.places["health"]
@@ -126,7 +129,7 @@ class Belief:
         return max(spans, default=1.5 * speed_scale(self._subject.arm))
 
     def drag(self, axis: int, airspeeds: ArrayLike) -> tuple[Array, Array] | None:
-        """The force's mean and std [N] along a body axis, at airspeeds [m/s] along that axis."""
+        """The force's mean and std [N] along body `axis` 0, 1 or 2, at its `airspeeds` [m/s]."""
         require(axis in (0, 1, 2), f"`axis` is {axis!r}; give 0, 1 or 2 for the body's x, y or z")
         speeds, mass = np.asarray(airspeeds, dtype=float), self._subject.mass
         if self._curves:
@@ -142,7 +145,7 @@ class Belief:
         return mean.reshape(speeds.shape), np.sqrt(variance).reshape(speeds.shape)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a model file, which `Controller(..., model=path)` starts from."""
+        """Write a model file to `path`, which `Controller(..., model=path)` starts from."""
         known, rotors = self._knowledge, self._subject.rotor_count
         StoredModel(
             format=2,
@@ -155,6 +158,7 @@ class Belief:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Belief":
+        """Read the model file at `path`."""
         stored = StoredModel.read(path)
         return cls(
             stored.learner,

@@ -40,10 +40,11 @@ class Controller:
 
     Args:
         vehicle: The rigid body and the motors.
-        trajectory: What to follow, or a position to hold.
+        trajectory: A `Trajectory`, a `Setpoint`, or a position to hold [m, world frame].
         learner: "adaptive", "rgp", "gp", "none", or a `Learner` of your own.
-        dt: The usual time between steps [s].
-        delay: From a state's time stamp until its command reaches the motors [s].
+        dt: The usual time between steps [s], 0.0005 to 0.1. The stamps give the true one.
+        delay: From a state's time stamp until its command reaches the motors [s], up to 0.3 and
+            half the settings' `command_history`. The vehicle's `motor.delay` is added.
         settings: A `Settings`, a preset's name, or the path of a TOML file.
         model: A `Belief`, or the path of a saved one, to start from.
         actuation: "rotors", or for an autopilot that takes thrust with them, "rates" or "attitude".
@@ -131,9 +132,11 @@ class Controller:
     def set_reference(
         self, trajectory_or_position: Trajectory | Setpoint | ArrayLike, start: float | None = None
     ) -> None:
-        """Fly this from the next engaged step on. A position [m] is held at the present heading.
+        """Fly a `Trajectory`, a `Setpoint` or a position from the next engaged step on.
 
-        `start` is a trajectory's time 0, on the clock of `step` [s]; by default the next step.
+        Args:
+            trajectory_or_position: A position [m, world frame] is held at the present heading.
+            start: A trajectory's time 0, on the clock of `step` [s]; by default the next step.
         """
         self._requester.post(requests.to_follow(trajectory_or_position, start))
 
@@ -153,14 +156,14 @@ class Controller:
         self._requester.post(requests.to_land(velocity))
 
     def set_obstacles(self, obstacles: Iterable[Obstacle], time: float | None = None) -> None:
-        """Keep clear of these, in place of the last list. Nothing is compiled.
+        """Keep clear of these `obstacles`, in place of the last list. Nothing is compiled.
 
         `time` is when they were there, on the clock of `step` [s]; by default the next step.
         """
         watched.report(self._reported, obstacles, time)
 
     def set_limits(self, limits: Limits | None) -> None:
-        """Keep to these from the next step on. Nothing is compiled.
+        """Keep to these `limits`, or to none, from the next step on. Nothing is compiled.
 
         If the vehicle is past them, it first brakes, or flies into the box, and requests wait.
         """
@@ -170,7 +173,7 @@ class Controller:
             set_up.write_limits(self._routine, limits)
 
     def set_weights(self, weights: Weights) -> None:
-        """Use these from the next step on. Nothing is compiled."""
+        """Use these `weights` from the next step on. Nothing is compiled."""
         values = msgspec.structs.asdict(self.settings)
         values["weights"] = weights
         self.settings = Settings(**values)
@@ -178,7 +181,7 @@ class Controller:
         self._routine.procedure("retune")()
 
     def set_parameters(self, /, **values: ArrayLike) -> None:
-        """Give these `parameters` of the `terms` new values. Nothing is compiled."""
+        """Give new `values` to some `parameters` of the `terms`, by name. Nothing is compiled."""
         self._terms.set(values)
 
     def step(
@@ -191,7 +194,7 @@ class Controller:
         """The command for the `state` that was measured at time `t` [s].
 
         If the last command was overridden, pass as `applied` the `Command` or the thrust fractions
-        that acted instead. While another controller is in charge, pass `engaged=False`.
+        that acted instead. While another controller is in charge, set `engaged` to False.
         """
         self._sample.write(t, state, applied, engaged)
         self._requester.step()

@@ -23,11 +23,16 @@ FAR = 1e12  # m
 class Limits(Document, frozen=True, kw_only=True):
     """Soft limits on the state. Those left unset do not apply."""
 
-    speed: float | None = None  # m/s
-    tilt: float | None = None  # rad from level
-    body_rate: float | None = None  # rad/s about each axis
-    box_min: Vector | None = None  # m; -inf leaves a side open
-    box_max: Vector | None = None  # m
+    speed: float | None = None
+    """[m/s]"""
+    tilt: float | None = None
+    """From level [rad], up to π/2."""
+    body_rate: float | None = None
+    """About each body axis [rad/s]."""
+    box_min: Vector | None = None
+    """The box's lowest x, y and z in the world frame [m]. -inf leaves a side open."""
+    box_max: Vector | None = None
+    """Its highest [m]. inf leaves a side open."""
 
     def __post_init__(self) -> None:
         require_positive(self, "speed", "tilt", "body_rate")
@@ -50,10 +55,15 @@ class Horizon(Document, frozen=True, kw_only=True):
     """The prediction's intervals, which grow by one ratio from the first to the last."""
 
     nodes: int = 12
-    first_interval: float = 0.02  # s
-    last_interval: float = 0.16  # s
-    terminal_time: float = 0.3  # s, for which the last node's error is charged
-    motor_lag: bool = True  # whether the prediction has the rotors' thrusts as states
+    """The number of intervals, from 2 to 200."""
+    first_interval: float = 0.02
+    """[s]. The controller's `dt` replaces it, if that is longer."""
+    last_interval: float = 0.16
+    """[s]"""
+    terminal_time: float = 0.3
+    """For which the last node's error is charged [s]."""
+    motor_lag: bool = True
+    """Whether the prediction has the rotors' thrusts as states."""
 
     def __post_init__(self) -> None:
         require(2 <= self.nodes <= 200, f"`nodes` is {self.nodes}; give 2 to 200")
@@ -67,12 +77,19 @@ class Weights(Document, frozen=True, kw_only=True):
     """The cost per second of each squared error, in SI units."""
 
     position: float = 300.0
+    """On the position's error [m]."""
     velocity: float = 3.0
-    tilt: float = 0.0  # of half the angle, as is yaw
+    """On the velocity's [m/s]."""
+    tilt: float = 0.0
+    """On half the tilt's [rad]."""
     yaw: float = 3.0
+    """On half the heading's [rad]."""
     body_rates: float = 0.01
-    input: float = 0.0  # of a thrust fraction's distance from its reference
-    input_rate: float = 0.005  # of its change per second
+    """On the body rates' [rad/s]."""
+    input: float = 0.0
+    """On a thrust fraction's distance from its reference."""
+    input_rate: float = 0.005
+    """On its change [1/s]."""
 
     def __post_init__(self) -> None:
         require_positive(self, *self.__struct_fields__, or_zero=True)
@@ -83,11 +100,17 @@ class RecursiveSettings(Document, frozen=True, kw_only=True):
     """The `rgp` learner: for each body axis, a GP from velocity to unexplained acceleration."""
 
     points: int = 20
-    speed_range: float | None = None  # m/s; unset, see `span_path`
-    span_path: bool = False  # span the first trajectory's top speed, even where that is slow
-    length_scale: float | None = None  # m/s; unset, half the range
-    signal_std: float = 3.0  # m/s²
-    noise_std: float = 1.0  # m/s²
+    """At which each curve is held, from 2 to 50."""
+    speed_range: float | None = None
+    """They span ± this [m/s]. Unset, the first path's top speed, or 12 √(g × arm) if more."""
+    span_path: bool = False
+    """Span only that top speed, down to 1 m/s."""
+    length_scale: float | None = None
+    """[m/s]. Unset, half the range."""
+    signal_std: float = 3.0
+    """Of the prior [m/s²]."""
+    noise_std: float = 1.0
+    """Of each observation [m/s²]."""
 
     def __post_init__(self) -> None:
         require(2 <= self.points <= 50, f"`points` is {self.points}; give 2 to 50")
@@ -97,10 +120,14 @@ class RecursiveSettings(Document, frozen=True, kw_only=True):
 class AdaptiveSettings(Document, frozen=True, kw_only=True):
     """The `adaptive` learner's GP of drag. Its hyperparameters start from these."""
 
-    harmonics: int = 16  # basis functions a curve; 0 leaves the physical mean alone
-    length_scale: float | None = None  # m/s; unset, from the vehicle's size
-    signal_std: float = 0.1  # m/s²
+    harmonics: int = 16
+    """Basis functions for each curve, up to 32. 0 leaves the physical mean alone."""
+    length_scale: float | None = None
+    """[m/s]. Unset, 0.15 × 8 √(g × arm)."""
+    signal_std: float = 0.1
+    """Of each axis' curve [m/s²]."""
     adapt_hyperparameters: bool = True
+    """Whether those two are learned in flight."""
 
     def __post_init__(self) -> None:
         require(0 <= self.harmonics <= 32, f"`harmonics` is {self.harmonics}; give 0 to 32")
@@ -110,16 +137,26 @@ class AdaptiveSettings(Document, frozen=True, kw_only=True):
 class AvionicsSettings(Document, frozen=True, kw_only=True):
     """What is known of the state estimate. Whatever is left unset is found in flight."""
 
-    bandwidth: float | None = None  # rad/s, of the answer to corrections; inf for no easing
-    position_noise: float | None = None  # m, of one sample
-    position_drift: float | None = None  # m/√s, of its jumps beyond what the velocity explains
-    attitude_noise: float | None = None  # rad
-    attitude_drift: float | None = None  # rad/√s
-    velocity_noise: float | None = None  # m/s
-    velocity_drift: float | None = None  # m/s/√s
-    velocity_lag: float | None = None  # s, behind the position
-    body_rates_noise: float | None = None  # rad/s
-    specific_force_noise: float | None = None  # m/s²
+    bandwidth: float | None = None
+    """Of the feedback [rad/s], 0.5 or more. inf leaves it to the weights alone."""
+    position_noise: float | None = None
+    """The standard deviation of one sample [m], as is each other noise."""
+    position_drift: float | None = None
+    """Of its jumps beyond what the velocity explains [m/√s]."""
+    attitude_noise: float | None = None
+    """[rad]"""
+    attitude_drift: float | None = None
+    """[rad/√s]"""
+    velocity_noise: float | None = None
+    """[m/s]"""
+    velocity_drift: float | None = None
+    """[m/s/√s]"""
+    velocity_lag: float | None = None
+    """Behind the position [s], from −0.1 to 0.3."""
+    body_rates_noise: float | None = None
+    """[rad/s]"""
+    specific_force_noise: float | None = None
+    """[m/s²]"""
 
     def __post_init__(self) -> None:
         noises = [name for name in self.__struct_fields__ if name.endswith(("noise", "drift"))]
@@ -149,21 +186,36 @@ class Settings(Document, frozen=True, kw_only=True):
     """The controller's tuning. The defaults serve every vehicle."""
 
     format: Literal[1, 2] = 2
+    """The file's version."""
     horizon: Horizon = Horizon()
+    """The prediction's `Horizon`."""
     weights: Weights = Weights()
+    """The cost's `Weights`."""
     rgp: RecursiveSettings = RecursiveSettings()
+    """That learner's `RecursiveSettings`."""
     adaptive: AdaptiveSettings = AdaptiveSettings()
+    """That learner's `AdaptiveSettings`."""
     avionics: AvionicsSettings = AvionicsSettings()
+    """The `AvionicsSettings`."""
     limits: Limits | None = None
-    feedforward: bool = True  # references from flatness; else level, still and at hover thrust
-    max_error: float = 0.5  # m, the most position error that the optimiser is shown
-    rate_time_constant: float = 0.03  # s, the lag of the autopilot's rate loop
-    yaw_time_constant: float | None = None  # s, the same in yaw, where that is slower
-    max_angular_acceleration: Vector | None = None  # rad/s², at which it slews commanded rates
-    attitude_gain: Vector = (6.5, 6.5, 2.8)  # 1/s: the rates that its attitude loop asks, per rad
-    solver_budget: int = 50  # Riccati solves a step
+    """Soft `Limits` on the state."""
+    feedforward: bool = True
+    """Attitude, rates and input references from flatness; else level, still and at hover thrust."""
+    max_error: float = 0.5
+    """The most position error that the optimiser is shown [m]."""
+    rate_time_constant: float = 0.03
+    """The lag of the autopilot's rate loop [s]. `adaptive` starts from it."""
+    yaw_time_constant: float | None = None
+    """The same in yaw, where that is much slower [s]."""
+    max_angular_acceleration: Vector | None = None
+    """At which the autopilot slews the commanded rates, about each body axis [rad/s²]."""
+    attitude_gain: Vector = (6.5, 6.5, 2.8)
+    """The rates that its attitude loop asks for, per radian about each body axis [1/s]."""
+    solver_budget: int = 50
+    """The most Riccati solves in a step."""
     solver_anytime: bool = False  # when those are spent, fly the last guess and not the fallback
-    command_history: int = 256  # steps; the delay may be half as long
+    command_history: int = 256
+    """The steps whose commands are kept: 32, 64, 128 or 256. The delay may be half as long."""
 
     def __post_init__(self) -> None:
         require_classes(self, horizon=Horizon, weights=Weights, limits=Limits)
@@ -201,11 +253,11 @@ class Settings(Document, frozen=True, kw_only=True):
 
     @classmethod
     def load(cls, source: str | os.PathLike[str]) -> "Settings":
-        """A preset by its name ("default", "compact" or "thesis"), or a TOML file."""
+        """Read `source`: a preset ("default", "compact" or "thesis"), or a TOML file."""
         return read_preset(source, _PRESETS, cls)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a TOML file that `load` reads back."""
+        """Write a TOML file that `load` reads back to `path`."""
         write_toml(path, self)
 
 

@@ -66,5 +66,5 @@ class Problem:
 
 
 def growing_grid(nodes: int, first: float, last: float) -> NDArray[np.float64]:
-    """Interval lengths [s] that grow by one ratio. Equal ends give a uniform grid."""
+    """The lengths of `nodes` intervals, which grow by one ratio from `first` to `last` [s]."""
     return np.geomspace(first, last, nodes)

@@ -15,8 +15,10 @@ def _record(program: jit.Program, problem: Problem) -> None:
 class Solver:
     """Solves a `Problem`. Write into its arrays, in place, and call `iterate` or `solve`.
 
-    `intervals` gives the length of each [s], or one length for all. `budget` is the most
-    Riccati solves that one iteration may spend on its inequalities.
+    Args:
+        problem: What to compile.
+        intervals: The length of each [s], or one length for all.
+        budget: The most Riccati solves that one iteration may spend on its inequalities.
     """
 
     def __init__(self, problem: Problem, intervals: ArrayLike, *, budget: int = 60) -> None:
@@ -56,7 +58,10 @@ class Solver:
         return self._solved[0] > 0
 
     def solve(self, tolerance: float = 1e-9, max_iterations: int = 500) -> bool:
-        """Iterate until no state or input would move by `tolerance`, and say if that happened."""
+        """Iterate until no state or input would move by `tolerance`, and say if that happened.
+
+        It gives up after `max_iterations`.
+        """
         length, previous = (
             self._routine["step_length"],
             np.zeros(self.states.size + self.inputs.size),

@@ -22,12 +22,13 @@ class Observation:
     body_velocity: Array
     """That state's velocity, in the body frame [m/s]."""
     thrust_fractions: Array
+    """Each rotor's share of its maximum thrust."""
     acceleration: Array
     """Unexplained, in the body frame [m/s²]."""
     angular_acceleration: Array
-    """Unexplained [rad/s²]."""
+    """Unexplained, in the body frame [rad/s²]."""
     elapsed: float
-    """[s]"""
+    """Between the two samples [s]."""
 
 
 @runtime_checkable
@@ -42,12 +43,14 @@ class Learner(Protocol):
     def residual(self, state: State, thrust_fractions: ca.SX, parameters: ca.SX) -> ca.SX:
         """The acceleration [m/s²] to add, in the body frame, as an expression of the symbols.
 
-        Three more entries, if given, add to the angular acceleration [rad/s²].
+        Three more entries, if given, add to the angular acceleration [rad/s²]. It is called while
+        compiling, with CasADi symbols for the `state`, each rotor's `thrust_fractions` and the
+        `parameters`.
         """
         ...
 
     def update(self, observation: Observation) -> None:
-        """Learn from one step. It is not called for rejected states, or while learning pauses."""
+        """Learn from one `observation`. It is not called for rejected states, or in a pause."""
         ...
 
 

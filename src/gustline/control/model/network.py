@@ -66,7 +66,7 @@ class Network:
         self.layers, self.inputs, self.activation = _checked(layers), inputs, activation
 
     def expression(self, state: State, thrust_fractions: ca.SX) -> ca.SX:
-        """The outputs, written out in full for these symbols."""
+        """The outputs, written out in full for the symbols of `state` and `thrust_fractions`."""
         signal = column(self.inputs(state, thrust_fractions))
         for weights, biases in self.layers[:-1]:
             signal = _activated(self.activation, ca.DM(weights) @ signal + biases)[0]

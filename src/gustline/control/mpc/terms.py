@@ -61,6 +61,7 @@ class Cost:
     name: str
     """What errors and diagnoses call it."""
     residual: ca.SX
+    """A number or a vector, as an expression of the `Node`, in any unit."""
     weight: Any
     """One for all entries of the residual, or one for each."""
     terminal: bool = True
@@ -74,6 +75,7 @@ class Constraint:
     name: str
     """What errors and diagnoses call it."""
     violation: ca.SX
+    """A number or a vector, as an expression of the `Node`, in any unit."""
     penalty: Any
     """One for all entries of the violation, or one for each."""
 
