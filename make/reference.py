@@ -133,7 +133,7 @@ def _function(node: ast.FunctionDef, function: Any) -> Entry:
             shown.append("*")
         default = parameter.default
         default = "" if default is parameter.empty else "…" if callable(default) else repr(default)
-        stars = {parameter.VAR_KEYWORD: "**", parameter.VAR_POSITIONAL: "*"}.get(parameter.kind, "")
+        stars = {"VAR_KEYWORD": "**", "VAR_POSITIONAL": "*"}.get(parameter.kind.name, "")
         shown.append(stars + name + (f"={default}" if default else ""))
         entry.rows[name] = ("", arguments.get(name, ""))
     entry.signature = f"({', '.join(shown)})"
@@ -145,7 +145,7 @@ def _described(body: list[ast.stmt]) -> Iterator[tuple[Any, str]]:
     for node, following in zip(body, [*body[1:], None], strict=True):
         if isinstance(node, ast.Assign | ast.AnnAssign):
             below = following.value if isinstance(following, ast.Expr) else None
-            yield node, below.value if isinstance(below, ast.Constant) else ""
+            yield node, str(below.value) if isinstance(below, ast.Constant) else ""
 
 
 def _add_fields(

@@ -1,13 +1,15 @@
-"""The manual against itself and against the command line."""
+"""The manual against itself, the command line and the docstrings."""
 
 import re
 import shlex
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from typer.main import get_command
 
 from gustline.cli import _application
+from make import reference
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -45,3 +47,37 @@ def test_commands_and_their_options_exist(page):
         assert command, line
         known = {flag for option in command.params for flag in option.opts + option.secondary_opts}
         assert {word for word in words if word.startswith("--")} <= known | {"--help"}, line
+
+
+def test_every_public_argument_is_documented():
+    described = [entry for entries in reference.entries().values() for entry in entries]
+    assert [gap for entry in described for gap in entry.gaps()] == []
+
+
+@dataclass
+class Kite:
+    """Half documented.
+
+    Args:
+        span: [m]
+    """
+
+    span: float
+    mass: float  # kg
+    area: float
+    """[m²]"""
+    tail: float
+
+    def reel(self, length, speed):
+        """Take in `length` [m], at some speed."""
+
+    def cut(self): ...
+
+
+def test_what_is_undocumented_is_found():
+    assert list(reference.describe(Kite).gaps()) == ["Kite: tail", "Kite.reel: speed", "Kite.cut"]
+
+
+def test_the_reference_is_up_to_date():
+    current = (ROOT / "docs/reference.md").read_text("utf-8") == reference.page()
+    assert current, "run `make reference`"
