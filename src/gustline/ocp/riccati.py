@@ -14,6 +14,7 @@ from gustline import jit
 # Units in the last place, by which single precision raises M's diagonal so that P stays positive.
 # That damps a step slightly, and leaves the optimum where it is.
 _ROUNDING = 16
+_BAND = 8  # rows
 
 
 class Riccati:
@@ -54,7 +55,7 @@ class Riccati:
             # M = H + Gᵀ P G, with the sparse factor on the left both times
             jit.matmul(M[:, :ns], G[k].T, P, nonzero=self._nonzero.T)
             jit.copy(PG, self._M[:, : len(PG)].T)
-            jit.matmul(M, G[k].T, PG[:ns], plus=H, nonzero=self._nonzero.T, symmetric=True)
+            self._sum_up(k)
             if jit.target().single:
                 jit.scale(M[:, :nz].diagonal, 1 + _ROUNDING * jit.target().epsilon)
             jit.inverse_cholesky(self._roots[k], M[u, u])  # L Lᵀ = Muu
@@ -67,6 +68,24 @@ class Riccati:
             jit.matmul(w, W[k], moved[s], nonzero=np.ones(W.shape[1:], dtype=bool))
             jit.matmul(moved[u], self._roots[k].T, w, sign=-1)  # δu = −L⁻ᵀ W s
             self.advance(k)
+
+    def _sum_up(self, k: jit.Value) -> None:
+        """M = H + Gᵀ (P G), in bands from the diagonal on. What lies below it is mirrored."""
+        Gt, M, PG = self.G[k].T, self._M, self._PG[: len(self._P)]
+        # With one lane `symmetric` does that, and with 8 the mirror costs what it saves.
+        band = _BAND if jit.target().lanes == 4 else len(M)
+        for top in range(0, len(Gt), band):
+            rows, below = slice(top, min(top + band, len(Gt))), slice(top + band, None)
+            jit.matmul(
+                M[rows, top:],
+                Gt[rows],
+                PG[:, top:],
+                plus=self._H[rows, top:],
+                nonzero=self._nonzero.T[rows],
+                symmetric=len(Gt[rows]) == len(M),
+            )
+            if top + band < len(Gt):
+                jit.copy(M[below, rows], M[rows, below].T)
 
     def advance(self, k: jit.Value) -> None:
         """sₖ₊₁ = Gₖ zₖ, summed backwards so that little of it waits for δuₖ."""
