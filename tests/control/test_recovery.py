@@ -98,7 +98,9 @@ def test_a_jump_in_position_is_accepted_and_not_learned():
 def test_over_budget_the_fallback_flies_and_the_solver_returns():
     start = State((0, 0, 2), (1, 0, 0, 0), (0, 0, 0), (12, 0, 0))
     hover = Trajectory.hover(duration=8)
-    flight, _ = trials.fly(hover, start=start, settings=Settings(solver_budget=1))
+    # Bounds take no second solve, but a soft limit that is newly passed does.
+    settings = Settings(solver_budget=1, limits=Limits(body_rate=8.0))
+    flight, _ = trials.fly(hover, start=start, settings=settings)
     assert flight.status[0] == "fallback"
     assert set(flight.status[-300:]) == {"ok"}
     assert trials.distances(flight)[-1] < 0.005
