@@ -10,6 +10,7 @@ import numpy as np
 from gustline import jit
 from gustline.control.monitor.smoothing import remember
 from gustline.control.signals import Estimate, Sample
+from gustline.vehicle.rotations import multiply
 
 _SENSOR_OF = np.repeat(range(4), (3, 4, 3, 3)).tolist()  # of each number of the state
 _LEAST_HOLD, _USUAL_HOLDS = 0.2, 3.0  # s, and times its usual interval
@@ -41,8 +42,12 @@ def update(memory: StuckMemory, sample: Sample, estimate: Estimate, grounded: ca
     moves = ca.fmax(ca.fabs(given.velocity) > _AT_REST, 1 - given.present[2])
     turns = ca.fmax(ca.norm_1(given.body_rates) > _AT_REST, 1 - given.present[3])
     in_motion = ca.vertcat(moves, ca.repmat(turns, 4), ca.fabs(reading[7:]) > _AT_REST)
-    # Rounding to the step's own precision makes any sensor coarse.
-    least_change = _AT_REST + _FINE * jit.target().epsilon * ca.fabs(reading)
+    # Rounding to the step's own precision makes any sensor coarse, and hides a slow motion.
+    rounding = _FINE * jit.target().epsilon * ca.fabs(reading)
+    turning = multiply(given.quaternion_wxyz, ca.vertcat(0, given.body_rates / 2))
+    shows = ca.fabs(ca.vertcat(given.velocity, turning)) * _LEAST_HOLD >= rounding[:7]
+    in_motion[:7] *= ca.fmax(shows, 1 - given.present[[2] * 3 + [3] * 4])
+    least_change = _AT_REST + rounding
     lively = (past.change * past.fineness > _FINE) * (past.change > least_change)
     lively *= 1 - grounded
     stuck = in_motion * lively * (held_for > ca.fmax(_LEAST_HOLD, _USUAL_HOLDS * past.interval))
