@@ -11,23 +11,25 @@ import pytest
 from control.test_guard import HOME, LEVEL, WILD_STEPS, assert_sound, vectors
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from integration.exported import SANITISED, STRICT, Exported, build_driver, option, run, sources
-from msgspec.structs import replace
+from integration.export_cases import (
+    AWKWARD,
+    CIRCLE,
+    FLIP,
+    HEAVIER,
+    HUMMINGBIRD,
+    SCRIPTS,
+    WILD_REQUESTS,
+    WILD_VEHICLES,
+    lists,
+)
+from integration.exported import SANITISED, STRICT, Exported, build_driver, run, sources
 
 from gustline import Controller, Limits, Obstacle, Setpoint, Status, Trajectory, Vehicle
 from gustline.control import Constraint, Network, Weights
-from gustline.control.set_up import write_vehicle
 from gustline.export import export_c
 from gustline.export.checks import Result
 from gustline.sim import Noise, Scenario, Simulation
-from gustline.trajectory.names import resolve
 
-AWKWARD = 'a */ b /* ??/\n\\\n#error "${x}" @y@ %s%n \\ é\u202e {{ 1 }} ??/'
-HUMMINGBIRD = replace(Vehicle.load("hummingbird"), name=AWKWARD, stand_ins=(AWKWARD,))
-HEAVIER = replace(HUMMINGBIRD, mass=0.55, motor=replace(HUMMINGBIRD.motor, time_constant=0.012))
-FLIP = Trajectory.loop()
-FLIP = FLIP.shifted(HOME - FLIP.evaluate(0.0)[:3])
-CIRCLE = resolve("circle:radius=1,speed=2")
 WINDY = Scenario(wind=(2.0, -1.0, 0.0), noise=Noise())
 ROOM = 2
 # Shrinking a failure would take many minutes under the sanitisers.
@@ -158,48 +160,9 @@ def test_an_edited_file_is_never_replaced(small):
     example.write_text(original)
 
 
-def change_vehicle(controller):
-    if isinstance(controller, Exported):
-        return controller.set_vehicle(HEAVIER)
-    return write_vehicle(controller._routine, HEAVIER)
-
-
-def stream(step):
-    angle = step / 100
-    point = Setpoint(time=angle, position=(np.sin(angle), np.cos(angle) - 1, 2), yaw=angle / 2)
-    return lambda c: c.set_reference(point)
-
-
-SCRIPTS = {
-    "trajectories": {
-        10: lambda c: c.set_reference(CIRCLE),
-        80: lambda c: c.set_reference(CIRCLE.slowed(2), start=1.0),
-    },
-    "set-points": {step: stream(step) for step in range(0, 120, 4)},
-    "requests": {
-        5: lambda c: c.take_off(1.0),
-        50: lambda c: c.set_reference(Setpoint(velocity=(1, 0, 0), yaw_rate=0.5)),
-        90: lambda c: c.stop(),
-        120: lambda c: c.land((0.1, 0)),
-    },
-    "changes": {
-        0: lambda c: c.set_reference((4, 0, 2)),
-        30: lambda c: c.set_weights(Weights(position=100, input_rate=0.02)),
-        60: change_vehicle,
-        80: lambda c: c.set_limits(Limits(speed=0.8, tilt=0.5, box_max=(2, 2, 3))),
-    },
-    "obstacles": {
-        0: lambda c: c.set_reference((4, 0, 2)),
-        5: lambda c: c.set_obstacles([Obstacle((1.5, 0.1), 0.5)]),
-        70: lambda c: c.set_obstacles([Obstacle((2, 0, 2), 0.4, (0, 0.2))], time=0.65),
-    },
-    "flip": {0: lambda c: c.ask("included") if isinstance(c, Exported) else c.set_reference(FLIP)},
-}
-
-
 def replay(python, program, script, steps=150, **world):
     """Python flies, and the C is shown the same. Returns it, and the largest difference."""
-    worst, applied = 0.0, None
+    worst, applied, inverted = 0.0, None, False
     with Exported(program) as c, Simulation(HUMMINGBIRD, WINDY, LEVEL, **world) as flown:
         assert c.set_reference(HOME) == Result.ACCEPTED
         for step in range(steps):
@@ -217,7 +180,9 @@ def replay(python, program, script, steps=150, **world):
             worst = max(worst, *(np.abs(a - b).max() for a, b in pairs))
             # Now and then, and through a long flip, it is told what acted.
             applied = theirs if step % 40 == 39 or steps > 150 else None
+            inverted |= np.hypot(*state.quaternion_wxyz[1:3]) > 0.9
             flown.advance(theirs)
+        assert inverted == (script is SCRIPTS["flip"])
         if python.max_obstacles:
             c.ask("belief")
     print(f"largest difference {worst:.1e}")
@@ -291,13 +256,6 @@ def is_made(make):
     return True
 
 
-ANY = st.floats() | st.floats(0, 3) | st.sampled_from([0.0, 1.0, math.inf])
-
-
-def lists(size):
-    return st.lists(ANY, min_size=size, max_size=size) | vectors(size)
-
-
 @settings(SEEDED, max_examples=150)
 @given(weights=lists(7), limits=lists(3), low=vectors(3), point=lists(7))
 def test_it_refuses_what_python_refuses(asked, weights, limits, low, point):
@@ -322,33 +280,6 @@ def test_it_refuses_what_python_refuses(asked, weights, limits, low, point):
 def asked(driver):
     with Exported(driver) as c:
         yield Controller(HUMMINGBIRD, HOME, max_obstacles=ROOM), c
-
-
-def maybe(size):
-    return (st.none() | lists(size)).map(lambda values: option(values, size))
-
-
-def wild_path(pieces):
-    breaks = lists(pieces + 1) | st.just(np.arange(pieces + 1))
-    coefficients = st.lists(ANY, min_size=1, max_size=5).map(lambda v: np.resize(v, 32 * pieces))
-    return st.tuples(st.just("trajectory"), maybe(1), st.just(pieces), breaks, coefficients)
-
-
-WILD_REQUESTS = st.one_of(
-    st.tuples(st.just("setpoint"), *map(maybe, (1, 3, 3, 3, 1, 1))),
-    st.integers(0, 3).flatmap(wild_path),
-    st.sampled_from([("stop",), ("included",), ("belief",)]),
-    st.tuples(st.just("take_off"), ANY),
-    st.tuples(st.just("land"), vectors(2)),
-    st.tuples(st.just("weights"), lists(7)),
-    st.tuples(st.just("limits"), lists(3), vectors(3), st.just((9, 9, 9))),
-    st.tuples(st.just("obstacles"), maybe(1), st.just(2), lists(8), lists(8)),
-)
-WILD_VEHICLES = st.dictionaries(
-    st.sampled_from(["mass", "time_constant", "delay", "torque_per_thrust", "voltage"]),
-    ANY | st.floats(0, 0.5),
-    max_size=2,
-)
 
 
 @settings(SEEDED, max_examples=12)
