@@ -47,6 +47,7 @@ class Belief:
     _knowledge: Knowledge | None = None
     _curves: tuple[Curve, ...] = ()
     _parameters: tuple[float, ...] = ()
+    _known_form: AdaptiveForm | None = None  # a new one takes as long as ten control steps
 
     def __repr__(self) -> str:
         if self.wind is None:
@@ -172,7 +173,7 @@ class Belief:
     def _form(self) -> AdaptiveForm:
         assert self._knowledge is not None
         harmonics = len(self._knowledge.weight_variances) // CURVES
-        return AdaptiveForm(self._subject.rotor_count, harmonics)
+        return self._known_form or AdaptiveForm(self._subject.rotor_count, harmonics)
 
     @cached_property
     def _typical(self) -> float:

@@ -107,7 +107,8 @@ class _Filtering:
     ) -> None:
         self._vehicle, self._subject, self._settings = vehicle, subject, settings.adaptive
         harmonics = settings.adaptive.harmonics
-        self.form = start._form if start else adaptive.AdaptiveForm(subject.rotor_count, harmonics)
+        harmonics = start._form.harmonics if start else harmonics
+        self.form = adaptive.AdaptiveForm(subject.rotor_count, harmonics)
         self._prior = self._start = adaptive.prior(
             self.form, vehicle, settings.adaptive, subject.actuation == "rates"
         )
@@ -145,9 +146,8 @@ class _Filtering:
         pass
 
     def belief(self, withheld: bool) -> Belief:
-        return Belief(
-            "adaptive", self._subject, adaptation.knowledge(self._routine, self.form, withheld)
-        )
+        known = adaptation.knowledge(self._routine, self.form, withheld)
+        return Belief("adaptive", self._subject, known, _known_form=self.form)
 
 
 class _Observing:
