@@ -1,6 +1,6 @@
 """A built-in closed-loop flight, against RotorPy under its own controller."""
 
-from time import perf_counter
+from time import process_time
 
 import numpy as np
 
@@ -15,9 +15,9 @@ _TARGET = 15
 
 def _gustline():
     controller = CASE.controller()
-    began = perf_counter()
+    began = process_time()
     flight = CASE.fly(controller)
-    return len(flight.time) / (perf_counter() - began), flight.rmse
+    return len(flight.time) / (process_time() - began), flight.rmse
 
 
 def _rotorpy():
@@ -32,9 +32,9 @@ def _rotorpy():
     circle = ThreeDCircularTraj(radius=np.array([1.0, 1.0, 0.0]))
     world = Environment(Multirotor(quad_params), SE3Control(quad_params), circle, sim_rate=100)
     world.vehicle.initial_state = world.vehicle.initial_state | {"x": circle.update(0)["x"]}
-    began = perf_counter()
+    began = process_time()
     result = world.run(t_final=_ROTORPY_DURATION)
-    rate = len(result["time"]) / (perf_counter() - began)
+    rate = len(result["time"]) / (process_time() - began)
     errors = result["state"]["x"] - result["flat"]["x"]
     return rate, np.sqrt(np.mean(np.sum(errors**2, axis=1)))
 
