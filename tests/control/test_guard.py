@@ -2,7 +2,7 @@ import casadi as ca
 import msgspec
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from benchmarks.cases import HUMMINGBIRD
@@ -51,7 +51,7 @@ WILD_STEPS = st.tuples(
 @pytest.mark.parametrize(
     "options", [{}, {"actuation": "rates"}, {"learner": "rgp"}], ids=lambda o: str(o)
 )
-@settings(max_examples=12, derandomize=True, database=None, deadline=None)
+@settings(max_examples=12, derandomize=True, database=None, deadline=None, phases=[Phase.generate])
 @given(steps=st.lists(WILD_STEPS, min_size=3, max_size=15))
 def test_no_floats_give_a_bad_command_and_tracking_returns(options, steps):
     controller, now = Controller(HUMMINGBIRD, HOME, **options), 0.0
@@ -110,6 +110,13 @@ def test_a_restarted_clock_is_followed_and_the_path_goes_on():
     seen = statuses(controller, [1e9, 1e9 + 0.01, 0, 0.01, 0.02, 0.03], State.at_rest((0, 0, 0)))
     assert seen == ["ok", "ok", "coasting", "coasting", "state_reset", "ok"]
     assert controller.reference[0] == pytest.approx(0.05 * 0.01, abs=1e-5)
+
+
+def test_the_first_pose_after_a_restarted_clock_is_adopted_even_if_it_comes_late():
+    controller = Controller(HUMMINGBIRD, HOME)
+    statuses(controller, [100, 100.01, 100.02], State(HOME, (0, 0, 0, 1), (0, 0, 0), (0, 0, 0)))
+    statuses(controller, [0, 0.01, 0.02], State(None, (1, 0, 0, 0), (0, 0, 0), (0, 0, 0)))
+    assert statuses(controller, [0.03, 0.04]) == ["state_reset", "ok"]
 
 
 def test_a_trajectory_starts_at_the_first_engaged_step():

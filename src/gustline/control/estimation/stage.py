@@ -41,6 +41,7 @@ _POSITION, _ATTITUDE, _VELOCITY, _RATES, _FORCE, _SPEEDS = range(len(SENSORS))
 class GuardMemory(jit.Record):
     has_state = jit.flag()
     was_disengaged = jit.flag()
+    time_broke = jit.flag()  # since the last pose, so the vehicle may have moved in any way
     position_missing_for = jit.field("s")
     attitude_missing_for = jit.field("s")
     paused_for = jit.field("s")  # more
@@ -123,7 +124,9 @@ class Estimation:
         # With unknown inputs the model is trusted instead, so that the motion reveals the thrusts.
         step.blind = ~step.learning & (step.inputs_known | (present[_SPEEDS] > 0))
         has_pose = usable & (present[_POSITION] > 0) & (present[_ATTITUDE] > 0)
-        estimate.adopted = has_pose & (clock.rebased | self._is_lost())
+        guard.time_broke |= clock.good & clock.rebased
+        estimate.adopted = has_pose & (guard.time_broke | self._is_lost())
+        guard.time_broke &= ~has_pose
         self._predict()
         step.update(lead=state.at(process.lead(self._unknowns)), delay=state.at(self._model.delay))
         self._look_ahead()
