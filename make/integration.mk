@@ -1,6 +1,7 @@
 # Tests against real Gazebo, ROS 1, ROS 2 and Chromium, on Debian 12.
 
 DEBIAN_PACKAGES := clang cmake g++ gcc gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user \
+	gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm \
 	chromium fonts-liberation iproute2 libpython3.11 poppler-utils python3-venv util-linux \
 	python3-rospy python3-rosmaster python3-roslaunch python3-genpy python3-diagnostic-msgs \
 	python3-geometry-msgs python3-nav-msgs python3-rosgraph-msgs python3-sensor-msgs \

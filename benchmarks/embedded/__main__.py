@@ -22,6 +22,7 @@ def section(board, seed):
     table.add("Instructions of the median step", f"{figures.usual:,}", "")
     table.add("Of the worst", f"{figures.worst:,}", f"{board.instructions:,}")
     table.add("Of the worst on jumps", f"{figures.worst_on_jumps:,}", f"{board.instructions:,}")
+    table.add("And with limits set", f"{figures.worst_within_limits:,}", "")
     table.add("RMSE [mm]", f"{1e3 * figures.rmse:.1f}", f"{1e3 * board.rmse:g}")
     table.add("From Python's commands", f"{figures.difference:.0e}", f"{board.difference:g}")
     table.add("On jumps", f"{figures.difference_on_jumps:.0e}", "")

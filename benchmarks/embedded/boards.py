@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.cases import CASES, Case
-from gustline import Command, Status
+from gustline import Command, Limits, Status
 from gustline.export import export_c
 
 HERE = Path(__file__).parent
@@ -21,6 +21,7 @@ FLAGS = (
 )
 EPOCH = 1.8e9  # s: stamps count from 1970
 KB = 1024
+LIMITS = Limits(speed=2.0, tilt=0.4, body_rate=1.5)
 _CALIBRATION, _TICK = 200_000, 40  # instructions
 
 
@@ -106,8 +107,8 @@ class Emulated:
 
     actuation = "rotors"
 
-    def __init__(self, firmware, goals=()):
-        board = firmware.board
+    def __init__(self, firmware, goals=(), limits=None):
+        board, self._limits = firmware.board, limits
         self._twin, self._goals = board.case.controller(settings=board.settings), list(goals)
         self.instructions, self.differences, self.stack, self._last = [], [], None, None
         silent = ["-display", "none", "-monitor", "none", "-serial", "none"]
@@ -138,12 +139,15 @@ class Emulated:
         return np.frombuffer(answer)
 
     def step(self, t, state):
-        goal = np.zeros(4)
+        goal, limits = np.zeros(4), np.zeros(3)
+        if given := self._limits:
+            self._twin.set_limits(given)
+            limits, self._limits = (given.speed, given.tilt, given.body_rate), None
         if self._goals and t >= self._goals[0][0]:
             goal = np.r_[1.0, self._goals.pop(0)[1]]
             self._twin.set_reference(goal[1:])
         motion = state.position, state.quaternion_wxyz, state.velocity, state.body_rates
-        self._process.stdin.write(np.concatenate([[EPOCH + t], *motion, goal]).tobytes())
+        self._process.stdin.write(np.concatenate([[EPOCH + t], *motion, goal, limits]).tobytes())
         self._process.stdin.flush()
         expected = self._twin.step(EPOCH + t, state, self._last).thrust_fractions
         count, status, *fractions = self._read(2 + len(expected))
@@ -159,6 +163,7 @@ class Figures:
     usual: int  # instructions a step
     worst: int
     worst_on_jumps: int
+    worst_within_limits: int
     rmse: float  # m
     difference: float
     difference_on_jumps: float
@@ -166,7 +171,7 @@ class Figures:
 
 
 def measure(firmware, duration=None, seed=0):
-    """Fly the case; and again for four seconds, with set-points that turn the vehicle about."""
+    """Fly the case; and twice more for four seconds, with set-points that turn the vehicle about."""
     case = firmware.board.case.changed(seed=seed)
     with Emulated(firmware) as steady:
         flight = case.fly(steady, duration=duration)
@@ -174,11 +179,14 @@ def measure(firmware, duration=None, seed=0):
     goals = (1.5, start + np.array([-5, 3, 2])), (2.5, start + np.array([4, -4, -1]))
     with Emulated(firmware, goals) as jumping:
         jumps = case.fly(jumping, duration=4.0)
+    with Emulated(firmware, goals, LIMITS) as limited:
+        case.fly(limited, duration=4.0)
     return Figures(
-        ram=firmware.static_ram + max(steady.stack, jumping.stack),
+        ram=firmware.static_ram + max(steady.stack, jumping.stack, limited.stack),
         usual=int(np.median(steady.instructions)),
         worst=max(steady.instructions),
         worst_on_jumps=max(jumping.instructions),
+        worst_within_limits=max(limited.instructions),
         rmse=np.inf if flight.crash or jumps.crash else flight.rmse,
         difference=max(steady.differences),
         difference_on_jumps=max(jumping.differences),

@@ -21,6 +21,7 @@ int main(void) {
   double report = calibrate();
   struct {
     double time, position[3], quaternion_wxyz[4], velocity[3], body_rates[3], has_goal, goal[3];
+    double speed_limit, tilt_limit, body_rate_limit; /* 0 to leave them as they are */
   } given;
 
   board_write(out, &report, sizeof report);
@@ -37,6 +38,14 @@ int main(void) {
     take(state.velocity, given.velocity, 3);
     take(state.body_rates, given.body_rates, 3);
     take(setpoint.position, given.goal, 3);
+    if (given.speed_limit > 0) {
+      gustline_limits limits;
+      gustline_get_limits(&controller, &limits);
+      take(&limits.speed, &given.speed_limit, 1);
+      take(&limits.tilt, &given.tilt_limit, 1);
+      take(&limits.body_rate, &given.body_rate_limit, 1);
+      if (gustline_set_limits(&controller, &limits)) return 1;
+    }
 
     const uint32_t before = board_instructions();
     if (setpoint.has_position && gustline_set_setpoint(&controller, &setpoint)) return 1;
