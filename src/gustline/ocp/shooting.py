@@ -124,6 +124,7 @@ class Shooting:
         self._by_columns = None
         if program.target.lanes == 1:
             self._by_columns = _chain_by_columns(problem, sparsity)
+            self._felt = sorted(set(sparsity.get_col()))  # f depends on these inputs and states
             self._seed = scratch.array("seed", nu + nx, sparse=True)
         self._fixed = program.array("fixed", self._hoist.size1_out(0))
         self.transitions = program.array("transitions", nodes, nx + 1, nu + nx + 1, lanes=True)
@@ -146,7 +147,12 @@ class Shooting:
             return
         (column, gap), seed = self._by_columns, self._seed
         jit.call_each(gap, x, x[1:], whole, *k, G[:, :, -1])
-        for j in jit.loop(len(seed)):
+        nu = u.shape[1]
+        for node in jit.loop(len(G)):
+            for unfelt in sorted(set(range(nu, len(seed))) - set(self._felt)):
+                G[node, unfelt - nu, unfelt] = 1.0
+        for number in jit.loop(len(self._felt)):
+            j = jit.lookup(self._felt, number)
             seed[j] = 1.0
             jit.call_each(column, seed.shared, half, whole, *J, G[:, :-1, j])
             seed[j] = 0.0

@@ -131,7 +131,6 @@ class Fusion:
         update, published, places = self.update, self._published, self._state.unknowns.places
         given = (view for channel in self.channels for view in (channel.last, channel.recent))
         modes = self._state.step.views["blind"], self._state.evidence.views["telling"]
-        update.workspace.claim()
         jit.call(self._measure, *self._state.here, *given, *modes, update.innovation, update.H)
         update.project()
 

@@ -126,8 +126,8 @@ class Update:
     def __init__(self, program: jit.Program, kalman: Kalman, nonzero: NDArray[np.bool_]) -> None:
         self._kalman, self._nonzero, (rows, size) = kalman, nonzero, nonzero.shape
         self.workspace = jit.Workspace(program)
-        """To be claimed before H is written."""
-        self.H = self.workspace.array("H", rows, size, sparse=True)
+        """It lasts from when H is written until `correct` ends."""
+        self.H = self.workspace.array("H", rows, size)
         self._HP, self._W = (self.workspace.array(name, rows, size) for name in ("HP", "W"))
         self.S = program.array("S", rows, rows)
         self.innovation, self.noise = program.array("innovation", rows), program.array("R", rows)

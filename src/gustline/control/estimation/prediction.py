@@ -30,14 +30,13 @@ class Predictor:
             array("advanced", size),
             array("reach", 2),
         )
-        self._F = state.kalman.workspace.array("F", unknowns.moving, unknowns.size, sparse=True)
+        self._F = state.kalman.workspace.array("F", unknowns.moving, unknowns.size)
         self._Q = array("Q", unknowns.moving)
         self._by_delay, self._misfit = array("by_delay", inputs), array("misfit", inputs)
 
     def predict(self) -> None:
         state, h, F, Q = self._state, self._h, self._F, self._Q
         step, nonzero = state.step, ca.DM(self._linearise.sparsity_out(0), 1).full() > 0
-        state.kalman.workspace.claim()
         self.history.push(step.sent, step.elapsed)
         substeps = jit.ceil(step.elapsed / self._longest_step())
         h[()] = step.elapsed / substeps
