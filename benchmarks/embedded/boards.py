@@ -171,7 +171,7 @@ class Figures:
 
 
 def measure(firmware, duration=None, seed=0):
-    """Fly the case; and twice more for four seconds, with set-points that turn the vehicle about."""
+    """Fly the case; and twice more for 4 s, with set-points that turn the vehicle about."""
     case = firmware.board.case.changed(seed=seed)
     with Emulated(firmware) as steady:
         flight = case.fly(steady, duration=duration)

@@ -12,7 +12,6 @@ from gustline.gp import spectral
 _SPREAD = 2.0  # of their logarithms, about the start
 _LONGEST_STEP = 0.3
 _WORTHWHILE_CHANGE = 0.1  # of a weight's prior variance
-_UNTAUGHT = 0.8  # of that variance, above which the data have told little of a weight
 _BOUNDS = np.log([0.05, 0.003]), np.log([1.0, 2.0])
 
 
@@ -67,14 +66,14 @@ class Hyperparameters:
     def _change_prior(self, weight: jit.Value, prior: jit.Value, wanted: jit.Value) -> None:
         """Loosening a prior leaves what the data told, as a difference of two precisions.
 
-        Where they told little, single precision leaves only rounding there, which loosening again
-        and again would magnify until the filter diverges. So such a weight only gains variance.
+        In single precision much of that is rounding, which loosening again and again would magnify
+        until the filter diverges. So there the weight gains the same variance, by itself.
         """
-        kalman, exact = self._kalman, wanted > 0
+        kalman, exact, change = self._kalman, wanted > 0, 1 / wanted - 1 / prior
         if jit.target().single:
-            variances = kalman.covariance.diagonal
-            exact = (wanted < prior) | (variances[weight] < _UNTAUGHT * prior)
+            exact, variances = change > 0, kalman.covariance.diagonal
             with jit.when(~exact):
-                variances[weight] += wanted - prior
+                told = jit.maximum(1 / variances[weight] - 1 / prior, 0.0)
+                variances[weight] = jit.maximum(variances[weight], 1 / (told + 1 / wanted))
         with jit.when(exact):
-            kalman.add_precision(weight, 1 / wanted - 1 / prior)
+            kalman.add_precision(weight, change)
