@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from time import monotonic
+from typing import Any
 
 import numpy as np
 
@@ -67,15 +68,16 @@ class ArduCopterBackend:
     def __init__(self, program: Program, vehicle: Vehicle, parameters: Mapping[str, float]) -> None:
         self._program = program
         (frame_class, frame_type), self._outputs = frame_of(vehicle)
-        values = {"FRAME_CLASS": frame_class, "FRAME_TYPE": frame_type, **_CALIBRATED, **_GENERAL}
-        values = {**values, **_tuning(vehicle), **SAFE_PARAMETERS, **parameters}
+        frame = {"FRAME_CLASS": frame_class, "FRAME_TYPE": frame_type, **_CALIBRATED, **_GENERAL}
+        values: dict[str, float] = {**frame, **_tuning(vehicle), **SAFE_PARAMETERS, **parameters}
         lines = (f"{name} {value:.7g}\n" for name, value in values.items())
         (program.folder / "defaults.parm").write_text("".join(lines))
 
         self._physics, self._telemetry, self._radio = (program.socket() for _ in range(3))
         self._physics.settimeout(0.5)
         self._telemetry.setblocking(False)
-        self._physics_peer = self._telemetry_peer = None
+        self._physics_peer: Any = None
+        self._telemetry_peer: Any = None
         self._frame = -1
         program.start(
             [
@@ -96,7 +98,7 @@ class ArduCopterBackend:
         time = (microseconds + microseconds / self.PERIOD / 1000) / 1e6
         imu, attitude = (p, -q, -r, fx, -fy, -fz), (w + z, x + y, x - y, w - z)
         text = _STATE % (time, *imu, north, east, -up, *attitude, vn, ve, -vu)
-        self._physics.sendto(text.encode(), self._physics_peer)  # type: ignore[arg-type]
+        self._physics.sendto(text.encode(), self._physics_peer)
         pulses = self._next_pulses()
         return np.array([max(pulses[output] - 1000, 0) / 1000 for output in self._outputs])
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from gustline.control import Controller, Setpoint
 from gustline.files.documents import require
 from gustline.link.clock import SECOND
@@ -32,10 +34,10 @@ class Goal:
         target = self.target
         if not isinstance(target, Setpoint) or target.position is None:
             return None
-        _, velocity, acceleration, _, yaw_rate = target.values
-        return (
-            None if any(any(v or ()) for v in (velocity, acceleration, yaw_rate)) else target.values
-        )
+        rates = target.velocity, target.acceleration, target.yaw_rate
+        if any(rate is not None and np.any(rate) for rate in rates):
+            return None
+        return (*np.ravel(target.position).tolist(), target.yaw)
 
     def checked(self, now: int) -> "Goal":
         """Refuse a stamp from another clock than the odometry's, unless a pose can do without."""

@@ -16,7 +16,7 @@ import numpy as np
 from pymavlink.dialects.v20 import ardupilotmega as mav
 from scipy.spatial.transform import Rotation
 
-from gustline import State, Vehicle
+from gustline import Command, State, Vehicle
 from gustline.sim import Scenario, Simulation
 
 VEHICLE = Vehicle.load("x500")
@@ -90,7 +90,7 @@ class Copter:
         if obeys:
             self.obeyed += 1
             self.goal = self.state.position.copy()
-        self.world.advance(SimpleNamespace(collective_thrust=thrust * self.armed, body_rates=rates))
+        self.world.advance(Command(collective_thrust=thrust * self.armed, body_rates=rates))
         assert not self.world.crash, self.world.crash
         self.sense()
         self.steps += 1

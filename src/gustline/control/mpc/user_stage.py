@@ -189,7 +189,8 @@ class UserStage:
         """To a cost that has its own. The yaw's weight then only damps the iteration."""
         steering = [i for i, term in enumerate(self._user.form.terms) if term.steers]
         if steering:
-            with jit.when(sum(self._kept[i] * self._pulls[i] for i in steering) > 0):
+            first, *others = (self._kept[i] * self._pulls[i] for i in steering)
+            with jit.when(sum(others, first) > 0):
                 for k in jit.loop(len(self._goals)):
                     planned = jit.read(self._solver.states[k, QUATERNION])
                     goal = _turned(jit.read(self._goals[k]), planned)
