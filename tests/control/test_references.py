@@ -60,6 +60,10 @@ def test_under_any_sequence_of_requests_limits_hold_and_nothing_jolts(vehicle, s
     assert figures[0].value > 0.25, "it hardly moved"
 
 
+def test_targets_that_wiggle_under_quick_replanning_are_no_oscillation_of_the_vehicle():
+    assert set(random_requests.fly(Rig(name="hexarotor", seed=802)).status) == {"ok"}
+
+
 def test_a_goal_outside_the_box_is_no_fault():
     ask = once(1.0, lambda controller, _: controller.set_reference((0, 3, 19)))
     flight = Rig().fly(ask, 6.0, limits=LIMITS)

@@ -3,7 +3,7 @@
 import casadi as ca
 
 from gustline import jit
-from gustline.control.model.symbols import followed
+from gustline.control.model.symbols import clip, followed
 from gustline.control.monitor.smoothing import lasting, remember
 from gustline.control.signals import Estimate, Forecast, Output, Targets
 from gustline.vehicle import GRAVITY
@@ -32,6 +32,7 @@ _FALLING_FOR, _MOSTLY_FULL, _UPRIGHT = 0.4, 0.85, 0.9  # s, thrust fraction and 
 class ConductMemory(jit.Record):
     mean_rates = jit.field("rad/s", 3)  # beyond the targets'
     slow_rates = jit.field("rad/s", 3)  # beyond the plan, where there is one
+    slow_flown = jit.field("rad/s", 2)
     shaking_for = jit.field("s")
     shaking = jit.field("share of its limit, squared")
     swing_filter = jit.field("m/s²", 2, 3)
@@ -60,14 +61,17 @@ def watch_oscillation(
 ) -> None:
     past, now, h = memory.symbols, estimate.symbols, estimate.symbols.elapsed
     planned = unpack(jit.read(targets.states[0])).body_rates
-    rates = unpack(forecast.symbols.state).body_rates - planned
+    flown = unpack(forecast.symbols.state).body_rates
+    rates = flown - planned
     # Where the governor has left the path, the targets' rates are no plan.
     governed = targets.symbols.governed
     mean_rates = followed(past.mean_rates, rates, h, _SHAKING_ABOVE)
     rates *= 1 - governed
     slow_rates = followed(past.slow_rates, rates, h, _SHAKING_ABOVE)
     unplanned = ca.norm_2(rates[:2] - slow_rates[:2]) - _TRAILING * ca.norm_2(planned[:2])
-    power = (ca.fmax(unplanned, 0) / _SHAKING) ** 2
+    # A vehicle that rides calmly through the wiggles of its targets does not shake.
+    slow_flown = followed(past.slow_flown, flown[:2], h, _SHAKING_ABOVE)
+    power = (clip(unplanned, 0, ca.norm_2(flown[:2] - slow_flown)) / _SHAKING) ** 2
     shaking = followed(past.shaking, ca.fmin(power, _CLIPPED), h, _SHAKING_MEMORY)
 
     first, second, swing = ca.horzsplit(past.swing_filter)
@@ -87,6 +91,7 @@ def watch_oscillation(
         memory,
         mean_rates=mean_rates,
         slow_rates=slow_rates,
+        slow_flown=slow_flown,
         forced=ca.norm_2(now.unexplained[:2]) > _FORCED + _DRAG * speed,
         shaking=shaking,
         shaking_for=(shaking > 1) * (past.shaking_for + h),
