@@ -60,7 +60,7 @@ def test_no_floats_give_a_bad_command_and_tracking_returns(options, steps):
             now += 0.01
             assert_sound(controller.step(now if stamp is None else stamp, state, applied, engaged))
     with Simulation(HUMMINGBIRD, Scenario(), LEVEL, actuation=controller.actuation) as world:
-        while world.time < 10:
+        while world.time < 20:  # A tumble can leave it `DEGRADED` for 8 s after it is steady again.
             assert_sound(command := controller.step(world.time, world.sense()))
             world.advance(command)
         assert command.status is Status.OK

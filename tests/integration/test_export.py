@@ -306,7 +306,7 @@ def test_no_floats_give_a_bad_command_and_tracking_returns(driver, steps):
         mended = c.set_vehicle(HUMMINGBIRD), c.set_weights(Weights()), c.set_limits(None)
         assert not any((*mended, c.set_obstacles([]), c.set_reference(Trajectory.hover(HOME))))
         with Simulation(HUMMINGBIRD, Scenario(), LEVEL) as world:
-            while world.time < 10:
+            while world.time < 20:
                 assert_sound(command := c.step(world.time, world.sense()))
                 world.advance(command)
             assert command.status is Status.OK
