@@ -40,7 +40,12 @@ def test_hover_teaches_no_heading_or_lag_that_would_lose_the_knot(seed):
 
 @pytest.mark.parametrize(
     ("name", "error", "wobble"),
-    [("mocap-33g-knot-gusts", 0.012, 0.1), ("gps-2kg-knot-gusts", 0.1, 0.12)],
+    [
+        ("mocap-33g-knot-gusts", 0.012, 0.07),
+        ("gps-2kg-knot-gusts", 0.1, 0.07),
+        ("rtk-racer-hover-calm", 0.03, 0.06),
+        ("gps-racer-knot-calm", 0.13, 0.07),  # steeply tilted, while the height jumps at each fix
+    ],
 )
 def test_a_preset(name, error, wobble):
     flight = preset_cases(SEED)[name].fly(duration=15)
@@ -53,3 +58,8 @@ def test_the_accelerometer_makes_gusts_felt_sooner():
     case = CASES["gusts"]
     plain, fused = (case.changed(extra_sensors=given).fly() for given in (False, True))
     assert error_after(fused, 3) < 0.85 * error_after(plain, 3)
+
+
+def test_gusts_are_anticipated():
+    """Without that, this is 3.4 mm."""
+    assert error_after(CASES["gusts"].changed(seed=SEED, extra_sensors=True).fly(), 2) < 0.0026

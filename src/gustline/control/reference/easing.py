@@ -4,7 +4,7 @@ All feedback reaches the optimiser as corrections to the estimate. Each is at fi
 reference too, so that nothing has to be done about it, and that offset then dies away as a linear
 system of one bandwidth. So the feedback is as gentle as the avionics need, while what is known
 beforehand, the path and the learned forces, is still followed with the optimiser's full precision.
-The small steps between the set-points of a stream die away in the same manner.
+The offset dies along the body's axes: in a tilt, a quick change of height alone would take a turn.
 """
 
 import casadi as ca
@@ -12,25 +12,23 @@ import casadi as ca
 from gustline import jit
 from gustline.control.model.dynamics import Model
 from gustline.control.model.symbols import clip
+from gustline.control.reference.anticipation import LEADS, AnticipationMemory, anticipate, coasted
 from gustline.control.reference.transition import ORDERS
 from gustline.control.signals import Estimate, Forecast, Setup, Verdict
+from gustline.vehicle.dynamics import QUATERNION
+from gustline.vehicle.rotations import rotation_matrix
 
-# The bandwidth is that at which more would add wobble and hardly lessen the error.
-_LAG_PHASE = 1.6  # rad, that the delay and the actuators may cost at the bandwidth
+# The bandwidth is that at which the wobble is about 0.05 rad/s.
+_LAG_PHASE = 1.45  # rad, that the delay and the actuators may cost at the bandwidth
 _UNAIDED = 2.0  # times the delay, where no rate loop on board steadies the vehicle meanwhile
-_USUAL_DRIFT, _USUAL_BANDWIDTH = 0.05, 7.2  # m/√s, as on RTK, and the rad/s that suit it
-_VERTICAL = 2.5  # times that: a change of thrust needs no turn
+_USUAL_DRIFT, _USUAL_BANDWIDTH = 0.05, 6.5  # m/√s, as on RTK, and the rad/s that suit it
+_DRIFT_POWER = 0.75  # under 1, as a position that drifts less has a velocity that drifts as much
+_ALONG_THRUST = 2.5  # times that bandwidth: a change of thrust needs no turn
 _YAW, _GENTLE = 3.0, 4.0  # rad/s; the second is the most while the monitor has doubts
 _EASED, _UNEASED = 12.0, 18.0  # rad/s, between which the optimiser's own bandwidth takes over
-_SHAPE = (1.0, 2.6, 4.2, 4.0, 1.0)  # of the characteristic polynomial: Butterworth's, more damped
-_MOST = (
-    0.5,
-    1.5,
-    6.0,
-    50.0,
-    1e3,
-)  # SI, of the offset and its derivatives; more is answered at once
-_LAST_POLE = 12.0  # times the bandwidth
+_SHAPE = (1.0, 2.45, 4.05, 4.15, 1.0)  # of the characteristic polynomial: near Butterworth's
+_MOST = (0.5, 1.5, 6.0, 50.0, 1e3)  # SI, of the offset's derivatives; more is answered at once
+_LAST_POLE = 24.0  # times the bandwidth
 
 
 class EasingTuning(jit.Record):
@@ -40,7 +38,8 @@ class EasingTuning(jit.Record):
 
 
 class EasingMemory(jit.Record):
-    bandwidth = jit.field("rad/s", 4)  # of x, y, z and yaw
+    bandwidth = jit.field("rad/s", 4)  # along the body's x, y and z, and of yaw
+    offset = jit.field("SI, world frame", 4, ORDERS)  # from the forecast with its lead
     offsets = jit.field("SI", "nodes", 4, ORDERS, lanes=True)
 
 
@@ -60,6 +59,10 @@ def _decayed(offset: ca.SX, gains: ca.SX, h: ca.SX) -> ca.SX:
     return ca.horzcat(*(f + s * last for f, s in zip(fixed, share, strict=True)))
 
 
+def _padded(lead: ca.SX) -> ca.SX:
+    return ca.diagcat(lead, ca.SX(1, ORDERS - LEADS))
+
+
 class Easing:
     def __init__(self, program: jit.Program, model: Model, setup: Setup) -> None:
         self._model, self._setup = model, setup
@@ -67,36 +70,48 @@ class Easing:
             program.record(EasingTuning).read_only,
             program.record(EasingMemory),
         )
+        self._anticipation = program.record(AnticipationMemory)
         self._gains = program.array("easing_gains", 4, ORDERS)
+        self._axes = program.array("easing_axes", 3, 3)
+        self._dying = program.array("dying_offset", 4, ORDERS)  # along those axes
+        self._lead = program.array("coasting_lead", 3, LEADS)
         self.offsets = self._memory.offsets
 
     def run(
-        self,
-        estimate: Estimate,
-        forecast: Forecast,
-        verdict: Verdict,
-        afresh: jit.Value,
-        nudge: ca.SX,
+        self, estimate: Estimate, forecast: Forecast, verdict: Verdict, afresh: jit.Value
     ) -> None:
-        now, offsets = estimate.symbols, self.offsets
-        found, gentle = self._bandwidth(estimate, forecast), _GENTLE * ca.DM([1, 1, _VERTICAL, 1])
-        degraded = verdict.symbols.degraded
-        self._memory.update(bandwidth=ca.if_else(degraded, ca.fmin(found, gentle), found))
-        ω = ca.fmin(self._memory.symbols.bandwidth, _UNEASED)
+        now, memory, degraded = estimate.symbols, self._memory, verdict.symbols.degraded
+        found = self._bandwidth(estimate, forecast)
+        gentle = _GENTLE * ca.DM([1, 1, _ALONG_THRUST, 1])
+        memory.update(bandwidth=ca.if_else(degraded, ca.fmin(found, gentle), found))
+        ω = ca.fmin(memory.symbols.bandwidth, _UNEASED)
         terms = [0, *(share * ω ** (4 - power) for power, share in enumerate(_SHAPE))]
         gains = [terms[i + 1] * _LAST_POLE * ω + terms[i] for i in range(ORDERS)]
-        jit.assign((self._gains, ca.horzcat(*gains)))
+        jit.assign(
+            (self._gains, ca.horzcat(*gains)),
+            (self._axes, rotation_matrix(forecast.symbols.state[QUATERNION])),
+            (self._lead, coasted(self._anticipation.symbols.lead, now.elapsed)),
+        )
+        anticipate(self._anticipation, estimate, heeded=1 - degraded)
 
         gains, share = jit.read(self._gains), clip((_UNEASED - ω) / (_UNEASED - _EASED), 0, 1)
-        eased = ca.horzcat(ca.diag(share) @ now.correction, ca.SX(4, 1))
-        offset = _decayed(jit.read(offsets[0]), gains, now.elapsed) + eased + nudge
+        to_world, lead = ca.diagcat(jit.read(self._axes), 1), self._anticipation.symbols.lead
+        change = ca.horzcat(now.correction, ca.SX(4, 1)) + _padded(lead - jit.read(self._lead))
+        offset = _decayed(to_world.T @ memory.symbols.offset, gains, now.elapsed)
+        offset += ca.diag(share) @ to_world.T @ change
         excess = ca.fmax(ca.sqrt(offset**2 @ ca.DM(_MOST) ** -2), 1)
-        jit.assign((offsets[0], ca.diag(1 / excess) @ offset))
+        jit.assign((self._dying, ca.diag(1 / excess) @ offset))
         with jit.when(afresh):
-            jit.assign((offsets[0], 0))
+            jit.assign((self._dying, 0))
+            self._anticipation.clear()
+        dying = jit.read(self._dying)
+        jit.assign((memory.offset, to_world @ dying), (self._lead, lead))
+        jit.assign((self.offsets[0], memory.symbols.offset - _padded(lead)))
         for k in jit.loop(len(self._setup.intervals)):
             h = jit.read(self._setup.intervals.at(k))
-            jit.assign((offsets[k + 1], _decayed(jit.read(offsets[k]), gains, h)))
+            offset, lead = _decayed(dying, gains, h), coasted(jit.read(self._lead), h)
+            shown = to_world @ offset - _padded(lead)
+            jit.assign((self._dying, offset), (self._lead, lead), (self.offsets[k + 1], shown))
 
     def _bandwidth(self, estimate: Estimate, forecast: Forecast) -> ca.SX:
         """A smooth minimum of what the lags and what the position's drift allow."""
@@ -105,7 +120,8 @@ class Easing:
         lag = forecast.symbols.delay + now.delay_doubt
         motor_lag = jit.at(model.motor_lag, *model.on(self._setup, forecast))
         lag = lag + rate_lag if model.by_rates else _UNAIDED * lag + motor_lag
-        by_drift = now.position_drift[[0, 0, 2]] / _USUAL_DRIFT / _USUAL_BANDWIDTH**4
+        drift = now.position_drift[[0, 0, 2]] / _USUAL_DRIFT
+        by_drift = drift**_DRIFT_POWER / _USUAL_BANDWIDTH**4
         found = 1 / ca.sqrt(ca.sqrt((lag / _LAG_PHASE) ** 4 + by_drift))
-        linear = ca.if_else(stated > 0, stated, found) * ca.DM([1, 1, _VERTICAL])
+        linear = ca.if_else(stated > 0, stated, found) * ca.DM([1, 1, _ALONG_THRUST])
         return ca.vertcat(linear, ca.if_else(stated > 0, stated / 2, _YAW))

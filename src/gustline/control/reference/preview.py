@@ -151,7 +151,7 @@ class Preview:
                 course.rejoined, 0, jit.read(offsets[0]) - memory.symbols.unleashed
             )
             jit.assign((offsets[0], course.handed + dragged), (memory.unleashed, course.handed))
-        self._easing.run(estimate, forecast, verdict, self._course.rejoined, ca.SX(*FLAT))
+        self._easing.run(estimate, forecast, verdict, self._course.rejoined)
         jit.assign((self._coast, self.coasting_time))
         self._permit_acrobatics(estimate, forecast, verdict)
         targets.lands = self._course.lands
