@@ -63,6 +63,11 @@ def longest_silence(case, flight):
     return float(np.max(time[edges[1::2]] - time[edges[::2]], initial=0))
 
 
+def _kept_by_none(case):
+    """For twice as long: a vehicle that is still drifting off as the flight ends is not kept."""
+    return not case.fly(case.controller("none"), duration=2 * monitor_cases.DURATION).crash
+
+
 def trial(case):
     flight = case.fly()
     alarms = flight.time[np.isin(flight.status, TAKE_OVER)]
@@ -70,8 +75,7 @@ def trial(case):
         name=case.title,
         kind=case.kind,
         lost=bool(flight.crash),
-        kept_by_none=bool(flight.crash and case.kind)
-        and not case.fly(case.controller("none")).crash,
+        kept_by_none=bool(flight.crash and case.kind) and _kept_by_none(case),
         silence=longest_silence(case, flight),
         height_error=float(np.abs(visible_errors(case, flight)[:, 2]).max()),
         alarm=float(alarms[0] - case.onset) if alarms.size else None,

@@ -41,15 +41,18 @@ def is_plausible(state: State) -> bool:
 
 
 def admit(sample: Sample) -> None:
-    """The step's first stage: judge what the caller wrote."""
-    given, plausible = sample.symbols, ca.SX(1)
+    """The step's first stage: a reading that no vehicle could give is absent, and the rest stay."""
+    given = sample.symbols
+    present, readings = ca.SX(given.present), {}
     for name, (low, high) in _PLAUSIBLE.items():
-        size = ca.sumsqr(getattr(given, name))
-        fits = (size >= low**2) * (size < high**2)
-        plausible *= ca.logic_or(fits, given.present[SENSORS.index(name)] == 0)
-    attitude = given.quaternion_wxyz
+        reading = getattr(given, name)
+        fits = (ca.sumsqr(reading) >= low**2) * (ca.sumsqr(reading) < high**2)
+        present[SENSORS.index(name)] *= fits
+        readings[name] = ca.if_else(fits, reading, low * ca.DM.eye(reading.numel())[:, 0])
+    attitude = readings["quaternion_wxyz"]
     sign = ca.if_else(ca.mmax(attitude) < -ca.mmin(attitude), -1, 1)  # q and −q are one reading
-    sample.update(plausible=plausible, quaternion_wxyz=sign * attitude)
+    readings["quaternion_wxyz"] = sign * attitude
+    sample.update(plausible=ca.sum1(given.present - present) == 0, present=present, **readings)
 
 
 class SampleWriter:

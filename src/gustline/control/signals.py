@@ -44,7 +44,7 @@ class Setup(Record):
 
 
 class Sample(Record):
-    """The arguments of one step. The `Controller` writes it, but for `plausible`."""
+    """The arguments of one step. The `Controller` writes it, and `admit` weeds it."""
 
     stamp = timing.stamp()
     position = field("m", 3)
@@ -58,7 +58,7 @@ class Sample(Record):
     specific_force = field("m/s²", 3)
     rotor_speeds = field("rad/s", "rotors")
     applied = field("input", "inputs")  # NaN where it is not known
-    plausible = flag()  # some vehicle could be in that state
+    plausible = flag()  # no reading had to be taken out
 
 
 class Estimate(Record):
@@ -78,7 +78,7 @@ class Estimate(Record):
     position_drift = field("m/√s", 3)  # beyond the motion
     delay_doubt = field("s")
     correction = field("SI", 4, 4)  # to the forecast's x, y, z and yaw, and three derivatives
-    timely = flag()  # the sample was plausible, and its stamp good
+    timely = flag()  # the sample's stamp was good
     modelled = flag()  # and the model should explain it: in the air, with known inputs
     accepted = flag()  # no reading of the state was rejected
     instructive = flag()  # accepted, and fit to learn from

@@ -114,7 +114,7 @@ class Estimation:
             self._take_back()
         self._take_inputs(sample, memory)
         tick(clock, sample.stamp, self._setup.period)
-        usable, step.elapsed = clock.good & sample.plausible, clock.elapsed
+        usable, step.elapsed = clock.good, clock.elapsed
         estimate.elapsed, estimate.first = clock.elapsed, ~guard.has_state
 
         self._feel_blows(sample)
@@ -156,7 +156,7 @@ class Estimation:
         self._look_ahead()
         self._withholding.tell(memory.verdict)
         estimate.update(correction=self._flat_outputs() - jit.read(self._before))
-        self._sum_up(usable, memory.verdict)
+        self._sum_up(usable, sample.plausible, memory.verdict)
         self._publish_forecast()
         self._publish_estimate(sample)
         guard.was_disengaged = ~sample.engaged
@@ -165,9 +165,9 @@ class Estimation:
         guard = self._guard
         return jit.maximum(guard.position_missing_for, guard.attitude_missing_for) > _LOST_AFTER
 
-    def _sum_up(self, usable: jit.Value, verdict: Verdict) -> None:
+    def _sum_up(self, usable: jit.Value, whole: jit.Value, verdict: Verdict) -> None:
         guard, estimate, seen = self._guard, self._estimate, self._innovations
-        accepted, jumped = usable & guard.has_state, usable & False
+        accepted, jumped = usable & whole & guard.has_state, usable & False
         for i in range(len(sensors.STATE_SENSORS)):
             accepted &= seen.fused[i] >= seen.offered[i]
             jumped |= seen.jumped[i] > 0

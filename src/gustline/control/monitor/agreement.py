@@ -11,21 +11,30 @@ from gustline import jit
 from gustline.control.model.symbols import clip, clip_norm, followed
 from gustline.control.monitor.smoothing import lasting, remember
 from gustline.control.signals import SENSORS, Estimate, Sample
-from gustline.vehicle.rotations import conjugate, from_rotation_vector, multiply, to_rotation_vector
+from gustline.vehicle import GRAVITY
+from gustline.vehicle.dynamics import unpack
+from gustline.vehicle.rotations import (
+    conjugate,
+    from_rotation_vector,
+    multiply,
+    rotation_matrix,
+    to_rotation_vector,
+)
 
 # For the velocity and the body rates: the time over which they are added up, the error that is
 # always allowed, and the share of their recent peak that a lag may add.
 _WINDOWS, _ALLOWED, _SHARES = ca.DM([0.1, 0.08]), ca.DM([0.3, 0.4]), ca.DM([0.4, 0.5])
-_LEASH = (
-    1.2  # times what is allowed: a jump of the pose is then forgotten before it proves anything
-)
+_LEASH = 1.2  # times what is allowed, so that a jump of the pose is forgotten before it counts
 _IN_TROUBLE = 0.5  # of the velocity's allowance, while the flight shows that something is wrong
 _PEAK_MEMORY = 1.0  # s
 _NOISE_ALLOWANCE = 3.0  # standard deviations of the position
+_SMOOTH_NOISE = 0.02  # m, the most that is allowed for beyond the position's own jitter
+_JITTER_MEMORY = 1.0  # s
 _FORCE_WINDOW, _FORCE_ALLOWED, _THRUST_ALLOWED = 0.4, 3.0, 0.5  # s, m/s², and of the thrust
 _PROOF, _ONE_READING = 0.1, 0.025  # s of disagreement, and the most that one pose gives of it
 _PROBATION = 3.0  # s of agreement in motion
 _LEAST_PACE = 0.2  # of that probation in hover, which shows no wrong frame
+_GRAVITY = ca.DM([0, 0, GRAVITY])
 _FIRST = SENSORS.index("velocity")
 
 
@@ -37,7 +46,11 @@ class AgreementMemory(jit.Record):
     last_position = jit.field("m", 3)
     last_attitude = jit.field("1", 4)
     waited = jit.field("s", 2)  # since a new position, and a new attitude
+    last_slip = jit.field("m", 3)  # the position's last change, less what the velocity explains
+    jitter = jit.field("m")  # the usual change of that, which is 4 deviations of a white noise
     peaks = jit.field("m/s and rad/s", 2)
+    last_velocity = jit.field("m/s", 3)  # the filter's
+    motion_error = jit.field("m/s², world frame", 3)  # the accelerometer's, by that velocity
     force_error = jit.field("m/s²", 3)
     thrust_error = jit.field("share of the thrust")
     disagreed_for = jit.field("s", 4)
@@ -50,7 +63,10 @@ def _unit(quaternion: ca.SX) -> ca.SX:
 
 def restart(memory: AgreementMemory, sample: Sample) -> None:
     memory.clear()
-    memory.update(position=sample.symbols.position, attitude=_unit(sample.symbols.quaternion_wxyz))
+    position, attitude = sample.symbols.position, _unit(sample.symbols.quaternion_wxyz)
+    memory.update(
+        position=position, attitude=attitude, last_position=position, last_attitude=attitude
+    )
 
 
 def update(
@@ -67,8 +83,11 @@ def update(
     peaks = new_pose * ca.fmin(ca.vertcat(ca.norm_2(velocity), ca.norm_2(rates)), shown)
     peaks = ca.fmax(peaks, followed(past.peaks, 0, h, _PEAK_MEMORY))
     allowed = _ALLOWED + _SHARES * peaks
-    allowed[0] += _NOISE_ALLOWANCE * now.position_noise / (_WINDOWS[0] + past.waited[0])
-
+    # The filter takes a wrong velocity for a noisy position, so its word alone would excuse one.
+    slip = given.position - past.last_position - waited[0] * velocity
+    jitter = followed(past.jitter, ca.norm_2(slip - past.last_slip), waited[0], _JITTER_MEMORY)
+    noise = ca.fmin(now.position_noise, _SMOOTH_NOISE + past.jitter / 2)
+    allowed[0] += _NOISE_ALLOWANCE * noise / (_WINDOWS[0] + past.waited[0])
     allowed[0] *= ca.if_else(troubled, _IN_TROUBLE, 1)
 
     position = past.position + h * velocity
@@ -86,9 +105,18 @@ def update(
     spun = ca.if_else(present[3] * now.modelled, now.thrust_error, 0)
     force_error = followed(past.force_error, clip(felt, -20, 20), h, _FORCE_WINDOW)
     thrust_error = followed(past.thrust_error, clip(spun, -2, 2), h, _FORCE_WINDOW)
-    sizes = ca.vertcat(sizes, ca.norm_2(force_error), ca.fabs(thrust_error))
+    # If the accelerometer agrees with the motion, it is the model that is wrong.
+    state = unpack(now.state)
+    pushed = rotation_matrix(state.quaternion_wxyz) @ given.specific_force - _GRAVITY
+    unfelt = ca.if_else(present[2], pushed - (state.velocity - past.last_velocity) / h, 0)
+    motion_error = followed(past.motion_error, unfelt, h, _FORCE_WINDOW)
+    misread = ca.fmin(ca.norm_2(force_error), ca.norm_2(motion_error))
+    sizes = ca.vertcat(sizes, misread, ca.fabs(thrust_error))
     disagrees = present * (sizes > ca.vertcat(allowed, _FORCE_ALLOWED, _THRUST_ALLOWED))
-    weights = ca.vertcat(new_pose * ca.fmin(waited, _ONE_READING), h, h)
+    # A gyroscope that is far off tips the vehicle within a few readings, so each then counts more.
+    gross = disagrees[1] * ca.norm_2(turn - waited[1] * rates) / allowed[1]
+    weights = ca.fmin(ca.fmax(waited, ca.vertcat(0, gross)), _ONE_READING)
+    weights = ca.vertcat(new_pose * weights, h, h)
     disagreed_for = lasting(past.disagreed_for, disagrees, weights, 2 * _PROOF)
     served = ca.fmax(past.doubted_for - h * ca.vertcat(clip(peaks, _LEAST_PACE, 1), 1, 1), 0)
     turned = multiply(reported, from_rotation_vector(kept[1]))
@@ -99,7 +127,11 @@ def update(
         last_position=ca.if_else(new_pose[0], given.position, past.last_position),
         last_attitude=ca.if_else(new_pose[1], reported, past.last_attitude),
         waited=(1 - new_pose) * waited,
+        last_slip=ca.if_else(new_pose[0], slip, past.last_slip),
+        jitter=ca.if_else(new_pose[0], jitter, past.jitter),
         peaks=peaks,
+        last_velocity=state.velocity,
+        motion_error=motion_error,
         force_error=force_error,
         thrust_error=thrust_error,
         disagreed_for=disagreed_for,
