@@ -188,7 +188,7 @@ FAULTS = {
     "absent-motion": Fault(_flawed(*_STATE[2:], absent=True), (None,), **_VELOCITY),
     "too-heavy": Fault(_too_heavy, ("HEAVY", "STRAINED")),
     "wall": Fault(_wall, ("BLOCKED",), ("move",)),
-    "slung-load": Fault(_slung_load, ("SWINGING",), ("move", "knot")),
+    "slung-load": Fault(_slung_load, ("SWINGING", "STRAINED"), ("move", "knot")),
     "rotor-order": Fault(_rotor_order, ("TUMBLING",)),
     "dead-rotor": Fault(_rotor(0.0, 0.0), _WEAK),
     "weak-rotor": Fault(_rotor(0.3, 0.6), _WEAK),

@@ -128,6 +128,7 @@ class Verdict(Record):
     degraded = flag()  # fly gently, on what was learned before the trouble
     blocked = flag()  # by something that the vehicle is only to lean on
     barrier = field("1, 1 and m", 3)  # (a, b, c): the targets keep to a x + b y ≤ c
+    swing = field("m/s², world frame", 2)  # the force of a load that swings; else 0
     tracking = flag()  # else there is nothing to track: only come level and to rest
     reset = flag()  # the state jumped
     grounded = flag()
@@ -149,6 +150,7 @@ class Targets(Record):
     governed = flag()  # they depart from the path, which cannot be flown
     acrobatic = flag()  # they are in a loop or a flip, and may be upside down
     rejoined = flag()  # they start afresh from the vehicle, so the last plan is no guide
+    returning = flag()  # and have been far from the path ever since
 
 
 class Plan(Record):

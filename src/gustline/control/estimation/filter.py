@@ -92,7 +92,8 @@ class Filter:
                 learning.watch_for_shock(self._innovations)
             self._motion.update.correct()
             self._absorb_errors()
-        with jit.when(self._force.offer(sample, usable & step.learning)):
+        # While the motion is in doubt, a blow on the accelerometer would pass for drag at speed.
+        with jit.when(self._force.offer(sample, usable & step.learning & self._motion.all_fit())):
             thrusts = ca.repmat(jit.read(self._tachometer_noise), len(state.thrusts))
             self._force.judge(ca.vertcat(state.level("push_noise")[:3], thrusts))
             self._force.update.correct()
@@ -117,6 +118,8 @@ class Filter:
             # What a sensor that is now set aside left behind may be wild.
             guess = clip_norm(getattr(last, name), _USUAL_MOTION[name])
             unseen = _UNSEEN_DOUBT + ca.norm_2(guess)
+            if name == "body_rates":
+                guess *= 1 - given.present[SENSORS.index(name)]
             parts.append(ca.if_else(present, getattr(given, name) - bias, guess))
             doubts.append(ca.repmat(ca.if_else(present, _FIRST_DOUBTS[name], unseen), 3))
         doubts.append(_THRUST_DOUBT * jit.read(state.thrusts))

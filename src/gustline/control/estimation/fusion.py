@@ -126,6 +126,12 @@ class Fusion:
             any_new |= new
         return any_new
 
+    def all_fit(self) -> jit.Value:
+        """After `judge`: whether each new reading was fused, and none had jumped."""
+        seen = self._published
+        places = (channel.index for channel in self.channels)
+        return sum(seen.offered[i] - seen.fused[i] + seen.jumped[i] for i in places) <= 0
+
     def judge(self, noise: ca.SX) -> None:
         """Gate each new reading, and put what lies past its sensor's patience down to a knock."""
         update, published, places = self.update, self._published, self._state.unknowns.places

@@ -3,9 +3,10 @@
 import casadi as ca
 
 from gustline import jit
+from gustline.control.model.dynamics import Model
 from gustline.control.model.symbols import clip, followed
-from gustline.control.monitor.smoothing import lasting, remember
-from gustline.control.signals import Estimate, Forecast, Output, Targets
+from gustline.control.monitor.smoothing import lasting, latched, remember
+from gustline.control.signals import Estimate, Forecast, Output, Setup, Targets
 from gustline.vehicle import GRAVITY
 from gustline.vehicle.dynamics import unpack
 from gustline.vehicle.rotations import rotation_matrix
@@ -13,12 +14,9 @@ from gustline.vehicle.rotations import rotation_matrix
 _CLIPPED = 1.5  # times its limit, so that no single blow can pass for an oscillation
 _SHAKING, _SHAKING_ABOVE, _SHAKING_MEMORY = 0.7, 0.2, 0.6  # rad/s RMS, s and s
 _TRAILING = 0.3  # of the planned rates, by which the vehicle may miss them
-_SWINGING, _SWINGING_MEMORY = 0.3, 1.2  # m/s² RMS, and s
-_SWING_CLIPPED = 2.5  # as above; a swing in one plane is near 0 for much of its time
-_SWING_BAND = 0.4, 0.12  # s: twice the first as a high-pass and the second as a low-pass filter
-_CALMED, _STILLED = 0.4, 0.15  # of those limits; full feedback would keep a slight swing going
+_CALMED = 0.4  # of that limit
 _FORCED, _DRAG = 4.5, 0.4  # m/s² of horizontal force that nothing explains, and more for each m/s
-_UNEASY = 0.3  # of either limit's power
+_UNEASY = 0.3  # of the shaking's limit, in power
 _SPINNING, _SPINNING_FOR = 2.0, 0.3  # rad/s beyond the plan in the mean, and s
 _UNPLANNED = 2.5  # times that, where there is no plan
 _YAWING = 0.4  # of that, since a weak yaw may trail its plan
@@ -27,6 +25,8 @@ _FULL, _FULL_FOR = 0.98, 0.15  # thrust fraction, and s
 _LACKING = 0.3  # m/s²
 _DEMANDING, _DEMAND_FADING = 0.75, 0.1  # thrust fraction, and that in a second
 _FALLING_FOR, _MOSTLY_FULL, _UPRIGHT = 0.4, 0.85, 0.9  # s, thrust fraction and the tilt's cosine
+_LADEN, _BURDENED, _LADEN_MEMORY = 0.6, 0.9, 0.1  # of the lift that the thrust should give, and s
+_BEYOND_ALL = 0.95  # thrust fraction
 
 
 class ConductMemory(jit.Record):
@@ -35,25 +35,22 @@ class ConductMemory(jit.Record):
     slow_flown = jit.field("rad/s", 2)
     shaking_for = jit.field("s")
     shaking = jit.field("share of its limit, squared")
-    swing_filter = jit.field("m/s²", 2, 3)
-    swinging = jit.field("share of its limit, squared")
     spinning_for = jit.field("s")
     full_for = jit.field("s")
     falling_for = jit.field("s")
     demand = jit.field("thrust fraction")  # the most that the path has lately asked of a rotor
+    lacking_lift = jit.field("share of what the thrust should give")  # as last seen upright
     uneasy = jit.flag()  # an oscillation may be starting
     forced = jit.flag()
     shakes = jit.flag()
-    swings = jit.flag()
     spins = jit.flag()
     astray = jit.flag()
     saturated = jit.flag()
     demanding = jit.flag()
     falls = jit.flag()
-
-
-def _latched(was: ca.SX, power: ca.SX, ends: float) -> ca.SX:
-    return power > ca.if_else(was, ends**2, 1)
+    drops = jit.flag()  # far below its path at full thrust, perhaps after a tumble
+    burdened = jit.flag()
+    laden = jit.flag()  # far more so
 
 
 def watch_oscillation(
@@ -74,15 +71,6 @@ def watch_oscillation(
     power = (clip(unplanned, 0, ca.norm_2(flown[:2] - slow_flown)) / _SHAKING) ** 2
     shaking = followed(past.shaking, ca.fmin(power, _CLIPPED), h, _SHAKING_MEMORY)
 
-    first, second, swing = ca.horzsplit(past.swing_filter)
-    first = followed(first, now.unexplained[:2], h, _SWING_BAND[0])
-    second = followed(second, now.unexplained[:2] - first, h, _SWING_BAND[0])
-    swing = followed(swing, now.unexplained[:2] - first - second, h, _SWING_BAND[1])
-    # The model's own errors grow with the thrust, and swing with it through a race's turns.
-    load = ca.fmax(now.specific_force[2] / GRAVITY, 1)
-    power = ca.sumsqr(swing) / (_SWINGING * load) ** 2
-    swinging = followed(past.swinging, ca.fmin(power, _SWING_CLIPPED), h, _SWINGING_MEMORY)
-
     speed = ca.norm_2(unpack(now.state).velocity)
     spins = (ca.norm_2(each * ca.DM([1, 1, _YAWING])) for each in (slow_rates, mean_rates))
     spinning = ca.fmax(next(spins), next(spins) / _UNPLANNED) > _SPINNING
@@ -95,18 +83,20 @@ def watch_oscillation(
         forced=ca.norm_2(now.unexplained[:2]) > _FORCED + _DRAG * speed,
         shaking=shaking,
         shaking_for=(shaking > 1) * (past.shaking_for + h),
-        uneasy=ca.fmax(shaking, swinging) > _UNEASY,
-        shakes=_latched(past.shakes, shaking, _CALMED),
-        swing_filter=ca.horzcat(first, second, swing),
-        swinging=swinging,
-        swings=_latched(past.swings, swinging, _STILLED),
+        uneasy=shaking > _UNEASY,
+        shakes=latched(past.shakes, shaking, _CALMED),
         spinning_for=spinning_for,
         spins=spinning_for > _SPINNING_FOR,
     )
 
 
 def watch_progress(
-    memory: ConductMemory, estimate: Estimate, targets: Targets, output: Output, by_rates: bool
+    memory: ConductMemory,
+    estimate: Estimate,
+    targets: Targets,
+    output: Output,
+    setup: Setup,
+    model: Model,
 ) -> None:
     past, now, aim, h = memory.symbols, estimate.symbols, targets.symbols, estimate.symbols.elapsed
     state, fractions = unpack(now.state), output.symbols.thrust_fractions
@@ -117,14 +107,25 @@ def watch_progress(
     lifts = ca.sum1(fractions) / fractions.numel() > _MOSTLY_FULL
     falling_for = lasting(past.falling_for, lifts * sinks, h, 2 * _FALLING_FOR)
     asked = jit.read(targets.inputs[0])
-    demand = ca.fmax(asked[0] if by_rates else ca.mmax(asked), past.demand - h * _DEMAND_FADING)
+    demand = ca.fmax(
+        asked[0] if model.by_rates else ca.mmax(asked), past.demand - h * _DEMAND_FADING
+    )
+    hover = jit.at(model.known.hover, *model.on(setup))
+    due = GRAVITY * ca.sum1(now.thrusts) / now.thrusts.numel() / hover
+    shows = (up[2] > _UPRIGHT) * (due > GRAVITY) * (1 - past.spins)
+    lacking = clip(1 - now.specific_force[2] / due, 0, 1)
+    lacking = followed(past.lacking_lift, lacking, shows * h, _LADEN_MEMORY)
     remember(
         memory,
+        lacking_lift=lacking,
+        burdened=1 - lacking < _BURDENED,
+        laden=1 - lacking < _LADEN,
         astray=ca.norm_2(aim.error) > ca.if_else(past.astray, _BACK, _ASTRAY),
         full_for=full_for,
         saturated=full_for > ca.if_else(past.saturated, 0, _FULL_FOR),
         demand=demand,
-        demanding=demand > _DEMANDING,
+        demanding=demand > ca.if_else(1 - lacking < _BURDENED, _BEYOND_ALL, _DEMANDING),
         falling_for=falling_for,
-        falls=ca.fmax(falling_for > _FALLING_FOR, past.saturated * (aim.error[2] > _ASTRAY)),
+        falls=falling_for > _FALLING_FOR,
+        drops=past.saturated * (aim.error[2] > _ASTRAY),
     )

@@ -2,7 +2,8 @@
 
 The filter finds a delay only near its belief. Beyond that it takes the missing response for a weak
 and slow one, and the controller then pushes harder. So the bare model's roll and pitch rates are
-correlated here with the vehicle's, at each of several delays. No gain enters a correlation.
+correlated here with the vehicle's, at each of several delays. No gain enters a correlation, but the
+turn must be about as large as was asked: a failed rotor or a blow can fit some delay by chance.
 """
 
 import casadi as ca
@@ -19,6 +20,7 @@ _CANDIDATES, _SPACING = 9, 0.022  # delays from the stated one on, and s between
 _QUICK, _MEMORY = 0.08, 0.5  # s: slower turning is left out; and the correlations' window
 _STIRRED, _PROOF = 0.1, 0.3  # rad/s RMS, from which they are taken, and from which they count
 _BEYOND = 0.035  # s past the belief, up to which the filter finds the delay itself
+_GAINS = 0.7, 1.65  # the least and the most of the turn, over the one asked for
 _FITS, _BETTER = 0.8, 0.3  # the least correlation, and the most of the believed delay's misfit
 
 
@@ -96,4 +98,6 @@ class Lateness:
         excesses = _SPACING * ca.DM(range(_CANDIDATES))
         near, best = ca.mmax(fits * (excesses < believed + _BEYOND)), ca.mmax(fits)
         proved = (now.power > _PROOF**2) * (best > _FITS**2) * (1 - best < _BETTER * (1 - near))
+        gain = ca.mmax((fits == best) * now.products / (now.powers + 1e-12))
+        proved *= (gain > _GAINS[0]) * (gain < _GAINS[1])
         self.memory.update(excess=ca.if_else(proved, ca.mmax((fits == best) * excesses), 0))

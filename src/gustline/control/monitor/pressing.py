@@ -61,7 +61,9 @@ def update(memory: PressingMemory, estimate: Estimate, targets: Targets) -> None
     stays = short * (past.crept < _FREE_AFTER) * (past.barrier - reached < _FARTHEST_BOUNCE)
     remember(
         memory,
-        usual_lean=followed(past.usual_lean, lean, (1 - short * leans) * h, _USUAL_LEAN_MEMORY),
+        usual_lean=followed(
+            past.usual_lean, lean, (1 - short * ca.fmax(leans, still)) * h, _USUAL_LEAN_MEMORY
+        ),
         closing=closing,
         bump=bump,
         pressing_for=pressing_for,

@@ -14,6 +14,11 @@ def lasting(time: ca.SX, holds: ca.SX, elapsed: ca.SX, most: float) -> ca.SX:
     return ca.fmin(ca.fmax(time + ca.if_else(holds, elapsed, -elapsed), 0), most)
 
 
+def latched(was: ca.SX, power: ca.SX, ends: float) -> ca.SX:
+    """It holds from a power of 1 until the amplitude is below `ends`."""
+    return power > ca.if_else(was, ends**2, 1)
+
+
 def remember(record: jit.Record, **values: ca.SX) -> None:
     """Update the record, with 0 in place of what is not finite."""
     if jit.target().lanes > 1:

@@ -7,7 +7,7 @@ import casadi as ca
 
 from gustline import jit
 from gustline.control.model.dynamics import Model
-from gustline.control.monitor import agreement, conduct, pressing, stuck
+from gustline.control.monitor import agreement, conduct, pressing, stuck, swinging
 from gustline.control.monitor.contact import Contact
 from gustline.control.monitor.diagnosis import Cause, code
 from gustline.control.monitor.lateness import Lateness
@@ -35,6 +35,7 @@ _EARLY, _AT_ONCE = 1.5, 0.3  # s in which a cause can still be the first, and tu
 _START_OVER = 2.0  # s out of control, after each of which all that was learned is dropped
 _SETTLED = 0.5  # s since the state jumped, before anything learned is noted
 _CLEARED, _REGAINED = 2.0, 2.0  # s without evidence, to leave DEGRADED and OUT_OF_CONTROL
+_ON_RETURN = 0.1  # s, for which it stays DEGRADED once it is back on its path
 _POSITION, _ATTITUDE = SENSORS.index("position"), SENSORS.index("quaternion_wxyz")
 _DISAGREEING = (Cause.VELOCITY, Cause.GYROSCOPE, Cause.ACCELEROMETER, Cause.ROTOR_SPEEDS)
 
@@ -66,8 +67,9 @@ class Monitor:
         self._stuck = program.record(stuck.StuckMemory)
         self._agreement = program.record(agreement.AgreementMemory)
         self._conduct = program.record(conduct.ConductMemory)
+        self._swinging = program.record(swinging.SwingingMemory)
         self._pressing = program.record(pressing.PressingMemory)
-        self._lateness, self._by_rates = Lateness(program, model, setup), model.by_rates
+        self._lateness, self._model, self._setup = Lateness(program, model, setup), model, setup
 
     def run(
         self,
@@ -87,8 +89,9 @@ class Monitor:
         with jit.when(verdict.tracking & ~estimate.adopted & ~verdict.grounded):
             conduct.watch_oscillation(self._conduct, estimate, forecast, last.targets)
             conduct.watch_progress(
-                self._conduct, estimate, last.targets, last.output, self._by_rates
+                self._conduct, estimate, last.targets, last.output, self._setup, self._model
             )
+            swinging.update(self._swinging, estimate)
             if self._integrates:
                 pressing.update(self._pressing, estimate, last.targets)
         self._lateness.update(estimate, forecast, last.output)
@@ -96,7 +99,11 @@ class Monitor:
         with jit.when(~sample.engaged | verdict.grounded | estimate.lost):
             self._conduct.clear()
             self._pressing.clear()
-        with jit.when(~sample.engaged | sample.overridden | verdict.grounded | estimate.lost):
+            self._swinging.clear()
+        with jit.when(self._pressing.blocked | self._conduct.spins | memory.upset):
+            self._swinging.clear()
+        unheeded = ~sample.engaged | sample.overridden | verdict.grounded
+        with jit.when(unheeded | estimate.lost | self._conduct.spins | memory.upset):
             self._lateness.memory.clear()
             verdict.excess_delay = 0.0
         if self._integrates:
@@ -113,15 +120,17 @@ class Monitor:
             planned = rotation_matrix(jit.read(last.targets.states[0, QUATERNION]))[:, 2]
             axis = rotation_matrix(forecast.symbols.state[QUATERNION])[:, 2]
             memory.update(upset=memory.symbols.upset * (ca.dot(axis, planned) < _OFF_PLAN))
-        memory.toppled = memory.upset & verdict.tracking & (memory.since_jump > _SETTLED)
-        memory.toppled &= ~estimate.jumped
+        # A jump of the attitude is no toppling, unless the vehicle was in trouble before it.
+        smoothly = (memory.since_jump > _SETTLED) & ~estimate.jumped
+        troubled = verdict.degraded | self._conduct.uneasy | (self._conduct.spinning_for > 0)
+        memory.toppled = memory.upset & verdict.tracking & (smoothly | troubled)
         spin = sum(estimate.state[BODY_RATES][i] * estimate.state[BODY_RATES][i] for i in range(3))
         pace = jit.select(memory.upset & ~estimate.lost, 1 + spin / _RIGHTING_RATE**2, -0.5)
         rise = pace * estimate.elapsed
         memory.upset_for = jit.minimum(jit.maximum(memory.upset_for + rise, 0.0), 2 * _UPSET_FOR)
         verdict.tracking = sample.engaged & ~memory.upset & ~estimate.lost
         verdict.reset = estimate.jumped
-        self._conclude(sample, estimate)
+        self._conclude(sample, estimate, last.targets.returning & verdict.tracking)
 
     def _judge_sensors(self, sample: Sample, estimate: Estimate) -> None:
         verdict, agreed = self._verdict, self._agreement
@@ -136,14 +145,15 @@ class Monitor:
         newly = ca.mmax(aside - verdict.symbols.set_aside)
         verdict.update(set_aside=aside, misled=newly > 0)
 
-    def _conclude(self, sample: Sample, estimate: Estimate) -> None:
+    def _conclude(self, sample: Sample, estimate: Estimate, returning: jit.Value) -> None:
         verdict, memory, seen = self._verdict, self._memory, self._conduct
         stuck_, doubted, pressed = self._stuck.stuck, self._agreement.doubted_for, self._pressing
         tumbles = seen.spins | memory.toppled | (memory.upset_for > _UPSET_FOR)
-        astray = seen.astray & ~pressed.blocked
+        astray = (seen.astray & ~pressed.blocked) | seen.drops
+        falls = seen.falls | (seen.drops & seen.burdened)
         harmful = {
             Cause.FORCE: seen.forced,
-            Cause.SWINGING: seen.swings,
+            Cause.SWINGING: self._swinging.swings,
             Cause.SHAKING: seen.shakes,
             Cause.LATE: verdict.excess_delay > 0,
             Cause.BLOCKED: pressed.blocked,
@@ -154,8 +164,8 @@ class Monitor:
         fatal = {
             Cause.UNKNOWN: astray,
             Cause.SHAKING: seen.shaking_for > _SHAKEN_FOR,
-            Cause.TUMBLING: tumbles,
-            Cause.HEAVY: seen.falls,
+            Cause.TUMBLING: tumbles & ~seen.laden,
+            Cause.HEAVY: falls | (tumbles & seen.laden),
         }
         passing = {
             Cause.UPSET: memory.upset,
@@ -168,22 +178,30 @@ class Monitor:
         }
 
         harm, fate = _likeliest(harmful), _likeliest(fatal)
-        memory.degraded_for = jit.select(harm > 0, _CLEARED, memory.degraded_for - estimate.elapsed)
+        troubled = verdict.degraded | (memory.lost_for > 0)
+        clearing = jit.maximum(
+            memory.degraded_for - estimate.elapsed,
+            jit.select(troubled & returning, _ON_RETURN, 0.0),
+        )
+        memory.degraded_for = jit.select(harm > 0, _CLEARED, clearing)
         unsettled = (fate > 0) | ((memory.lost_for > 0) & (seen.shakes | ~verdict.tracking))
         memory.lost_for = jit.select(unsettled, _REGAINED, memory.lost_for - estimate.elapsed)
         verdict.degraded, lost = memory.degraded_for > 0, memory.lost_for > 0
-        hopeless = (tumbles | astray | seen.shakes) & lost & ~seen.falls
+        hopeless = (tumbles | astray | seen.shakes) & lost & ~falls
         memory.hopeless_for = jit.select(lost, memory.hopeless_for, 0.0)
         memory.hopeless_for += jit.select(hopeless, estimate.elapsed, 0.0)
         verdict.start_over = memory.hopeless_for > _START_OVER
         with jit.when(verdict.start_over):
             verdict.misled, memory.hopeless_for = True, 0.0
-        wall = pressed.symbols
+        wall, swing = pressed.symbols, self._swinging.symbols
         verdict.update(
-            blocked=wall.blocked, barrier=wall.blocked * ca.vertcat(wall.direction, wall.barrier)
+            swing=self._integrates * swing.swings * swing.force[:, -1],
+            blocked=wall.blocked,
+            barrier=wall.blocked * ca.vertcat(wall.direction, wall.barrier),
         )
         # What is learned while the vehicle strays may be wrong, so the trusted note stays older.
-        verdict.note_knowledge &= ~verdict.degraded & ~seen.uneasy & (pressed.pressing_for <= 0)
+        uneasy = seen.uneasy | self._swinging.uneasy | (pressed.pressing_for > 0)
+        verdict.note_knowledge &= ~verdict.degraded & ~uneasy
         memory.since_jump = jit.select(estimate.jumped, 0.0, memory.since_jump + estimate.elapsed)
         verdict.note_knowledge &= ~lost & (memory.since_jump > _SETTLED)
 

@@ -28,6 +28,7 @@ _YAW, _GENTLE = 3.0, 4.0  # rad/s; the second is the most while the monitor has 
 _EASED, _UNEASED = 12.0, 18.0  # rad/s, between which the optimiser's own bandwidth takes over
 _SHAPE = (1.0, 2.45, 4.05, 4.15, 1.0)  # of the characteristic polynomial: near Butterworth's
 _MOST = (0.5, 1.5, 6.0, 50.0, 1e3)  # SI, of the offset's derivatives; more is answered at once
+_YIELDING = 0.7  # of a swinging load's pull, to which the vehicle gives way, and so damps it
 _LAST_POLE = 24.0  # times the bandwidth
 
 
@@ -97,6 +98,7 @@ class Easing:
         gains, share = jit.read(self._gains), clip((_UNEASED - ω) / (_UNEASED - _EASED), 0, 1)
         to_world, lead = ca.diagcat(jit.read(self._axes), 1), self._anticipation.symbols.lead
         change = ca.horzcat(now.correction, ca.SX(4, 1)) + _padded(lead - jit.read(self._lead))
+        change[:2, 1] += _YIELDING * verdict.symbols.swing * now.elapsed
         offset = _decayed(to_world.T @ memory.symbols.offset, gains, now.elapsed)
         offset += ca.diag(share) @ to_world.T @ change
         excess = ca.fmax(ca.sqrt(offset**2 @ ca.DM(_MOST) ** -2), 1)

@@ -26,6 +26,7 @@ from gustline.trajectory.flatness import feedforward
 from gustline.vehicle.dynamics import POSITION, unpack
 
 _MOST_REFERENCE_RATE, _MOST_FLIP_RATE = 10.0, 25.0  # rad/s
+_RETURNED = 0.8  # m, from the path
 _GOVERNED = 0.5  # m/s², off the path's acceleration
 _PRESS_GAIN, _PRESS_FROM, _MOST_PRESS, _PRESS_MEMORY = 6.0, 0.01, 0.3, 0.3  # 1, m, m and s
 _LONGEST_COAST = 2  # first intervals, for which the governor's last acceleration holds
@@ -156,6 +157,11 @@ class Preview:
         self._permit_acrobatics(estimate, forecast, verdict)
         targets.lands = self._course.lands
         memory.time, targets.rejoined = forecast.time, self._course.rejoined
+
+        away = ca.norm_2(jit.read(flat[0, :3, 0]) - jit.read(self.nodes.leg[0, :3, 0])) > _RETURNED
+        targets.update(
+            returning=away * ca.fmax(targets.symbols.returning, targets.symbols.rejoined)
+        )
 
         last, now = jit.read(offsets[0]), forecast.symbols
         coasted = governor.coast(last[:, :2], last[:, 2], jit.read(self._coast))
