@@ -3,16 +3,16 @@
 import casadi as ca
 
 from gustline import jit
-from gustline.control.model.dynamics import Model
 from gustline.control.model.symbols import clip, followed
 from gustline.control.monitor.smoothing import lasting, latched, remember
-from gustline.control.signals import Estimate, Forecast, Output, Setup, Targets
+from gustline.control.signals import Estimate, Forecast, Output, Targets
 from gustline.vehicle import GRAVITY
 from gustline.vehicle.dynamics import unpack
 from gustline.vehicle.rotations import rotation_matrix
 
 _CLIPPED = 1.5  # times its limit, so that no single blow can pass for an oscillation
 _SHAKING, _SHAKING_ABOVE, _SHAKING_MEMORY = 0.7, 0.2, 0.6  # rad/s RMS, s and s
+_BOUNCING = 0.12  # RMS, of the lift
 _TRAILING = 0.3  # of the planned rates, by which the vehicle may miss them
 _CALMED = 0.4  # of that limit
 _FORCED, _DRAG = 4.5, 0.4  # m/s² of horizontal force that nothing explains, and more for each m/s
@@ -33,6 +33,7 @@ class ConductMemory(jit.Record):
     mean_rates = jit.field("rad/s", 3)  # beyond the targets'
     slow_rates = jit.field("rad/s", 3)  # beyond the plan, where there is one
     slow_flown = jit.field("rad/s", 2)
+    slow_lift = jit.field("m/s²")  # beyond what is due
     shaking_for = jit.field("s")
     shaking = jit.field("share of its limit, squared")
     spinning_for = jit.field("s")
@@ -54,7 +55,7 @@ class ConductMemory(jit.Record):
 
 
 def watch_oscillation(
-    memory: ConductMemory, estimate: Estimate, forecast: Forecast, targets: Targets
+    memory: ConductMemory, estimate: Estimate, forecast: Forecast, targets: Targets, due: ca.SX
 ) -> None:
     past, now, h = memory.symbols, estimate.symbols, estimate.symbols.elapsed
     planned = unpack(jit.read(targets.states[0])).body_rates
@@ -69,6 +70,10 @@ def watch_oscillation(
     # A vehicle that rides calmly through the wiggles of its targets does not shake.
     slow_flown = followed(past.slow_flown, flown[:2], h, _SHAKING_ABOVE)
     power = (clip(unplanned, 0, ca.norm_2(flown[:2] - slow_flown)) / _SHAKING) ** 2
+    # No mass comes and goes, so a lift that does shows a bounce that the filter cannot explain.
+    slow_lift = followed(past.slow_lift, now.specific_force[2] - due, h, _SHAKING_ABOVE)
+    bounce = (now.specific_force[2] - due - slow_lift) / (_BOUNCING * ca.fmax(due, GRAVITY))
+    power = ca.fmax(power, bounce**2)
     shaking = followed(past.shaking, ca.fmin(power, _CLIPPED), h, _SHAKING_MEMORY)
 
     speed = ca.norm_2(unpack(now.state).velocity)
@@ -80,6 +85,7 @@ def watch_oscillation(
         mean_rates=mean_rates,
         slow_rates=slow_rates,
         slow_flown=slow_flown,
+        slow_lift=slow_lift,
         forced=ca.norm_2(now.unexplained[:2]) > _FORCED + _DRAG * speed,
         shaking=shaking,
         shaking_for=(shaking > 1) * (past.shaking_for + h),
@@ -95,8 +101,8 @@ def watch_progress(
     estimate: Estimate,
     targets: Targets,
     output: Output,
-    setup: Setup,
-    model: Model,
+    due: ca.SX,
+    by_rates: bool,
 ) -> None:
     past, now, aim, h = memory.symbols, estimate.symbols, targets.symbols, estimate.symbols.elapsed
     state, fractions = unpack(now.state), output.symbols.thrust_fractions
@@ -107,11 +113,7 @@ def watch_progress(
     lifts = ca.sum1(fractions) / fractions.numel() > _MOSTLY_FULL
     falling_for = lasting(past.falling_for, lifts * sinks, h, 2 * _FALLING_FOR)
     asked = jit.read(targets.inputs[0])
-    demand = ca.fmax(
-        asked[0] if model.by_rates else ca.mmax(asked), past.demand - h * _DEMAND_FADING
-    )
-    hover = jit.at(model.known.hover, *model.on(setup))
-    due = GRAVITY * ca.sum1(now.thrusts) / now.thrusts.numel() / hover
+    demand = ca.fmax(asked[0] if by_rates else ca.mmax(asked), past.demand - h * _DEMAND_FADING)
     shows = (up[2] > _UPRIGHT) * (due > GRAVITY) * (1 - past.spins)
     lacking = clip(1 - now.specific_force[2] / due, 0, 1)
     lacking = followed(past.lacking_lift, lacking, shows * h, _LADEN_MEMORY)

@@ -32,6 +32,7 @@ class LatenessMemory(jit.Record):
     power = jit.field("rad²/s²")  # of that
     products = jit.field("rad²/s²", _CANDIDATES)
     powers = jit.field("rad²/s²", _CANDIDATES)  # of the delayed responses
+    distrusted_for = jit.field("s")  # more
     excess = jit.field("s")  # over the stated delay, in the step where it is proved; else 0
 
 
@@ -63,6 +64,11 @@ class Lateness:
                 jit.assign(*((v, followed(jit.read(v), new, h, _MEMORY)) for v, new in pairs))
             self._judge(forecast.symbols.delay - stated)
 
+    def distrust(self) -> None:
+        """What the vehicle does now is no answer to the commands."""
+        self.memory.clear()
+        self.memory.distrusted_for = _MEMORY
+
     def _known(self, expression: ca.SX) -> ca.SX:
         return jit.at(expression, *self._model.on(self._setup))
 
@@ -85,6 +91,7 @@ class Lateness:
         usual_rates = followed(past.usual_rates, rates, h, _QUICK)
         remember(
             self.memory,
+            distrusted_for=ca.fmax(past.distrusted_for - h, 0),
             lagged=lagged,
             response=followed(past.response + change, 0, h, _QUICK),
             usual_rates=usual_rates,
@@ -99,5 +106,5 @@ class Lateness:
         near, best = ca.mmax(fits * (excesses < believed + _BEYOND)), ca.mmax(fits)
         proved = (now.power > _PROOF**2) * (best > _FITS**2) * (1 - best < _BETTER * (1 - near))
         gain = ca.mmax((fits == best) * now.products / (now.powers + 1e-12))
-        proved *= (gain > _GAINS[0]) * (gain < _GAINS[1])
+        proved *= (gain > _GAINS[0]) * (gain < _GAINS[1]) * (now.distrusted_for <= 0)
         self.memory.update(excess=ca.if_else(proved, ca.mmax((fits == best) * excesses), 0))

@@ -21,7 +21,7 @@ from gustline.control.signals import (
     Setup,
     Verdict,
 )
-from gustline.vehicle import Status
+from gustline.vehicle import GRAVITY, Status
 from gustline.vehicle.dynamics import BODY_RATES, QUATERNION
 from gustline.vehicle.rotations import rotation_matrix
 
@@ -36,7 +36,7 @@ _START_OVER = 2.0  # s out of control, after each of which all that was learned 
 _SETTLED = 0.5  # s since the state jumped, before anything learned is noted
 _CLEARED, _REGAINED = 2.0, 2.0  # s without evidence, to leave DEGRADED and OUT_OF_CONTROL
 _ON_RETURN = 0.1  # s, for which it stays DEGRADED once it is back on its path
-_POSITION, _ATTITUDE = SENSORS.index("position"), SENSORS.index("quaternion_wxyz")
+_POSITION, _ATTITUDE, _RATES = map(SENSORS.index, ("position", "quaternion_wxyz", "body_rates"))
 _DISAGREEING = (Cause.VELOCITY, Cause.GYROSCOPE, Cause.ACCELEROMETER, Cause.ROTOR_SPEEDS)
 
 
@@ -87,9 +87,10 @@ class Monitor:
         verdict.resting = self._contact.is_resting(estimate)
         # The last step's targets are the plan, if it had any.
         with jit.when(verdict.tracking & ~estimate.adopted & ~verdict.grounded):
-            conduct.watch_oscillation(self._conduct, estimate, forecast, last.targets)
+            due = self._lift_due(estimate)
+            conduct.watch_oscillation(self._conduct, estimate, forecast, last.targets, due)
             conduct.watch_progress(
-                self._conduct, estimate, last.targets, last.output, self._setup, self._model
+                self._conduct, estimate, last.targets, last.output, due, self._model.by_rates
             )
             swinging.update(self._swinging, estimate)
             if self._integrates:
@@ -102,9 +103,11 @@ class Monitor:
             self._swinging.clear()
         with jit.when(self._pressing.blocked | self._conduct.spins | memory.upset):
             self._swinging.clear()
-        unheeded = ~sample.engaged | sample.overridden | verdict.grounded
-        with jit.when(unheeded | estimate.lost | self._conduct.spins | memory.upset):
-            self._lateness.memory.clear()
+        # In a tumble, or on a doubtful gyroscope, a false delay would fit and then lose the vehicle.
+        confused = self._conduct.spins | memory.upset | (memory.lost_for > 0)
+        confused |= estimate.lost | (verdict.set_aside[_RATES] > 0)
+        with jit.when(~sample.engaged | sample.overridden | verdict.grounded | confused):
+            self._lateness.distrust()
             verdict.excess_delay = 0.0
         if self._integrates:
             verdict.misled |= verdict.excess_delay > 0
@@ -132,12 +135,24 @@ class Monitor:
         verdict.reset = estimate.jumped
         self._conclude(sample, estimate, last.targets.returning & verdict.tracking)
 
+    def _lift_due(self, estimate: Estimate) -> ca.SX:
+        """What the present thrusts would give the bare vehicle [m/s²]."""
+        thrusts = estimate.symbols.thrusts
+        hover = jit.at(self._model.known.hover, *self._model.on(self._setup))
+        return GRAVITY * ca.sum1(thrusts) / thrusts.numel() / hover
+
     def _judge_sensors(self, sample: Sample, estimate: Estimate) -> None:
         verdict, agreed = self._verdict, self._agreement
         with jit.when(estimate.timely):
             stuck.update(self._stuck, sample, estimate, verdict.symbols.grounded)
             new_pose, seen = stuck.new_pose(self._stuck, sample), self._conduct.symbols
-            agreement.update(agreed, sample, estimate, new_pose, seen.forced + seen.shakes)
+            agreement.update(
+                agreed,
+                sample,
+                estimate,
+                new_pose,
+                seen.forced + seen.shakes + self._swinging.symbols.swings,
+            )
         with jit.when(estimate.adopted):
             agreement.restart(agreed, sample)
         doubted = ca.vertcat(0, 0, agreed.symbols.doubted_for > 0)
@@ -150,11 +165,13 @@ class Monitor:
         stuck_, doubted, pressed = self._stuck.stuck, self._agreement.doubted_for, self._pressing
         tumbles = seen.spins | memory.toppled | (memory.upset_for > _UPSET_FOR)
         astray = (seen.astray & ~pressed.blocked) | seen.drops
+        shaken = seen.shaking_for > _SHAKEN_FOR
         falls = seen.falls | (seen.drops & seen.burdened)
         harmful = {
+            Cause.UNKNOWN: seen.shakes,
             Cause.FORCE: seen.forced,
             Cause.SWINGING: self._swinging.swings,
-            Cause.SHAKING: seen.shakes,
+            Cause.SHAKING: seen.shakes & ~seen.burdened,  # else a rotor may be weak
             Cause.LATE: verdict.excess_delay > 0,
             Cause.BLOCKED: pressed.blocked,
             **{cause: doubted[i] > 0 for i, cause in enumerate(_DISAGREEING)},
@@ -162,8 +179,8 @@ class Monitor:
             Cause.STUCK_POSE: stuck_[_POSITION] + stuck_[_ATTITUDE] > 0,
         }
         fatal = {
-            Cause.UNKNOWN: astray,
-            Cause.SHAKING: seen.shaking_for > _SHAKEN_FOR,
+            Cause.UNKNOWN: astray | shaken,
+            Cause.SHAKING: shaken & ~seen.burdened,
             Cause.TUMBLING: tumbles & ~seen.laden,
             Cause.HEAVY: falls | (tumbles & seen.laden),
         }
