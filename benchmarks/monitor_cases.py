@@ -172,7 +172,9 @@ _FRD, _DEGREES, _IN_G = (
 _WEAK = "TUMBLING", "HEAVY", "STRAINED"  # each names a rotor
 FAULTS = {
     "frozen-state": Fault(_flawed(*_STATE, stuck="xyz"), ("STUCK_POSE",)),
-    "stuck-height": Fault(_flawed("position", "velocity", stuck="z"), ("STUCK_POSE",)),
+    "stuck-height": Fault(
+        _flawed("position", "velocity", stuck="z"), ("STUCK_POSE", "STUCK_MOTION")
+    ),
     "stuck-position": Fault(_flawed("position", stuck="xyz"), ("STUCK_POSE",)),
     "stuck-velocity": Fault(_flawed("velocity", stuck="xyz"), ("STUCK_MOTION",), **_VELOCITY),
     "stuck-gyro": Fault(_flawed("body_rates", stuck="xyz"), ("STUCK_MOTION",), **_GYRO),

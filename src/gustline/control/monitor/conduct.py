@@ -23,9 +23,10 @@ _YAWING = 0.4  # of that, since a weak yaw may trail its plan
 _ASTRAY, _BACK = 0.8, 0.4  # m from the feasible path
 _FULL, _FULL_FOR = 0.98, 0.15  # thrust fraction, and s
 _LACKING = 0.3  # m/s²
+_DEMAND_MEMORY = 0.1  # s; what is briefer is feedback
 _DEMANDING, _DEMAND_FADING = 0.75, 0.1  # thrust fraction, and that in a second
 _FALLING_FOR, _MOSTLY_FULL, _UPRIGHT = 0.4, 0.85, 0.9  # s, thrust fraction and the tilt's cosine
-_LADEN, _BURDENED, _LADEN_MEMORY = 0.6, 0.9, 0.1  # of the lift that the thrust should give, and s
+_LADEN, _BURDENED, _LADEN_MEMORY = 0.6, 0.88, 0.15  # of the lift that the thrust should give, and s
 _BEYOND_ALL = 0.95  # thrust fraction
 
 
@@ -40,6 +41,8 @@ class ConductMemory(jit.Record):
     full_for = jit.field("s")
     falling_for = jit.field("s")
     demand = jit.field("thrust fraction")  # the most that the path has lately asked of a rotor
+    asked = jit.field("input", "inputs")  # by the targets, smoothed
+    velocity = jit.field("m/s", 3)  # the last
     lacking_lift = jit.field("share of what the thrust should give")  # as last seen upright
     uneasy = jit.flag()  # an oscillation may be starting
     forced = jit.flag()
@@ -106,19 +109,23 @@ def watch_progress(
 ) -> None:
     past, now, aim, h = memory.symbols, estimate.symbols, targets.symbols, estimate.symbols.elapsed
     state, fractions = unpack(now.state), output.symbols.thrust_fractions
-    up = rotation_matrix(state.quaternion_wxyz)[2, :]
+    rotation = rotation_matrix(state.quaternion_wxyz)
+    up, axis = rotation[2, :], rotation[:, 2]
     full = (ca.mmax(fractions) > _FULL) + (aim.lacking > _LACKING)
     full_for = lasting(past.full_for, full, h, 2 * _FULL_FOR)
     sinks = (state.velocity[2] < 0) * (up @ now.specific_force < GRAVITY) * (up[2] > _UPRIGHT)
     lifts = ca.sum1(fractions) / fractions.numel() > _MOSTLY_FULL
     falling_for = lasting(past.falling_for, lifts * sinks, h, 2 * _FALLING_FOR)
-    asked = jit.read(targets.inputs[0])
+    asked = followed(past.asked, jit.read(targets.inputs[0]), h, _DEMAND_MEMORY)
     demand = ca.fmax(asked[0] if by_rates else ca.mmax(asked), past.demand - h * _DEMAND_FADING)
     shows = (up[2] > _UPRIGHT) * (due > GRAVITY) * (1 - past.spins)
-    lacking = clip(1 - now.specific_force[2] / due, 0, 1)
+    lift = up[2] * GRAVITY + axis.T @ (state.velocity - past.velocity) / h
+    lacking = clip(1 - lift / due, -1, 2)
     lacking = followed(past.lacking_lift, lacking, shows * h, _LADEN_MEMORY)
     remember(
         memory,
+        velocity=state.velocity,
+        asked=asked,
         lacking_lift=lacking,
         burdened=1 - lacking < _BURDENED,
         laden=1 - lacking < _LADEN,

@@ -21,6 +21,7 @@ _QUICK, _MEMORY = 0.08, 0.5  # s: slower turning is left out; and the correlatio
 _STIRRED, _PROOF = 0.1, 0.3  # rad/s RMS, from which they are taken, and from which they count
 _BEYOND = 0.035  # s past the belief, up to which the filter finds the delay itself
 _GAINS = 0.7, 1.65  # the least and the most of the turn, over the one asked for
+_HINTS, _SUSPICION = 0.5, 0.6  # the least correlation that is a reason to doubt, and s
 _FITS, _BETTER = 0.8, 0.3  # the least correlation, and the most of the believed delay's misfit
 
 
@@ -32,6 +33,7 @@ class LatenessMemory(jit.Record):
     power = jit.field("rad²/s²")  # of that
     products = jit.field("rad²/s²", _CANDIDATES)
     powers = jit.field("rad²/s²", _CANDIDATES)  # of the delayed responses
+    suspected_for = jit.field("s")  # more, since a longer delay fitted better without proof
     distrusted_for = jit.field("s")  # more
     excess = jit.field("s")  # over the stated delay, in the step where it is proved; else 0
 
@@ -66,8 +68,8 @@ class Lateness:
 
     def distrust(self) -> None:
         """What the vehicle does now is no answer to the commands."""
-        self.memory.clear()
-        self.memory.distrusted_for = _MEMORY
+        memory = self.memory
+        memory.update(products=0, powers=0, power=0, excess=0, distrusted_for=_MEMORY)
 
     def _known(self, expression: ca.SX) -> ca.SX:
         return jit.at(expression, *self._model.on(self._setup))
@@ -92,6 +94,7 @@ class Lateness:
         remember(
             self.memory,
             distrusted_for=ca.fmax(past.distrusted_for - h, 0),
+            suspected_for=ca.fmax(past.suspected_for - h, 0),
             lagged=lagged,
             response=followed(past.response + change, 0, h, _QUICK),
             usual_rates=usual_rates,
@@ -106,5 +109,8 @@ class Lateness:
         near, best = ca.mmax(fits * (excesses < believed + _BEYOND)), ca.mmax(fits)
         proved = (now.power > _PROOF**2) * (best > _FITS**2) * (1 - best < _BETTER * (1 - near))
         gain = ca.mmax((fits == best) * now.products / (now.powers + 1e-12))
-        proved *= (gain > _GAINS[0]) * (gain < _GAINS[1]) * (now.distrusted_for <= 0)
-        self.memory.update(excess=ca.if_else(proved, ca.mmax((fits == best) * excesses), 0))
+        likely = (best > near) * (gain > _GAINS[0]) * (gain < _GAINS[1]) * (now.distrusted_for <= 0)
+        self.memory.update(
+            excess=ca.if_else(proved * likely, ca.mmax((fits == best) * excesses), 0),
+            suspected_for=ca.if_else(likely * (best > _HINTS**2), _SUSPICION, now.suspected_for),
+        )

@@ -1,15 +1,15 @@
 """From the evidence to a status, its likely cause, and what the other stages may do."""
 
 import math
-from functools import reduce
 
 import casadi as ca
 
 from gustline import jit
 from gustline.control.model.dynamics import Model
 from gustline.control.monitor import agreement, conduct, pressing, stuck, swinging
+from gustline.control.monitor.blame import BlameMemory, blame, likeliest
 from gustline.control.monitor.contact import Contact
-from gustline.control.monitor.diagnosis import Cause, code
+from gustline.control.monitor.diagnosis import Cause
 from gustline.control.monitor.lateness import Lateness
 from gustline.control.signals import (
     SENSORS,
@@ -31,7 +31,6 @@ _OFF_PLAN = math.cos(math.radians(70))
 _SHAKEN_FOR = 4.0  # s, by when gentler feedback would have calmed it
 _UPSET_FOR = 1.2  # s, by when a vehicle that obeys is upright
 _RIGHTING_RATE = 20.0  # rad/s; that time runs faster for one that spins beyond it
-_EARLY, _AT_ONCE = 1.5, 0.3  # s in which a cause can still be the first, and tumbling can
 _START_OVER = 2.0  # s out of control, after each of which all that was learned is dropped
 _SETTLED = 0.5  # s since the state jumped, before anything learned is noted
 _CLEARED, _REGAINED = 2.0, 2.0  # s without evidence, to leave DEGRADED and OUT_OF_CONTROL
@@ -48,14 +47,6 @@ class MonitorMemory(jit.Record):
     lost_for = jit.field("s")  # more
     hopeless_for = jit.field("s")  # since control was lost, or since it last started over
     since_jump = jit.field("s")
-    spell = jit.field("s")  # for which either has lasted
-    root_cause = jit.field("place in CAUSES")  # of this spell of either
-
-
-def _likeliest(causes: dict[Cause, jit.Value]) -> jit.Value:
-    """Of those that hold, as its place in `CAUSES`."""
-    codes = (jit.select(holds, float(code(cause)), 0.0) for cause, holds in causes.items())
-    return reduce(jit.maximum, codes)
 
 
 class Monitor:
@@ -67,6 +58,7 @@ class Monitor:
         self._stuck = program.record(stuck.StuckMemory)
         self._agreement = program.record(agreement.AgreementMemory)
         self._conduct = program.record(conduct.ConductMemory)
+        self._blame = program.record(BlameMemory)
         self._swinging = program.record(swinging.SwingingMemory)
         self._pressing = program.record(pressing.PressingMemory)
         self._lateness, self._model, self._setup = Lateness(program, model, setup), model, setup
@@ -83,6 +75,7 @@ class Monitor:
         self._judge_sensors(sample, estimate)
         with jit.when(estimate.accepted):
             self._contact.update(estimate, last.targets)
+        verdict.grounded &= self._stuck.stuck[_POSITION] <= 0
         verdict.idle &= verdict.grounded & sample.engaged
         verdict.resting = self._contact.is_resting(estimate)
         # The last step's targets are the plan, if it had any.
@@ -103,7 +96,7 @@ class Monitor:
             self._swinging.clear()
         with jit.when(self._pressing.blocked | self._conduct.spins | memory.upset):
             self._swinging.clear()
-        # In a tumble, or on a doubtful gyroscope, a false delay would fit and then lose the vehicle.
+        # In a tumble, or on a doubtful gyroscope, a false delay would fit and lose the vehicle.
         confused = self._conduct.spins | memory.upset | (memory.lost_for > 0)
         confused |= estimate.lost | (verdict.set_aside[_RATES] > 0)
         with jit.when(~sample.engaged | sample.overridden | verdict.grounded | confused):
@@ -194,7 +187,7 @@ class Monitor:
             Cause.MISSING: estimate.lost,
         }
 
-        harm, fate = _likeliest(harmful), _likeliest(fatal)
+        harm, fate = likeliest(harmful), likeliest(fatal)
         troubled = verdict.degraded | (memory.lost_for > 0)
         clearing = jit.maximum(
             memory.degraded_for - estimate.elapsed,
@@ -222,15 +215,10 @@ class Monitor:
         memory.since_jump = jit.select(estimate.jumped, 0.0, memory.since_jump + estimate.elapsed)
         verdict.note_knowledge &= ~lost & (memory.since_jump > _SETTLED)
 
-        # A lost vehicle soon shows every symptom, so then the first causes stand.
-        memory.spell = jit.select(verdict.degraded | lost, memory.spell + estimate.elapsed, 0.0)
-        root, likely = memory.root_cause, jit.maximum(harm, fate)
-        limit = jit.select(likely.equals(code(Cause.TUMBLING)), _AT_ONCE, _EARLY)
-        early = (memory.spell < limit) | (root <= code(Cause.FORCE))
-        root = jit.select(early, jit.maximum(root, likely), root)
-        root = jit.select(~early & ~lost & (harm > 0), harm, root)
-        memory.root_cause = jit.select(verdict.degraded | lost, root, 0.0)
-        verdict.cause = jit.select(memory.root_cause > 0, memory.root_cause, _likeliest(passing))
+        maybe_late = self._lateness.memory.suspected_for > 0
+        how = {"degraded": verdict.degraded, "lost": lost, "maybe_late": maybe_late}
+        root = blame(self._blame, harmful, fatal, estimate.elapsed, **how)
+        verdict.cause = jit.select(root > 0, root, likeliest(passing))
 
         # Of those that hold, the last is reported.
         verdict.status = STATUSES.index(Status.OK)

@@ -16,6 +16,7 @@ _SENSOR_OF = np.repeat(range(4), (3, 4, 3, 3)).tolist()  # of each number of the
 _LEAST_HOLD, _USUAL_HOLDS = 0.2, 3.0  # s, and times its usual interval
 _FINE = 20.0  # its usual change over its smallest, which for a coarse sensor is near 1
 _AT_REST = 1e-6  # SI
+_CREEPING = 0.2  # m/s
 _HABIT = 0.1  # the weight of one change
 
 
@@ -49,7 +50,8 @@ def update(memory: StuckMemory, sample: Sample, estimate: Estimate, grounded: ca
     in_motion[:7] *= ca.fmax(shows, 1 - given.present[[2] * 3 + [3] * 4])
     least_change = _AT_REST + rounding
     lively = (past.change * past.fineness > _FINE) * (past.change > least_change)
-    lively *= 1 - grounded
+    # An estimator may hold still on the ground, but a height that is stuck in flight feigns one.
+    lively *= 1 - grounded * (ca.norm_2(given.velocity) * given.present[2] < _CREEPING)
     stuck = in_motion * lively * (held_for > ca.fmax(_LEAST_HOLD, _USUAL_HOLDS * past.interval))
     remember(
         memory,
