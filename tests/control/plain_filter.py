@@ -11,7 +11,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from gustline.control.estimation import evidence, fusion, prediction, priors, process, unknowns
-from gustline.control.estimation.filter import _UNLEARNED_LAG
+from gustline.control.estimation.filter import _UNLEARNED_LAG, _WITHOUT_GYROSCOPE
 from gustline.vehicle import GRAVITY
 
 UP = np.array([0.0, 0.0, 1.0])
@@ -189,6 +189,9 @@ class PlainFilter:
             memory = fusion._SMOOTHING * max(self.x[lag].item(), 0)
             change = (trends[name] - before[name])[0]
             self.recent[name] = (self.recent[name] + change) * memory / (h + memory)
+        if self.age["body_rates"] > _WITHOUT_GYROSCOPE:
+            lag, self.x["attitude_lag"] = self.places["attitude_lag"], 0 * self.x["attitude_lag"]
+            self.P[lag] = self.P[:, lag] = carried[lag] = carried[:, lag] = 0
         if learning:
             self._wander(h, levels, authority)
             self._smooth(h, trends["velocity"][0])
@@ -247,7 +250,10 @@ class PlainFilter:
             given = {name: readings[name] for name in names if readings[name] is not None}
             new = {n: y for n, y in given.items() if not np.array_equal(y, self.last[n])}
             self.last |= given
+            self.in_doubt = False
             seen |= self._fuse(new, levels, learning)
+            if self.in_doubt:
+                break
         return seen
 
     def _fuse(self, readings, levels, learning):
@@ -306,6 +312,7 @@ class PlainFilter:
         if np.linalg.norm(innovation) < fusion._GATE * np.sqrt(expected.mean()) + reach:
             excess = np.maximum((innovation / patience) ** 2 - expected, 0)
             return True, dict.fromkeys(blamed, np.sqrt(excess))
+        self.in_doubt = True
         if rejections <= fusion._REJECTIONS_BEFORE_JUMP:
             self.rejections[name] = rejections
             return False, {}

@@ -155,7 +155,7 @@ def flight(request):
 
 def gaps(plain, compiled):
     """The largest differences of the mean and of the covariance, in standard deviations."""
-    std = np.sqrt(plain.P.diagonal())
+    std = np.sqrt(plain.P.diagonal()) + 1e-12
     mean = minus(compiled.x, plain.x, plain.places)[0] / std
     return np.abs(mean).max(), np.abs((compiled.P - plain.P) / np.outer(std, std)).max()
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import casadi as ca
 import msgspec
 import numpy as np
@@ -7,7 +9,7 @@ from hypothesis import strategies as st
 
 from benchmarks.cases import HUMMINGBIRD
 from gustline import Controller, State, Status, Trajectory
-from gustline.sim import Scenario, Simulation
+from gustline.sim import Noise, Scenario, Simulation
 from gustline.vehicle import Motor
 from gustline.vehicle.rotations import rotation_matrix
 
@@ -60,7 +62,7 @@ def test_no_floats_give_a_bad_command_and_tracking_returns(options, steps):
             now += 0.01
             assert_sound(controller.step(now if stamp is None else stamp, state, applied, engaged))
     with Simulation(HUMMINGBIRD, Scenario(), LEVEL, actuation=controller.actuation) as world:
-        while world.time < 20:  # A tumble can leave it `DEGRADED` for 8 s after it is steady again.
+        while world.time < 10:
             assert_sound(command := controller.step(world.time, world.sense()))
             world.advance(command)
         assert command.status is Status.OK
@@ -84,16 +86,35 @@ def test_q_and_minus_q_give_the_same_commands():
     [
         State((np.nan, 0, 2), (1, 0, 0, 0), (0, 0, 0), (0, 0, 0)),
         State(HOME, (0, 0, 0, 0), (0, 0, 0), (0, 0, 0)),
-        State(HOME, (1, 0, 0, 0), (0, 0, 0), (0, np.inf, 0)),
     ],
 )
-def test_a_bad_state_is_coasted_over_until_that_has_lasted(bad):
+def test_a_bad_pose_is_coasted_over_until_that_has_lasted(bad):
     controller = Controller(HUMMINGBIRD, HOME)
     controller.step(0, LEVEL)
     seen = statuses(controller, np.arange(1, 101) / 100, bad)
     assert set(seen[:45]) == {"coasting"}
     assert set(seen[55:]) == {"state_lost"}
     assert statuses(controller, [1.01, 1.02]) == ["state_reset", "ok"]
+
+
+@pytest.mark.parametrize(
+    ("name", "status", "drift"),
+    [
+        ("position", "state_lost", 0.5),
+        ("quaternion_wxyz", "state_lost", 2.0),
+        ("velocity", "coasting", 0.01),
+        ("body_rates", "coasting", 0.01),
+    ],
+)
+def test_the_sound_readings_of_a_bad_state_keep_the_vehicle(name, status, drift):
+    controller = Controller(HUMMINGBIRD, HOME)
+    with Simulation(HUMMINGBIRD, Scenario(wind=(3, 1, 0), noise=Noise()), LEVEL) as world:
+        while world.time < 10:
+            state = world.sense()
+            bad = replace(state, **{name: np.nan * getattr(state, name)})
+            world.advance(command := controller.step(world.time, bad if world.time > 4 else state))
+    assert command.status.value == status
+    assert np.linalg.norm(state.position - HOME) < drift
 
 
 @pytest.mark.parametrize("wild", [0.01, -5.0, 1e9, np.nan])

@@ -20,6 +20,7 @@ _THRUST_DOUBT, _TURNING_DOUBT = 0.05, 1.0  # of the thrust, and rad/s²
 _FIRST_OFFSETS = {"force": 2.0, "torque": 0.02}  # where no learner explains them
 _LEAST_TACHOMETER_NOISE, _FIRST_TACHOMETER_NOISE = 1e-3, 0.01  # thrust fractions
 _TACHOMETER_MEMORY = 1.5  # s
+_WITHOUT_GYROSCOPE = 0.1  # s
 _UNLEARNED_LAG = 2.0  # times its variance, since the error that it causes is not white
 
 
@@ -75,6 +76,11 @@ class Filter:
         for fusion in (self._motion, self._force):
             fusion.note_trends()
         self.predictor.predict()
+        with jit.when(self._innovations.age[SENSORS.index("body_rates")] > _WITHOUT_GYROSCOPE):
+            # Rates that are found from the attitude, and then correct it for its lag, can diverge.
+            lag = self._state.unknowns.places["attitude_lag"]
+            self._state.kalman.fix(lag.start, lag.stop)
+            self._state.kalman.mean[lag.start] = 0.0
         for fusion in (self._motion, self._force):
             fusion.follow_trends()
 

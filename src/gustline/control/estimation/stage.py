@@ -33,6 +33,7 @@ _LOST_AFTER = 0.5  # s without a usable position, or attitude
 _LEAPS_APART = 0.3  # s
 _PAUSE = 0.2  # s without learning, after a jump or a blow
 _OUTLIER, _KNOCK_MEMORY = 4.0, 2.0  # standard deviations, and s
+_LARGEST_KNOCK = 10.0  # m
 _SETTLING = 0.2  # s, over which the height's drift counts as its noise
 _FASTEST, _FASTEST_TURN = 200.0, 100.0  # m/s and rad/s; beyond them a reading's unit is wrong
 _POSITION, _ATTITUDE, _VELOCITY, _RATES, _FORCE, _SPEEDS = range(len(SENSORS))
@@ -222,7 +223,8 @@ class Estimation:
         # An onboard filter jumps at each fix, and the noise levels take such jumps for outliers.
         now, seen, knocks = estimate.symbols, self._innovations, guard.symbols.knocks
         surprise = jit.read(seen.values[_POSITION, :3]) / jit.read(seen.deviations[_POSITION, :3])
-        knock = (ca.fabs(surprise) > _OUTLIER) * now.correction[:3, 0] ** 2
+        knock = now.correction[:3, 0] ** 2
+        knock = ca.if_else((ca.fabs(surprise) > _OUTLIER) * (knock < _LARGEST_KNOCK**2), knock, 0)
         guard.update(knocks=knocks + (knock - knocks * now.elapsed) / _KNOCK_MEMORY)
 
         judge = state.learning.trusted if state.learning else state.learned

@@ -1,7 +1,7 @@
 """The two ways to learn, behind one face: inside the filter, or from observations of it."""
 
 from dataclasses import replace
-from typing import Protocol
+from typing import Protocol, cast
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from gustline.control.model import adaptive
 from gustline.control.model.dynamics import Discrepancy, speed_scale
 from gustline.control.model.residuals import CurveForm
 from gustline.control.settings import RecursiveSettings, Settings
+from gustline.control.signals import Verdict
 from gustline.files.documents import require
 from gustline.gp import Curve, Kernel
 from gustline.trajectory import Trajectory
@@ -173,9 +174,29 @@ class _Observing:
         self._pupil = Pupil(self._fresh_learner(), self._taught, slice(None))
         if self.observes:
             self._observed = routine.record(Observed)
+        self._verdict = routine.record(Verdict)
+        self._trusted = self._noted = self._source
+        self._is_trusted = True
 
     def observe(self) -> None:
+        if self._name == "rgp":
+            self._keep_notes()
         self._pupil.teach(self._observed)
+
+    def _keep_notes(self) -> None:
+        """As `adaptive` does, so that what was learned in bad moments can be taken back."""
+        verdict, learner = self._verdict, self._pupil.learner
+        if verdict.start_over:
+            self._trusted, self._is_trusted = self._source, False
+        if verdict.degraded or verdict.misled or verdict.take_back:
+            if not self._is_trusted:
+                self._noted, self._is_trusted = self._trusted, True
+                restored = CurveLearner(cast(tuple[Curve, ...], self._trusted), recursive=True)
+                self._pupil = Pupil(restored, self._taught, slice(None))
+            return
+        self._is_trusted = False
+        if verdict.note_knowledge:
+            self._trusted, self._noted = self._noted, cast(CurveLearner, learner).curves
 
     def belief(self, withheld: bool) -> Belief:
         if isinstance(learner := self._pupil.learner, CurveLearner):

@@ -57,7 +57,7 @@ class Contact:
         memory.update(height=height, usual_climb=usual, falling=ca.mmin(falling))
         return memory.falling
 
-    def update(self, estimate: Estimate, targets: Targets) -> None:
+    def update(self, estimate: Estimate, targets: Targets, may_note: jit.Value) -> None:
         verdict, memory, elapsed = self._verdict, self._memory, estimate.elapsed
         height, velocity = estimate.state[POSITION][2], estimate.state[VELOCITY]
         least_speed, unsure = (
@@ -66,7 +66,8 @@ class Contact:
         )
         with jit.when(~memory.started):
             memory.lowest, memory.height, memory.started = height, height, True
-        memory.airborne_for -= elapsed
+        # A vehicle that has become lighter would seem grounded until that is noted.
+        memory.airborne_for -= jit.select(may_note, elapsed, 0.0)
         above = verdict.tracking & (targets.error[2] < -_HELD_ABOVE - unsure)
         sinks = (estimate.sink > _SINKING) & (self._falling(estimate) < estimate.sink / 3)
         carried = above & sinks & (abs(velocity[2]) < _FASTEST_DECK) & ~targets.acrobatic
@@ -107,5 +108,7 @@ class Contact:
             # lighter. So both notes are taken as a landing begins, and no more.
             memory.landing_steps = jit.select(targets.lands, memory.landing_steps + 1, 0.0)
             due &= ~targets.lands & (moving | (sink < _BALANCED))
-            with jit.when((due | (targets.lands & (memory.landing_steps <= 2))) & ~above):
+            with jit.when(
+                (due | (targets.lands & (memory.landing_steps <= 2))) & ~above & may_note
+            ):
                 verdict.note_knowledge, memory.since_note = True, 0.0

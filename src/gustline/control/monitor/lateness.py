@@ -20,7 +20,9 @@ _CANDIDATES, _SPACING = 9, 0.022  # delays from the stated one on, and s between
 _QUICK, _MEMORY = 0.08, 0.5  # s: slower turning is left out; and the correlations' window
 _STIRRED, _PROOF = 0.1, 0.3  # rad/s RMS, from which they are taken, and from which they count
 _BEYOND = 0.035  # s past the belief, up to which the filter finds the delay itself
+_SHORT_OF, _NONE = 0.08, 1e-3  # s; so that a false proof can be undone, down to no excess
 _GAINS = 0.7, 1.65  # the least and the most of the turn, over the one asked for
+_DISTRUST = 0.3  # s, by when the longest delay has passed
 _HINTS, _SUSPICION = 0.5, 0.6  # the least correlation that is a reason to doubt, and s
 _FITS, _BETTER = 0.8, 0.3  # the least correlation, and the most of the believed delay's misfit
 
@@ -68,8 +70,7 @@ class Lateness:
 
     def distrust(self) -> None:
         """What the vehicle does now is no answer to the commands."""
-        memory = self.memory
-        memory.update(products=0, powers=0, power=0, excess=0, distrusted_for=_MEMORY)
+        self.memory.update(power=0, excess=0, distrusted_for=_DISTRUST)
 
     def _known(self, expression: ca.SX) -> ca.SX:
         return jit.at(expression, *self._model.on(self._setup))
@@ -90,6 +91,7 @@ class Lateness:
             lagged = followed(past.lagged, asked, h, self._known(model.known.motor_lag))
             change = lagged * h
         rates = now.state[BODY_RATES][:2]
+        heeded = past.distrusted_for <= 0
         usual_rates = followed(past.usual_rates, rates, h, _QUICK)
         remember(
             self.memory,
@@ -99,18 +101,21 @@ class Lateness:
             response=followed(past.response + change, 0, h, _QUICK),
             usual_rates=usual_rates,
             turning=rates - usual_rates,
-            power=followed(past.power, ca.sumsqr(rates - usual_rates), h, _MEMORY),
+            power=heeded * followed(past.power, ca.sumsqr(rates - usual_rates), h, _MEMORY),
         )
 
     def _judge(self, believed: ca.SX) -> None:
         now = self.memory.symbols
         fits = ca.fmax(now.products, 0) ** 2 / (now.powers * now.power + 1e-12)
         excesses = _SPACING * ca.DM(range(_CANDIDATES))
-        near, best = ca.mmax(fits * (excesses < believed + _BEYOND)), ca.mmax(fits)
+        is_near = (excesses < believed + _BEYOND) * (excesses > believed - _SHORT_OF)
+        near, best = ca.mmax(fits * is_near), ca.mmax(fits)
         proved = (now.power > _PROOF**2) * (best > _FITS**2) * (1 - best < _BETTER * (1 - near))
         gain = ca.mmax((fits == best) * now.products / (now.powers + 1e-12))
-        likely = (best > near) * (gain > _GAINS[0]) * (gain < _GAINS[1]) * (now.distrusted_for <= 0)
+        likely = (best > near) * (gain > _GAINS[0]) * (gain < _GAINS[1])
         self.memory.update(
-            excess=ca.if_else(proved * likely, ca.mmax((fits == best) * excesses), 0),
+            excess=ca.if_else(
+                proved * likely, ca.fmax(ca.mmax((fits == best) * excesses), _NONE), 0
+            ),
             suspected_for=ca.if_else(likely * (best > _HINTS**2), _SUSPICION, now.suspected_for),
         )

@@ -47,6 +47,7 @@ class MonitorMemory(jit.Record):
     lost_for = jit.field("s")  # more
     hopeless_for = jit.field("s")  # since control was lost, or since it last started over
     since_jump = jit.field("s")
+    may_note = jit.flag()  # what is learned
 
 
 class Monitor:
@@ -74,7 +75,7 @@ class Monitor:
         verdict.note_knowledge = verdict.take_back = False
         self._judge_sensors(sample, estimate)
         with jit.when(estimate.accepted):
-            self._contact.update(estimate, last.targets)
+            self._contact.update(estimate, last.targets, memory.may_note)
         verdict.grounded &= self._stuck.stuck[_POSITION] <= 0
         verdict.idle &= verdict.grounded & sample.engaged
         verdict.resting = self._contact.is_resting(estimate)
@@ -211,9 +212,9 @@ class Monitor:
         )
         # What is learned while the vehicle strays may be wrong, so the trusted note stays older.
         uneasy = seen.uneasy | self._swinging.uneasy | (pressed.pressing_for > 0)
-        verdict.note_knowledge &= ~verdict.degraded & ~uneasy
         memory.since_jump = jit.select(estimate.jumped, 0.0, memory.since_jump + estimate.elapsed)
-        verdict.note_knowledge &= ~lost & (memory.since_jump > _SETTLED)
+        memory.may_note = ~(verdict.degraded | lost | uneasy) & (memory.since_jump > _SETTLED)
+        verdict.note_knowledge &= memory.may_note
 
         maybe_late = self._lateness.memory.suspected_for > 0
         how = {"degraded": verdict.degraded, "lost": lost, "maybe_late": maybe_late}

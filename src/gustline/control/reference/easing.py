@@ -7,6 +7,8 @@ beforehand, the path and the learned forces, is still followed with the optimise
 The offset dies along the body's axes: in a tilt, a quick change of height alone would take a turn.
 """
 
+import math
+
 import casadi as ca
 
 from gustline import jit
@@ -75,6 +77,7 @@ class Easing:
         self._gains = program.array("easing_gains", 4, ORDERS)
         self._axes = program.array("easing_axes", 3, 3)
         self._dying = program.array("dying_offset", 4, ORDERS)  # along those axes
+        self._size = program.array("size_of_the_offset")
         self._lead = program.array("coasting_lead", 3, LEADS)
         self.offsets = self._memory.offsets
 
@@ -103,7 +106,8 @@ class Easing:
         offset += ca.diag(share) @ to_world.T @ change
         excess = ca.fmax(ca.sqrt(offset**2 @ ca.DM(_MOST) ** -2), 1)
         jit.assign((self._dying, ca.diag(1 / excess) @ offset))
-        with jit.when(afresh):
+        jit.assign((self._size, ca.sumsqr(jit.read(self._dying))))
+        with jit.when(afresh | ~(self._size[()] < math.inf)):
             jit.assign((self._dying, 0))
             self._anticipation.clear()
         dying = jit.read(self._dying)
