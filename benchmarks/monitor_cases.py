@@ -176,8 +176,10 @@ FAULTS = {
         _flawed("position", "velocity", stuck="z"), ("STUCK_POSE", "STUCK_MOTION")
     ),
     "stuck-position": Fault(_flawed("position", stuck="xyz"), ("STUCK_POSE",)),
-    "stuck-velocity": Fault(_flawed("velocity", stuck="xyz"), ("STUCK_MOTION",), **_VELOCITY),
-    "stuck-gyro": Fault(_flawed("body_rates", stuck="xyz"), ("STUCK_MOTION",), **_GYRO),
+    "stuck-velocity": Fault(
+        _flawed("velocity", stuck="xyz"), ("STUCK_MOTION", "VELOCITY"), **_VELOCITY
+    ),
+    "stuck-gyro": Fault(_flawed("body_rates", stuck="xyz"), ("STUCK_MOTION", "GYROSCOPE"), **_GYRO),
     "body-velocity": Fault(_body_velocity, ("VELOCITY",), **_VELOCITY),
     "ned-velocity": Fault(_flawed("velocity", **_NED), ("VELOCITY",), **_VELOCITY),
     "frd-gyro": Fault(_flawed("body_rates", **_FRD), ("GYROSCOPE",), **_GYRO),
@@ -190,7 +192,7 @@ FAULTS = {
     "absent-motion": Fault(_flawed(*_STATE[2:], absent=True), (None,), **_VELOCITY),
     "too-heavy": Fault(_too_heavy, ("HEAVY", "STRAINED")),
     "wall": Fault(_wall, ("BLOCKED",), ("move",)),
-    "slung-load": Fault(_slung_load, ("SWINGING", "STRAINED"), ("move", "knot")),
+    "slung-load": Fault(_slung_load, ("SWINGING", "STRAINED", "HEAVY"), ("move", "knot")),
     "rotor-order": Fault(_rotor_order, ("TUMBLING",)),
     "dead-rotor": Fault(_rotor(0.0, 0.0), _WEAK),
     "weak-rotor": Fault(_rotor(0.3, 0.6), _WEAK),

@@ -50,17 +50,53 @@ WILD_STEPS = st.tuples(
 )
 
 
-@pytest.mark.parametrize(
-    "options", [{}, {"actuation": "rates"}, {"learner": "rgp"}], ids=lambda o: str(o)
-)
+OPTIONS = {}, {"actuation": "rates"}, {"learner": "rgp"}
+
+
+@pytest.mark.parametrize("options", OPTIONS, ids=str)
 @settings(max_examples=12, derandomize=True, database=None, deadline=None, phases=[Phase.generate])
 @given(steps=st.lists(WILD_STEPS, min_size=3, max_size=15))
-def test_no_floats_give_a_bad_command_and_tracking_returns(options, steps):
+def test_no_floats_give_a_bad_command(options, steps):
     controller, now = Controller(HUMMINGBIRD, HOME, **options), 0.0
     for stamp, state, applied, engaged, repeats in steps:
         for _ in range(repeats):
             now += 0.01
             assert_sound(controller.step(now if stamp is None else stamp, state, applied, engaged))
+
+
+def drawn(random, size, wild=True):
+    def one():
+        small = random.uniform(-3, 3), random.uniform(-3, 3), 0, np.nan
+        huge = (random.choice([-1, 1]) * 10 ** random.uniform(*r) for r in ((-300, 300), (-5, 8)))
+        return random.choice([*small, *huge], p=[0.3, 0.25, 0.1, 0.03, 0.17, 0.15])
+
+    if wild:
+        return np.array([one() for _ in range(size)])
+    near = random.random(size) < 0.5
+    values = np.where(near, random.uniform(-1, 1, size), random.uniform(-40, 40, size))
+    return values * (random.random(size) < 0.8)
+
+
+@pytest.mark.parametrize("seed", [*range(24), 173, 250, 323, 741])
+def test_tracking_returns_after_wild_input(seed):
+    random, now = np.random.default_rng(seed), 0.0
+    controller = Controller(HUMMINGBIRD, HOME, **OPTIONS[seed % 3])
+
+    def perhaps(size):
+        return drawn(random, size) if random.random() < 0.5 else None
+
+    def unless(size):
+        return None if random.random() < 0.5 else drawn(random, size)
+
+    for _ in range(random.integers(3, 16)):
+        wild = random.random() < 0.5
+        state = State(*(drawn(random, size, wild) for size in (3, 4, 3, 3)))
+        if wild:
+            state.rotor_speeds, state.specific_force = perhaps(4), perhaps(3)
+        stamp, applied, engaged = unless(1), unless(4), random.random() < 0.5
+        for _ in range(random.integers(1, 41)):
+            now += 0.01
+            controller.step(now if stamp is None else stamp[0], state, applied, engaged)
     with Simulation(HUMMINGBIRD, Scenario(), LEVEL, actuation=controller.actuation) as world:
         while world.time < 10:
             assert_sound(command := controller.step(world.time, world.sense()))

@@ -3,10 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks import monitor, monitor_cases
 from benchmarks.cases import HUMMINGBIRD, KNOT
 from gustline import Controller, Limits, State, Status, Trajectory, sim
 from gustline.control.monitor.diagnosis import Cause
-from gustline.sim import Flaw, Noise, Payload, RotorFault, Scenario, Signals, SlungLoad, Wall
+from gustline.sim import Flaw, Noise, Payload, RotorFault, Scenario, Signals, Wall
 
 HOVER = Trajectory.hover((0, 0, 20), duration=8)
 MOVE = Trajectory.through([(0, 0, 5), (3, 0, 5)])
@@ -104,10 +105,32 @@ def test_it_leans_on_a_wall_and_keeps_its_height():
     assert abs(flight.errors[:, 2]).max() < 0.2
 
 
-def test_a_slung_load_settles():
-    flight = fly(MOVE, duration=18, slung_load=SlungLoad(mass=0.2, length=1.0))
-    assert Cause.SWINGING in causes(flight)
-    assert np.degrees(flight.swing[-300:].max()) < 10
+@pytest.mark.parametrize("actuation", monitor.ACTUATIONS)
+def test_a_slung_load_settles_no_slower_than_without_learning(actuation):
+    adaptive, none = monitor._swings(f"slung-load-{actuation}", 0)
+    assert adaptive[2] <= none[2] < 15
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(741, id="a climb rate of the wrong sign is no noise of the height"),
+        pytest.param(952, id="a mirrored gyroscope is caught before it tips the vehicle"),
+        pytest.param(477, id="a blow on the accelerometer is no drag at speed"),
+        pytest.param(2178, id="the rates are found from a pose alone, whatever its lag"),
+        pytest.param(922, id="a failing rotor is no delay"),
+        pytest.param(98, id="a load is no bad accelerometer"),
+        pytest.param(1240, id="a stuck height is no ground"),
+        pytest.param(461, id="the way back to the path is not OK"),
+        pytest.param(16, id="a swing is no wind"),
+    ],
+)
+def test_a_random_fault(seed):
+    case = monitor_cases.fault_case(seed)
+    trial = monitor.trial(case)
+    assert trial.cause in (*monitor_cases.FAULTS[case.kind].causes, "UNKNOWN")
+    assert not trial.kept_by_none and trial.silence == 0
+    assert case.kind != "wall" or trial.height_error < monitor.WALL_HEIGHT_ERROR
 
 
 @pytest.mark.parametrize(

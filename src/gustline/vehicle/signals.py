@@ -48,7 +48,7 @@ class Status(Enum):
     OK = "ok"
     """The optimiser gave the command, from a state that was accepted."""
     COASTING = "coasting"
-    """The state or its time stamp was rejected, and the model's prediction stood in."""
+    """A reading or the time stamp was rejected, and the model's prediction stood in."""
     STATE_LOST = "state_lost"
     """No state has been usable for a while: the command levels off, open loop. Take over."""
     STATE_RESET = "state_reset"

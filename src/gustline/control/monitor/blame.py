@@ -34,6 +34,7 @@ def blame(
     *,
     degraded: jit.Value,
     lost: jit.Value,
+    astray: jit.Value,
     maybe_late: jit.Value,
 ) -> jit.Value:
     """As a place in `CAUSES`. A lost vehicle soon shows every symptom, so the first ones stand."""
@@ -59,5 +60,7 @@ def blame(
 
     either = is_(Cause.TUMBLING) & maybe_late
     either |= is_(Cause.LATE) & (memory.tumbled_for > 0) & (memory.spell > _REFUTED)
-    memory.disputed = lost & (memory.disputed | either) & (is_(Cause.TUMBLING) | is_(Cause.LATE))
+    either |= is_(Cause.SHAKING) & ((memory.tumbled_for > 0) | astray)
+    turning = is_(Cause.TUMBLING) | is_(Cause.LATE) | is_(Cause.SHAKING)
+    memory.disputed = lost & (memory.disputed | either) & turning
     return jit.select(memory.disputed, code(Cause.UNKNOWN), memory.cause)

@@ -108,7 +108,6 @@ class Contact:
             # lighter. So both notes are taken as a landing begins, and no more.
             memory.landing_steps = jit.select(targets.lands, memory.landing_steps + 1, 0.0)
             due &= ~targets.lands & (moving | (sink < _BALANCED))
-            with jit.when(
-                (due | (targets.lands & (memory.landing_steps <= 2))) & ~above & may_note
-            ):
+            due |= targets.lands & (memory.landing_steps <= 2)
+            with jit.when(due & ~above & may_note):
                 verdict.note_knowledge, memory.since_note = True, 0.0

@@ -217,7 +217,12 @@ class Monitor:
         verdict.note_knowledge &= memory.may_note
 
         maybe_late = self._lateness.memory.suspected_for > 0
-        how = {"degraded": verdict.degraded, "lost": lost, "maybe_late": maybe_late}
+        how = {
+            "degraded": verdict.degraded,
+            "lost": lost,
+            "astray": astray,
+            "maybe_late": maybe_late,
+        }
         root = blame(self._blame, harmful, fatal, estimate.elapsed, **how)
         verdict.cause = jit.select(root > 0, root, likeliest(passing))
 
