@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from functools import reduce
 
 import casadi as ca
 import numpy as np
@@ -130,7 +131,8 @@ class Fusion:
         """After `judge`: whether each new reading was fused, and none had jumped."""
         seen = self._published
         places = (channel.index for channel in self.channels)
-        return sum(seen.offered[i] - seen.fused[i] + seen.jumped[i] for i in places) <= 0
+        misfits = (seen.offered[i] - seen.fused[i] + seen.jumped[i] for i in places)
+        return reduce(jit.maximum, misfits) <= 0
 
     def judge(self, noise: ca.SX) -> None:
         """Gate each new reading, and put what lies past its sensor's patience down to a knock."""
