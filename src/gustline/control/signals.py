@@ -149,6 +149,7 @@ class Targets(Record):
     lands = flag()  # they descend until something carries the vehicle
     governed = flag()  # they depart from the path, which cannot be flown
     acrobatic = flag()  # they are in a loop or a flip, and may be upside down
+    departed = flag()  # they have just turned to a new goal
     rejoined = flag()  # they start afresh from the vehicle, so the last plan is no guide
     returning = flag()  # and have been far from the path ever since
 
@@ -157,6 +158,7 @@ class Plan(Record):
     """The optimiser's answer. `mpc` writes it."""
 
     solved = flag()
+    guides = flag()  # the next one, as its guess
     input = field("input", "inputs")  # the first
     positions = field("m", "nodes", 3, lanes=True)
 

@@ -9,7 +9,7 @@ the one from before the vehicle came to rest, and what was learned since is take
 import casadi as ca
 
 from gustline import jit
-from gustline.control.model.symbols import clip
+from gustline.control.model.symbols import clip, followed
 from gustline.control.signals import Estimate, Targets, Verdict
 from gustline.vehicle import GRAVITY
 from gustline.vehicle.dynamics import POSITION, VELOCITY
@@ -22,6 +22,7 @@ _NOTE_MOVING, _NOTE_STILL = 0.3, 5.0  # s between notes of what was learned
 _HELD_ABOVE, _HELD_FOR, _FIRMLY = 0.015, 0.35, 3.0  # m beyond the noise, s, and how much sooner
 _FASTEST_DECK, _CLIMB_MEMORY = 0.6, 0.1  # m/s, up or down, and s
 _MISLED = 1.0  # m/s, by which the two climbs may differ; more is a jump of the height
+_DIP = 0.1  # s; a briefer lack of thrust is only feedback
 _BOUNCE, _AFTER_RISING = 0.4, 1.0  # s
 
 
@@ -34,6 +35,7 @@ class ContactMemory(jit.Record):
     height = jit.field("m")  # the last
     usual_climb = jit.field("m/s", 2)  # by the velocity, and by the height
     falling = jit.field("m/s²")
+    usual_sink = jit.field("m/s²")
     held_for = jit.field("s")  # above its reference
     landing_steps = jit.field("count")
     since_note = jit.field("s")
@@ -98,7 +100,12 @@ class Contact:
             gained = jit.maximum(memory.forgone + (estimate.sink - _BALANCED) * elapsed, 0.0)
             memory.forgone = jit.select(still, gained, 0.0)
             memory.since_note += elapsed
-            moving, sink = ~still | (memory.airborne_for > 0), estimate.sink
+            usual = followed(
+                memory.symbols.usual_sink, estimate.symbols.sink, estimate.symbols.elapsed, _DIP
+            )
+            memory.update(usual_sink=clip(usual, -GRAVITY, GRAVITY))
+            moving = ~still | (memory.airborne_for > 0)
+            sink = jit.minimum(estimate.sink, memory.usual_sink)
             # By now it would have fallen out of stillness, even from the top of a hop.
             with jit.when(~moving & (sink > _SINKING) & (memory.forgone > 3 * least_speed)):
                 verdict.grounded = verdict.take_back = True
@@ -107,7 +114,7 @@ class Contact:
             # A deck that sinks may take up the weight so gently that the vehicle only seems
             # lighter. So both notes are taken as a landing begins, and no more.
             memory.landing_steps = jit.select(targets.lands, memory.landing_steps + 1, 0.0)
-            due &= ~targets.lands & (moving | (sink < _BALANCED))
+            due &= ~targets.lands & (moving | (estimate.sink < _BALANCED))
             due |= targets.lands & (memory.landing_steps <= 2)
             with jit.when(due & ~above & may_note):
                 verdict.note_knowledge, memory.since_note = True, 0.0

@@ -1,5 +1,7 @@
 """One real-time iteration from the last plan."""
 
+import math
+
 import casadi as ca
 
 from gustline import jit
@@ -13,8 +15,12 @@ from gustline.control.mpc.user_stage import AnyRecord, UserStage
 from gustline.control.settings import FAR
 from gustline.control.signals import OPEN, Forecast, Plan, Setup, Targets, Verdict
 from gustline.ocp.iteration import Iteration
-from gustline.vehicle.dynamics import BODY_RATES, POSITION, QUATERNION, VELOCITY
+from gustline.vehicle.dynamics import BODY_RATES, POSITION, QUATERNION, RIGID_STATES, VELOCITY
+from gustline.vehicle.rotations import conjugate, multiply
 
+_BOX_PLAY = 0.005  # m, or a hover on the box's face would be kicked at each bit of noise
+_TILT_MARGIN = 0.98  # of the limit, since a real rate loop overshoots
+_MOST_TURN = 0.9  # rad
 _EASY_ERROR = 0.1  # m, up to which a plan is under no strain
 
 
@@ -51,10 +57,12 @@ class Optimiser:
         self._tuning.update(
             speed_limit=ca.fmin(bounds.speed, OPEN),
             rate_limit=ca.fmin(bounds.body_rate, OPEN),
-            tilt_limit=ca.if_else(bounds.tilt < OPEN, ca.sin(ca.fmin(bounds.tilt, 2) / 2), OPEN),
+            tilt_limit=ca.if_else(
+                bounds.tilt < OPEN, ca.sin(_TILT_MARGIN * ca.fmin(bounds.tilt, 2) / 2), OPEN
+            ),
             turning_room=ca.fmin(ca.fmin(bounds.tilt, 0.2 * bounds.body_rate), 1),
-            box_min=bounds.box_min,
-            box_max=bounds.box_max,
+            box_min=bounds.box_min - _BOX_PLAY,
+            box_max=bounds.box_max + _BOX_PLAY,
         )
         least = ca.mmin(
             ca.vertcat(bounds.speed, bounds.tilt, bounds.body_rate, setup.symbols.most_turning[:2])
@@ -85,8 +93,10 @@ class Optimiser:
     def run(self, forecast: Forecast, verdict: Verdict, targets: Targets) -> None:
         plan, user = self._plan, self._user
         with jit.when(verdict.tracking):
+            with jit.when(targets.departed & plan.guides):
+                self._move_with(targets)
             self._load(forecast, targets)
-            with jit.when(verdict.reset | targets.rejoined | ~plan.solved):
+            with jit.when(verdict.reset | targets.rejoined | ~(plan.solved & plan.guides)):
                 self._restart(targets)
             if user:
                 user.prepare(forecast, verdict, targets)
@@ -107,9 +117,13 @@ class Optimiser:
         self._measure_strain(targets)
         self._linearise()
         self._iterate()
-        # A plan whose last quaternion is far from unit length has left the model's validity.
-        length = ca.norm_2(jit.read(solver.states[-1, QUATERNION]))
-        plan.update(solved=(jit.read(solver.qp.solved) > 0) * (length > 0.5) * (length < 1.7))
+        # Where a quaternion is far from unit length, the plan has left the model's validity.
+        # If only its end has, its start will do, but the next must not be built on it.
+        nodes = len(solver.intervals) // 2, -1
+        lengths = (ca.norm_2(jit.read(solver.states[k, QUATERNION])) for k in nodes)
+        midway, at_end = ((length > 0.5) * (length < 1.7) for length in lengths)
+        solved = (jit.read(solver.qp.solved) > 0) * midway
+        plan.update(solved=solved, guides=solved * at_end)
         plan.input = solver.inputs[0]
         jit.copy(plan.positions.T, solver.states[:, POSITION].T)
 
@@ -132,6 +146,29 @@ class Optimiser:
         jit.copy(solver.model.reference[:, places["input"]], targets.inputs)
         if targets.planes.shape[1]:
             jit.copy(solver.model.reference[:, places["planes"]], targets.planes)
+
+    def _move_with(self, targets: Targets) -> None:
+        """Change the last plan as its targets have changed.
+
+        Linearised about the old lean, less thrust would seem a way to turn to the new one.
+        """
+        solver, setup = self._solver, self._setup.symbols
+        places, before = self._tracking.per_node.places, solver.model.reference
+        for k in jit.loop(len(solver.intervals)):
+            state = solver.states[k + 1, :RIGID_STATES]
+            old, new = jit.read(before[k + 1, places["state"]]), jit.read(targets.states[k + 1])
+            moved = jit.read(state) + new - old
+            turn = multiply(new[QUATERNION], conjugate(old[QUATERNION]))
+            # Near free fall a target's attitude means little.
+            is_small = ca.fabs(turn[0]) > math.cos(_MOST_TURN / 2)
+            turn = ca.if_else(is_small, ca.sign(turn[0]) * turn, ca.DM([1, 0, 0, 0]))
+            moved[QUATERNION] = multiply(turn, jit.read(state[QUATERNION]))
+            change = jit.read(targets.inputs[k]) - jit.read(before[k, places["input"]])
+            guess = clip(jit.read(solver.inputs[k]) + change, setup.least_input, setup.most_input)
+            pairs = [(state, moved), (solver.inputs[k], guess)]
+            if len(thrusts := solver.states[k + 1, RIGID_STATES:]):
+                pairs.append((thrusts, clip(jit.read(thrusts) + change[: len(thrusts)], 0, 1)))
+            jit.assign(*pairs)
 
     def _linearise_terms(self) -> None:
         """Halfway through each interval of the last plan, which is nearest to all of it."""

@@ -23,11 +23,12 @@ class AnticipationMemory(jit.Record):
     lead = jit.field("SI, world frame", 3, LEADS)  # by which the forecast is expected to move on
 
 
-def anticipate(memory: AnticipationMemory, estimate: Estimate, heeded: ca.SX) -> None:
+def anticipate(memory: AnticipationMemory, estimate: Estimate, axis: ca.SX, heeded: ca.SX) -> None:
+    """Nothing is led along the thrust's `axis`, whose quick loop has no margin to spare."""
     now = estimate.symbols
     summed = memory.symbols.recent @ ca.diag(1 / (1 + now.elapsed / _RECENT))
     summed += now.correction[:3, :LEADS]
-    recent = heeded * summed
+    recent = heeded * (summed - axis @ (axis.T @ summed))
     slow = 1 - 1 / (1 + (now.position_drift[0] / _SLOW_FIXES) ** 2)
     gradual = 1 / (1 + (ca.sum1(recent**2).T / _ABRUPT**2) ** 2)
     shares = _FOLLOWING * ca.vertcat(slow, slow, 1) * gradual

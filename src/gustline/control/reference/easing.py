@@ -96,7 +96,7 @@ class Easing:
             (self._axes, rotation_matrix(forecast.symbols.state[QUATERNION])),
             (self._lead, coasted(self._anticipation.symbols.lead, now.elapsed)),
         )
-        anticipate(self._anticipation, estimate, heeded=1 - degraded)
+        anticipate(self._anticipation, estimate, jit.read(self._axes)[:, 2], heeded=1 - degraded)
 
         gains, share = jit.read(self._gains), clip((_UNEASED - ω) / (_UNEASED - _EASED), 0, 1)
         to_world, lead = ca.diagcat(jit.read(self._axes), 1), self._anticipation.symbols.lead

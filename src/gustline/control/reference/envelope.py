@@ -18,7 +18,7 @@ _CATCHING_UP = 0.7 * GRAVITY  # m/s², of the governor
 _MARGIN, _RATE_MARGIN = 0.95, 0.8  # of a limit
 # The acceleration [g], the body rate [rad/s], the share of the angular acceleration that hover
 # leaves room for, and that of the usable thrust beyond the weight.
-_EASY, _URGENT = (0.8, 3.0, 0.085, 0.85), (0.9, 7.0, 0.55, 1.0)
+_EASY, _URGENT = (0.8, 3.0, 0.085, 0.85), (0.9, 6.3, 0.55, 1.0)
 _SLEW_SHARE = 0.45  # of an autopilot's limit on the angular acceleration
 _SLIP_SNAP = 0.5  # of the urgent pace's
 _YAW_SHARE, _YAW_RATE = 0.3, 2.0  # of that too, and rad/s

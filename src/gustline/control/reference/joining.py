@@ -24,6 +24,7 @@ _WORTH = 0.3  # m, of a metre a second
 _STICK_STEP = 0.15  # m/s; a slip would overshoot a larger step of a velocity alone
 _BRAKING = 0.3  # m/s, from which it is urgent
 _STARTING_SNAP = 2.5  # of jerk² / acceleration; a ramp's own peak is 1.6
+_HOPELESS = 1.5  # times the thrust; up to there the governor trims a transition smoothly
 _MOVING = 0.02  # m/s or rad/s
 _LEAST_SHARE = 0.35  # of the speed and the acceleration, however much the goal's own motion takes
 
@@ -134,7 +135,7 @@ class Joining:
         offset, handed = self._offset_from(goal), ca.SX(4, 3)
         speed, acceleration, jerk = (ca.norm_2(goal[:3, order]) for order in (1, 2, 3))
         # An offset from an infeasible leg is no more feasible, so the governor gets it.
-        infeasible = ca.logic_or(acceleration > easy.thrust, jerk > urgent.jerk)
+        infeasible = ca.logic_or(acceleration > _HOPELESS * easy.thrust, jerk > urgent.jerk)
         handed[:3, :2] = ca.if_else(infeasible, offset[:3, :2], 0)
         offset[:3, :] = ca.if_else(infeasible, 0, offset[:3, :])
         hurries = self._is_urgent(offset[:3, :], easy)

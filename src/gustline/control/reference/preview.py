@@ -155,7 +155,7 @@ class Preview:
         self._easing.run(estimate, forecast, verdict, self._course.rejoined)
         jit.assign((self._coast, self.coasting_time))
         self._permit_acrobatics(estimate, forecast, verdict)
-        targets.lands = self._course.lands
+        targets.lands, targets.departed = self._course.lands, self._course.departed
         memory.time, targets.rejoined = forecast.time, self._course.rejoined
 
         away = ca.norm_2(jit.read(flat[0, :3, 0]) - jit.read(self.nodes.leg[0, :3, 0])) > _RETURNED

@@ -14,6 +14,7 @@ from gustline.control.reference.trend import POWERS, WINDOWS, Trend
 _FIRST_PATIENCE, _LEAST_PATIENCE, _MOST_PATIENCE = 0.5, 0.25, 2.5  # s
 _MISSED = 3.0  # usual intervals, after which a stream has ended
 _NOISE, _NOISE_MEMORY = 0.02, 0.3  # m, by which a position may give way to its velocities, and s
+_MOST_ACCELERATION, _MOST_JERK = 12.0, 30.0  # m/s² and m/s³, that are inferred
 _NEGLIGIBLE = 1e-6
 
 
@@ -103,6 +104,10 @@ class Stream:
             stands = new.present[GROUP_OF, order] * (1 - is_it)
             own = given[:, order] / math.factorial(order)
             terms[:, order] = ca.if_else(stands, own, terms[:, order])
+        # A few samples of two different motions would fit a bend that neither has.
+        terms[:3, 3:] *= ca.fmin(_MOST_JERK / (6 * ca.norm_2(terms[:3, 3]) + _NEGLIGIBLE), 1)
+        inferred = ca.fmin(_MOST_ACCELERATION / (2 * ca.norm_2(terms[:3, 2]) + _NEGLIGIBLE), 1)
+        terms[:3, 2:] *= ca.if_else(new.present[0, 2], 1, inferred)
         recent = (past.elapsed >= 0) * (past.elapsed < WINDOWS[0])
         steadied = _steadied(past.terms[:3, :], terms[:3, :], past.elapsed)
         terms[:3, 0] += ca.if_else(recent * _has_motion(past) * _has_motion(new), steadied, 0)

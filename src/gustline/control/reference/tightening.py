@@ -18,6 +18,7 @@ from gustline.control.reference.legs import Leg
 from gustline.vehicle import GRAVITY
 
 _SLOWED = 0.95  # of the limit
+_RAMP = 0.25  # s, for which an acceleration goes on before it can be taken off
 _INSIDE = 0.1  # m, by which it aims into the box
 
 
@@ -54,15 +55,19 @@ class Tightening:
         tuner.retune()
 
     def judge(self) -> None:
-        position, velocity, acceleration = ca.horzsplit(jit.read(self._flat[:3, :3]))
+        position, velocity, acceleration, jerk = ca.horzsplit(jit.read(self._flat[:3, :4]))
         braking = BRAKING_SHARE * self._tuner.paces.symbols.approach_acceleration
         at_rest = position + velocity * (ca.fabs(velocity) / (2 * braking) + 1 / BOX_GAIN)
         low, high = self._narrower("box_min"), self._narrower("box_max")
         inside = ca.logic_all(
             (low <= ca.fmin(position, at_rest)) * (ca.fmax(position, at_rest) <= high)
         )
-        tilt = ca.atan2(ca.norm_2(acceleration[:2]), acceleration[2] + GRAVITY)
-        gentle = (ca.norm_2(velocity) <= self._narrower("speed")) * (tilt <= self._narrower("tilt"))
+        gentle = ca.SX(1)
+        for ahead in (0, _RAMP):
+            soon = acceleration + ahead / 2 * jerk
+            tilt = ca.atan2(ca.norm_2(soon[:2]), soon[2] + GRAVITY)
+            speed = ca.norm_2(velocity + ahead * soon)
+            gentle *= (speed <= self._narrower("speed")) * (tilt <= self._narrower("tilt"))
         self.memory.update(is_met=gentle * inside, stays_inside=inside, at_rest=at_rest)
 
     def needs_new_way(self, course: Leg, stops: jit.Value) -> jit.Value:
