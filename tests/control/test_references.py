@@ -6,7 +6,7 @@ import pytest
 from benchmarks import asking, random_requests
 from benchmarks.random_requests import JOLT, LIMITS
 from benchmarks.rig import HOME, Rig, once, streaming
-from gustline import Limits, Setpoint, Trajectory
+from gustline import Limits, Setpoint, State, Trajectory
 
 TRIALS = {
     "stop": (asking.stop, 12),
@@ -62,6 +62,20 @@ def test_under_any_sequence_of_requests_limits_hold_and_nothing_jolts(vehicle, s
 
 def test_targets_that_wiggle_under_quick_replanning_are_no_oscillation_of_the_vehicle():
     assert set(random_requests.fly(Rig(name="hexarotor", seed=802)).status) == {"ok"}
+
+
+def test_a_landed_vehicle_is_asked_for_no_turn():
+    land, seen = once(2.0, lambda controller, _: controller.land()), []
+
+    def ask(controller, t, state):
+        land(controller, t, state)
+        seen[:] = controller, t, state
+
+    slope, start = asking.GROUNDS["slope"], State.at_rest((0, 0, 1))
+    flight = Rig("mocap", seed=2).fly(ask, 12.0, start=start, deck=slope)
+    assert set(flight.status[flight.time > 7.5]) == {"contact"}
+    controller, t, state = seen
+    assert controller.step(t + 0.01, state).body_rates.tolist() == [0, 0, 0]
 
 
 def test_a_goal_outside_the_box_is_no_fault():

@@ -39,9 +39,18 @@ def _attitude_for(rates: ca.SX, lags: ca.SX, expected: ca.SX) -> ca.SX:
 
 
 def convert(
-    model: Model, setup: Setup, forecast: Forecast, curve: ca.SX, supply: ca.SX, last_rates: ca.SX
+    model: Model,
+    setup: Setup,
+    forecast: Forecast,
+    curve: ca.SX,
+    supply: ca.SX,
+    last_rates: ca.SX,
+    carried: ca.SX,
 ) -> dict[str, ca.SX]:
-    """The fields of `Output`, from the model's input."""
+    """The fields of `Output`, from the model's input.
+
+    A vehicle that the ground has `carried` is asked for no turn, whatever the model expects of it.
+    """
     known, rates = model.known, model.state.body_rates
     hover = ca.vertcat(known.hover * ca.SX.ones(model.thrusts.shape), ca.SX(3 * model.by_rates, 1))
     u = clip(_finite(model.input, hover), setup.least_input, setup.most_input)
@@ -49,11 +58,12 @@ def convert(
     if model.by_rates:
         # Ask only for what the rotors can give, so that the model of the rate loop holds.
         torque = fallback.torque_for(model, (u[1:] - rates) / model.rate_lags)
+        torque = ca.if_else(carried, 0, torque)
         fractions = _finite(allocate(known.mixer, known.idle, u[0] * ca.sum2(full), torque), u[0])
         fractions = clip(fractions, known.idle, 1)
         unmet = model.body.inverse_inertia @ (torque - model.body.allocation[1:, :] @ fractions)
         share = ca.sum1(fractions) / model.rotor_count
-        wanted = u[1:] - model.rate_lags * unmet - forecast.wound_rates
+        wanted = ca.if_else(carried, 0, u[1:] - model.rate_lags * unmet - forecast.wound_rates)
         set_point = clip(_finite(wanted, 0), -_MOST_RATE, _MOST_RATE)
         slew = setup.period * setup.most_turning
         slewed = clip(set_point, last_rates - slew, last_rates + slew)

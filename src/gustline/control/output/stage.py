@@ -79,6 +79,7 @@ class Actuator:
             self._curve.symbols.coefficients,
             battery.symbols.supply,
             output.symbols.body_rates,
+            ca.fmax(verdict.symbols.resting, verdict.symbols.idle),
         )
         output.update(**{name: jit.at(value, *here) for name, value in fields.items()})
 
