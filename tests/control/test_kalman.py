@@ -38,7 +38,9 @@ def record(program):
 
     @program.procedure
     def inherit():
-        kalman.inherit(SHARES)
+        heirs, sources, shares = map(list, zip(*SHARES, strict=True))
+        jit.assign((noise[:3], np.array(shares)))
+        kalman.inherit(heirs, sources, noise[:3])
 
     @program.procedure
     def shear():

@@ -33,6 +33,15 @@ def _exp(x: Value) -> Value:
     return series * compute("two_to_the", "real", x.lanes, shifted)
 
 
+def _power(x: Value, exponent: Value) -> Value:
+    """Roots are several times as quick as `pow`, and smaller."""
+    if not exponent.name and exponent.number == 1 / 3:
+        return select(x < 0, math.nan, library("cbrt", x))
+    if not exponent.name and exponent.number == 3 / 4:
+        return library("sqrt", x * library("sqrt", x))
+    return library("pow", x, exponent)
+
+
 class _Half(NamedTuple):
     """`value` if a truth is as `side` says, and else 0. CasADi's `if_else` is the sum of two."""
 
@@ -96,6 +105,8 @@ def operate(opcode: int, *operands: Result) -> Result:
             sides = {a.side: a.value, b.side: b.value}
             if len(sides) == 2:
                 return select(a.truth, sides[True], sides[False])
+    if opcode == ca.OP_MUL and all(isinstance(x, Value) and x.kind == "truth" for x in operands):
+        opcode = ca.OP_AND
     return OPERATIONS[opcode](*(operands if opcode in _LOGIC else map(number, operands)))
 
 
@@ -123,7 +134,7 @@ OPERATIONS: dict[int, Callable[..., Result]] = {
     ca.OP_TWICE: lambda x: x + x,
     ca.OP_INV: lambda x: 1.0 / x,
     ca.OP_EXP: _exp,
-    ca.OP_CONSTPOW: partial(library, "pow"),
+    ca.OP_CONSTPOW: _power,
     ca.OP_FMIN: minimum,
     ca.OP_FMAX: maximum,
     ca.OP_LT: lambda x, y: x < y,

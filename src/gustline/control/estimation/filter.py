@@ -21,6 +21,7 @@ _FIRST_OFFSETS = {"force": 2.0, "torque": 0.02}  # where no learner explains the
 _LEAST_TACHOMETER_NOISE, _FIRST_TACHOMETER_NOISE = 1e-3, 0.01  # thrust fractions
 _TACHOMETER_MEMORY = 1.5  # s
 _WITHOUT_GYROSCOPE = 0.1  # s
+_INHERITED = 11  # pairs of an error and the fault that causes it, in a sample that is adopted
 _UNLEARNED_LAG = 2.0  # times its variance, since the error that it causes is not white
 
 
@@ -37,7 +38,8 @@ class Filter:
         self._state, self._setup, self._innovations = state, setup, innovations
         self._stated = program.record(StatedLag).read_only
         self.predictor = Predictor(program, state)
-        self._tachometer_noise, self._up = program.array("tachometer_noise"), program.array("up", 3)
+        self._tachometer_noise = program.array("tachometer_noise")
+        self._shares = program.array("shares", _INHERITED)
         with program.scope("state"):
             self._motion = Fusion(program, state, sensors.STATE_SENSORS, innovations)
         with program.scope("force"):
@@ -135,19 +137,19 @@ class Filter:
             (state.x[:RIGID_STATES], ca.vertcat(*parts)),
             (state.kalman.covariance.diagonal[: unknowns.moving], ca.vertcat(*doubts) ** 2),
         )
-        state.kalman.inherit(self._adoption_errors())
+        self._inherit_faults()
 
-    def _adoption_errors(self) -> list[tuple[int, int, jit.Value | float]]:
+    def _inherit_faults(self) -> None:
         """A reading was taken as the truth, so the state's error is the opposite of its fault."""
-        places, up = self._state.unknowns.places, self._up
-        jit.assign((up, self._state.up))
+        places, up = self._state.unknowns.places, self._state.up
         attitude = places["attitude"].start
-        shared: list[tuple[int, int, jit.Value | float]] = []
-        shared += [(attitude + i, places["heading"].start, -up[i]) for i in range(3)]
-        shared += [(attitude + i, places["mounting"].start + i, -1.0) for i in range(2)]
+        shared = [(attitude + i, places["heading"].start, -up[i]) for i in range(3)]
+        shared += [(attitude + i, places["mounting"].start + i, -1) for i in range(2)]
         for part, fault in (("velocity", "velocity_bias"), ("body_rates", "gyroscope_bias")):
-            shared += [(places[part].start + i, places[fault].start + i, -1.0) for i in range(3)]
-        return shared
+            shared += [(places[part].start + i, places[fault].start + i, -1) for i in range(3)]
+        heirs, sources, shares = map(list, zip(*shared, strict=True))
+        jit.assign((self._shares, ca.vertcat(*shares)))
+        self._state.kalman.inherit(heirs, sources, self._shares)
 
     def _absorb_errors(self) -> None:
         state = self._state
@@ -178,8 +180,7 @@ class Filter:
         # A sensor that jumps again and again is noisier than was thought.
         raised = []
         for name, jumped in (("value_noise", now.jumped[:2]), ("rate_noise", now.jumped[2:4])):
-            view = noise.variances(estimator.levels, name)
-            raised.append((view, jit.read(view) + math.log(4) * ca.kron(jumped, ca.DM.ones(3))))
+            raised += estimator.levels.raised(name, ca.kron(jumped, ca.DM.ones(3)), 4)
         # The tachometers' noise is scaled until their innovations are as large as expected.
         misfit = ca.if_else(speeds, ca.sumsqr(force[3:]) / len(state.thrusts) - 1, 0)
         spread = jit.read(self._tachometer_noise) * (1 + misfit * elapsed / _TACHOMETER_MEMORY)

@@ -61,10 +61,11 @@ class Kalman:
             for j in jit.loop(len(P) - count):
                 P[i, count + j] = P[count + j, i] = 0.0
 
-    def inherit(self, shares: list[tuple[int, int, jit.Value | float]]) -> None:
-        """For each (i, j, share), add that share of entry j's error to entry i's."""
+    def inherit(self, heirs: list[int], sources: list[int], shares: jit.View) -> None:
+        """One after another, add a share of each source's error to its heir's."""
         P = self.covariance
-        for i, j, share in shares:
+        for n in jit.loop(len(shares)):
+            i, j, share = jit.lookup(heirs, n), jit.lookup(sources, n), shares[n]
             for matrix in (P, P.T):
                 for k in jit.loop(len(P)):
                     matrix[i, k] += matrix[j, k] * share

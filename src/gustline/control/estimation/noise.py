@@ -7,6 +7,8 @@ whitened innovations. Translation and rotation have the same form:
     value' = rate,   rate' = push − damping × rate,   readings: value, rate + bias, push + offset
 """
 
+import math
+
 import casadi as ca
 import numpy as np
 
@@ -42,11 +44,22 @@ class NoiseLevels(jit.Record):
     least = jit.field("1", AXES, LEVELS.size, lanes=True)
     most = jit.field("1", AXES, LEVELS.size, lanes=True)
     doubt = jit.field("1", AXES, LEVELS.size, lanes=True)  # their variance
+    variances = jit.field("SI", AXES, LEVELS.size, lanes=True)  # whose logarithms are `present`
 
+    def logarithm(self, name: str) -> ca.SX:
+        """For each axis, of the level called `name`."""
+        return jit.read(self.present[:, LEVELS.places[name].start])
 
-def variances(levels: NoiseLevels, name: str) -> jit.View:
-    """For each axis, the logarithm of the level called `name`."""
-    return levels.present[:, LEVELS.places[name].start]
+    def variance(self, name: str) -> ca.SX:
+        return jit.read(self.variances[:, LEVELS.places[name].start])
+
+    def raised(self, name: str, where: ca.SX, factor: float) -> list[tuple[jit.View, ca.SX]]:
+        """The assignments that multiply a level on the axes `where` is 1."""
+        j = LEVELS.places[name].start
+        return [
+            (self.present[:, j], self.logarithm(name) + where * math.log(factor)),
+            (self.variances[:, j], self.variance(name) * (1 + where * (factor - 1))),
+        ]
 
 
 def _symmetric(entries: ca.SX) -> ca.SX:
@@ -77,10 +90,10 @@ def _transition(h: ca.SX, kept: ca.SX) -> ca.SX:
 
 def advance() -> ca.Function:
     """One step of an axis' filter: its covariance afterwards, and the values of `_STEP`."""
-    packed, levels = ca.SX.sym("covariance", _SYMMETRIC), ca.SX.sym("levels", LEVELS.size)
+    packed, noise = ca.SX.sym("covariance", _SYMMETRIC), ca.SX.sym("variances", LEVELS.size)
     whitened, fused = ca.SX.sym("whitened", 3), ca.SX.sym("fused", 3)
     h, damping = ca.SX.sym("h"), ca.SX.sym("damping")
-    noise, kept = ca.exp(levels), 1 / (1 + ca.vertcat(damping, _FADING) * h)
+    kept = 1 / (1 + ca.vertcat(damping, _FADING) * h)
     F, gains, inverses = _transition(h, kept), [], ca.SX(len(_ROWS), 1)
     P = F @ _symmetric(packed) @ F.T + ca.diag(noise[:_STATES] * h)
     for i, H in enumerate(_ROWS):
@@ -90,7 +103,7 @@ def advance() -> ca.Function:
         P -= gains[i] @ PH.T
     surprises = clip(whitened, -_LARGEST_SURPRISE, _LARGEST_SURPRISE)
     step = ca.vertcat(h, kept, noise, *gains, inverses, ca.sqrt(inverses), surprises)
-    arguments = [packed, levels, whitened, fused, h, damping]
+    arguments = [packed, noise, whitened, fused, h, damping]
     return ca.Function("advance_axis", arguments, [_lower(P), step], {"cse": True})
 
 
@@ -142,12 +155,14 @@ class NoiseEstimator:
             jit.assign((self._covariances[axis], first))
             for j in jit.loop(LEVELS.size):
                 levels.doubt[axis, j] = _MOST_DOUBT
+                variance = ca.exp(jit.read(levels.first[axis].at(j)))
+                jit.assign((levels.variances[axis].at(j), variance))
                 jit.assign((self._derivatives[axis, j], 0))
 
     def update(self, elapsed: jit.View) -> None:
         """Each level is itself filtered, with the gradient as its evidence."""
         levels, evidence, covariances = self.levels, self._evidence, self._next[:, :_SYMMETRIC]
-        given = levels.present, self.whitened, self.fused, elapsed.shared, self.damping
+        given = levels.variances, self.whitened, self.fused, elapsed.shared, self.damping
         jit.call_each(self._advance, self._covariances, *given, covariances, self._step)
         jit.copy(self._covariances.T, covariances.T)
         for j in jit.loop(LEVELS.size):
@@ -164,6 +179,12 @@ class NoiseEstimator:
             step = clip(doubt * _pooled(gradient), -_LONGEST_STEP, _LONGEST_STEP)
             moved = clip(level + ca.if_else(ca.fabs(step) <= _LONGEST_STEP, step, 0), least, most)
             jit.assign((levels.present[:, j], moved), (levels.doubt[:, j], doubt))
+            jit.call_each(_exponential(), levels.present[:, j], levels.variances[:, j])
+
+
+def _exponential() -> ca.Function:
+    level = ca.SX.sym("level")
+    return ca.Function("exponential", [level], [ca.exp(level)])
 
 
 def _pooled(evidence: ca.SX) -> ca.SX:

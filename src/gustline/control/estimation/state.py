@@ -97,7 +97,7 @@ class FilterState:
 
     def level(self, name: str) -> ca.SX:
         """For each axis, the variance that `noise.LEVELS` calls `name`."""
-        return ca.exp(jit.read(noise.variances(self.noise.levels, name)))
+        return self.noise.levels.variance(name)
 
     def variances(self, name: str) -> jit.View:
         return self.kalman.covariance.diagonal[self.unknowns.places[name]]

@@ -6,8 +6,7 @@ import casadi as ca
 
 from gustline import jit
 from gustline.control.estimation.kalman import Kalman
-from gustline.control.estimation.noise import NoiseLevels
-from gustline.control.estimation.noise import variances as variances_of
+from gustline.control.estimation.noise import LEVELS, NoiseLevels
 from gustline.control.estimation.unknowns import Unknowns
 from gustline.control.learning import bands, excitation, forgetting, notes
 from gustline.control.learning.excitation import Motion
@@ -209,23 +208,23 @@ class Adaptation:
         form, h, places = self._form, jit.read(elapsed), self._form.fields.places
         variances = self._kalman.covariance.diagonal[self._first :]
         now, motion, scale = jit.read(variances), self._motion.symbols, jit.read(self._scale)
-        pushes = jit.read(variances_of(levels, "push"))
+        pushes = levels.variance("push")
         rates = ca.SX(form.size, 1)
         rates[: forgetting.count(form)] = self._forgetting.symbols.rate
         # A payload that caused no shock shows as a vertical force.
         burden = jit.read(self._kalman.mean[self._places["force"]])[2]
         rates[places["lightness"]] += ca.fmax(burden**2 - _BURDEN**2, 0) / GRAVITY**2 / _WEIGHING
         first_noise = forgetting.first_force_noise(form, now, motion, scale)
-        rates[places["force"]] = ca.fmax(first_noise - ca.exp(pushes[:3]), 0)
+        rates[places["force"]] = ca.fmax(first_noise - pushes[:3], 0)
         # While forces go unexplained the drag is doubted too, so that a wrong one can be unlearned.
-        unexplained = (
-            2 * ca.fmax(first_noise[0], ca.exp(pushes[0])) * motion.inexperience / scale**2
-        )
+        unexplained = 2 * ca.fmax(first_noise[0], pushes[0]) * motion.inexperience / scale**2
         for name, share in _DRAG_DOUBTS.items():
             rates[places[name]] = (1 - jit.read(self._holding)) * unexplained * share
         raised = now + clip(jit.read(self._ceilings) - now, 0, ca.densify(rates * h))
         changed = rates.sparsity().row()
-        memory = _OFFSET_MEMORY + _GUST_MEMORY * ca.fmax(pushes[0] - _CALM_FORCE, 0)
+        memory = _OFFSET_MEMORY + _GUST_MEMORY * ca.fmax(
+            levels.logarithm("push")[0] - _CALM_FORCE, 0
+        )
         fading = self._transport[0, :1]
         jit.assign(*((variances.at(i), raised[i]) for i in changed), (fading, 1 / (1 + h / memory)))
         factor = fading[0]
@@ -238,7 +237,7 @@ class Adaptation:
         kalman, form, first, memory = self._kalman, self._form, self._first, self._memory
         θ, lasting = kalman.mean[first:], slice(first, first + forgetting.count(form))
         h, scale = jit.read(elapsed), jit.read(self._scale)
-        gyroscope = ca.exp(jit.read(variances_of(levels, "rate_noise"))[-1])
+        gyroscope = levels.variance("rate_noise")[-1]
         excitation.update(self._motion, jit.read(self._x), h, scale, gyroscope)
         evidence = jit.read(kalman.change[lasting]), jit.read(kalman.explained[lasting])
         forgetting.update(self._forgetting, form, *evidence, h)
@@ -249,7 +248,7 @@ class Adaptation:
             self._transport_wind()
         with jit.when(self._holding[()].equals(0)):
             # Gusts would pass for detail in the drag. At first, though, it is the other way round.
-            calm = variances_of(levels, "push")[0] < _GUSTY_FORCE
+            calm = levels.present[0, LEVELS.places["push"].start] < _GUSTY_FORCE
             with jit.when(calm | (self._motion.inexperience > 0.5)):
                 self._hyperparameters.tune()
         self._settle_roll_gain(elapsed[()])

@@ -122,7 +122,7 @@ class Knowledge:
 
 def _quadratic_scale(mass: Any) -> Any:
     """A typical body drag per unit mass [1/m]: area over mass, at equal density."""
-    return 0.01 * mass ** (-1 / 3)
+    return 0.01 / mass ** (1 / 3)
 
 
 def prior(

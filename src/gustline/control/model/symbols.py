@@ -51,6 +51,11 @@ def clip_norm(vector: ca.SX, most: Any) -> ca.SX:
     return vector * ca.fmin(1, most / ca.sqrt(ca.sumsqr(vector) + 1e-18))
 
 
+def wrapped(angle: ca.SX) -> ca.SX:
+    """Within ±π. The C library's `remainder` would take a kilobyte of a small processor's flash."""
+    return angle - ca.pi * 2 * ca.floor(angle / (ca.pi * 2) + 0.5)
+
+
 def followed(value: ca.SX, target: Any, elapsed: ca.SX, time: Any) -> ca.SX:
     """One step of a low-pass filter."""
     return value + (target - value) * elapsed / (time + elapsed)

@@ -100,6 +100,7 @@ class Monitor:
         # In a tumble, or on a doubtful gyroscope, a false delay would fit and lose the vehicle.
         confused = self._conduct.spins | memory.upset | (memory.lost_for > 0)
         confused |= estimate.lost | (verdict.set_aside[_RATES] > 0)
+        confused |= self._conduct.laden  # such a load changes how it turns, too
         with jit.when(~sample.engaged | sample.overridden | verdict.grounded | confused):
             self._lateness.distrust()
             verdict.excess_delay = 0.0

@@ -68,7 +68,8 @@ def paces(ability: Ability, limits: AnyLimits, slew: Any = math.inf) -> tuple[Pa
 
 
 def _tilt_tangent(limits: AnyLimits) -> ca.SX:
-    return ca.tan(ca.fmin(_MARGIN * limits.tilt, 1.5))
+    tilt = ca.fmin(_MARGIN * limits.tilt, 1.5)
+    return ca.sin(tilt) / ca.cos(tilt)
 
 
 def approach_acceleration(ability: Ability, limits: AnyLimits) -> ca.SX:

@@ -6,7 +6,7 @@ import casadi as ca
 
 from gustline import jit
 from gustline.control.model.dynamics import Model
-from gustline.control.model.symbols import clip, clip_norm
+from gustline.control.model.symbols import clip, clip_norm, wrapped
 from gustline.control.reference import governor, slip, transition
 from gustline.control.reference.envelope import Pace, Paces
 from gustline.control.reference.legs import Leg
@@ -114,7 +114,7 @@ class Joining:
         with jit.when(junction.slips):
             start = ca.if_else(now.goes_on, now.old_leg, now.flat) - after
             junction.update(unwrapped=start[:, 0])
-            start[3, 0] = ca.remainder(start[3, 0], math.tau)
+            start[3, 0] = wrapped(start[3, 0])
             attempt.update(start=start, free=free)
             slip.fit(attempt, self._scratch.at(0))
             junction.slips = jit.maximum(attempt.durations[0], attempt.durations[1]) < math.inf
@@ -166,7 +166,7 @@ class Joining:
         """What a transition is to bring to rest."""
         now, leg = self._junction.symbols, self._course.symbols
         offset, free = now.flat - goal, leg.free[GROUP_OF]
-        offset[3, 0] = ca.if_else(free[3], offset[3, 0], ca.remainder(offset[3, 0], math.tau))
+        offset[3, 0] = ca.if_else(free[3], offset[3, 0], wrapped(offset[3, 0]))
         offset[:3, :] = ca.if_else(leg.has_landed, 0, offset[:3, :])
         errors = ca.fabs(ca.horzcat((1 - free) * offset[:, 0], offset[:, 1]))
         close = now.unless_close * ca.logic_all(ca.vec(errors < ca.DM(_CLOSE)))

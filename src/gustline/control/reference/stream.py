@@ -6,7 +6,7 @@ import casadi as ca
 
 from gustline import jit
 from gustline.control import timing
-from gustline.control.model.symbols import clip, clip_norm
+from gustline.control.model.symbols import clip, clip_norm, wrapped
 from gustline.control.reference.mailbox import Goal
 from gustline.control.reference.transition import GROUP_OF, ORDERS
 from gustline.control.reference.trend import POWERS, WINDOWS, Trend
@@ -87,7 +87,7 @@ class Stream:
     def _take(self, new: Goal) -> None:
         memory, past, trend = self._memory, self._memory.symbols, self._trend
         given, last_yaw = ca.SX(new.values), past.terms[3, 0]
-        given[3, 0] = last_yaw + ca.remainder(given[3, 0] - last_yaw, math.tau)
+        given[3, 0] = last_yaw + wrapped(given[3, 0] - last_yaw)
         # Without a position it is a joystick's wish, whose trend would only overshoot.
         position, velocity, acceleration = ca.horzsplit(new.present)
         highest = position * (1 + velocity * (1 + acceleration)) - 1
