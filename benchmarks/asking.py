@@ -213,8 +213,7 @@ GROUNDS = {
 def landing(rig, ground, when=2.0, aim=None):
     """From 1 m, by `land()` at `when`, or by a set-point at the height `aim`.
 
-    It idles once its thrust stays within a tenth of the weight of the least. Rotors that are 3%
-    weak, as on `mocap`, are no different from 3% more mass, so any mass between the two is right.
+    It idles once its thrust stays within a tenth of the weight of the least.
     """
     deck = GROUNDS[ground]
 
@@ -238,11 +237,9 @@ def landing(rig, ground, when=2.0, aim=None):
     pushing = flight.thrust_fractions.mean(axis=1) > idle
     idling = math.inf if pushing[-1] else time[pushing].max() - time[touch]
     mass, before = flight.mass[[-1, time.searchsorted(when)]]
-    right = np.clip(mass, *sorted(rig.vehicle.mass / k for k in (1, scenario.thrust_factor)))
     return [
         Figure("Touchdown [m/s]", closing, 0.5 if aim is None else None),
         Figure("Until idle [s]", idling, 1.0),
-        Figure("Error of mass [%]", 100 * abs(mass / right - 1), 3.0),
-        Figure("From the true mass alone [%]", 100 * abs(mass / rig.vehicle.mass - 1)),
+        Figure("Error of mass [%]", 100 * abs(mass / rig.vehicle.mass - 1), 3.0),
         Figure("Change of mass since the request [%]", 100 * abs(mass / before - 1)),
     ]

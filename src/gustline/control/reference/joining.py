@@ -25,6 +25,7 @@ _STICK_STEP = 0.15  # m/s; a slip would overshoot a larger step of a velocity al
 _BRAKING = 0.3  # m/s, from which it is urgent
 _STARTING_SNAP = 2.5  # of jerk² / acceleration; a ramp's own peak is 1.6
 _HOPELESS = 1.5  # times the thrust; up to there the governor trims a transition smoothly
+_SOON = 0.1  # s, for which a jerk goes on
 _MOVING = 0.02  # m/s or rad/s
 _LEAST_SHARE = 0.35  # of the speed and the acceleration, however much the goal's own motion takes
 
@@ -143,9 +144,6 @@ class Joining:
         # Under a limit on the rates the ramps are long, and would blow up what they start with.
         offset[:3, 3] = clip_norm(offset[:3, 3], urgent.jerk)
         offset[:3, 4] = clip_norm(offset[:3, 4], _STARTING_SNAP * pace.jerk**2 / pace.acceleration)
-        # Snap stands for turning the vehicle, and a vertical change needs none of that.
-        changes = ca.fabs(offset[:3, :3]) @ ca.vertcat(1 - leg.free[0], 1, 1)
-        level = ca.sum1(changes[:2]) / (ca.sum1(changes) + 1e-9)
         most = pace.acceleration
         fastest = ca.fmin(ca.fmax(pace.speed - speed, _LEAST_SHARE * pace.speed), leg.speed)
         jit.assign(
@@ -156,11 +154,19 @@ class Joining:
             (wish.speed.at(0), fastest),
             (wish.acceleration.at(0), ca.fmax(most - acceleration, _LEAST_SHARE * most)),
             (wish.jerk.at(0), pace.jerk),
-            (wish.snap.at(0), pace.snap / ca.if_else(hurries, ca.fmax(level, _LEAST_SHARE), 1)),
+            (wish.snap.at(0), pace.snap * ca.if_else(hurries, self._snap_share(offset, easy), 1)),
             (preview.slip.start, 0),
         )
         course.departed, preview.blend.began = True, self._forecast.time
         transition.plan(wish.read_only, preview.blend, self._scratch)
+
+    def _snap_share(self, offset: ca.SX, easy: Pace) -> ca.SX:
+        """Snap stands for turning. A vertical change needs none, and less thrust a quicker turn."""
+        changes = ca.fabs(offset[:3, :3]) @ ca.vertcat(1 - self._course.symbols.free[0], 1, 1)
+        level = ca.sum1(changes[:2]) / (ca.sum1(changes) + 1e-9)
+        level = ca.fmax(level, ca.norm_2(offset[:2, 3]) / (easy.jerk / 2))
+        soon = self._junction.symbols.flat[2, 2] + _SOON * ca.fmin(offset[2, 3], 0)
+        return clip(1 + soon / GRAVITY, _LEAST_SHARE, 1) / clip(level, _LEAST_SHARE, 1)
 
     def _offset_from(self, goal: ca.SX) -> ca.SX:
         """What a transition is to bring to rest."""
