@@ -49,10 +49,14 @@ def test_it_does_as_it_is_asked(name, state, vehicle):
 
 
 # Among them: plans from the state during a transition, a noisy stream, a dive from hover, a drift
-# out of a new box, and a sudden turn of a vehicle that yaws easily.
+# out of a new box, a sudden turn of a vehicle that yaws easily, and one with little thrust on.
 @pytest.mark.parametrize(
     ("vehicle", "seed"),
-    [*(("hummingbird", seed) for seed in (0, 1, 2, 8, 19, 1002)), ("crazyflie", 1018)],
+    [
+        *(("hummingbird", seed) for seed in (0, 1, 2, 8, 19, 1002)),
+        ("crazyflie", 1018),
+        ("hexarotor", 4768),
+    ],
 )
 def test_under_any_sequence_of_requests_limits_hold_and_nothing_jolts(vehicle, seed):
     figures = random_requests.sequence(Rig(name=vehicle, seed=seed))

@@ -4,13 +4,12 @@ Its offset from the reference stays exactly zero while the reference is feasible
 near it. Otherwise the optimiser is shown this point, so it never faces a hopeless problem.
 """
 
-import math
 from typing import NamedTuple
 
 import casadi as ca
 
 from gustline import jit
-from gustline.control.model.symbols import clip, clip_norm
+from gustline.control.model.symbols import clip, clip_norm, wrapped
 from gustline.trajectory.feasibility import LEAST_LIFT
 from gustline.vehicle import GRAVITY, State
 from gustline.vehicle.rotations import heading
@@ -63,14 +62,10 @@ def leashed(
         ca.vertcat(clip_norm(error[:2], most), clip(error[2], -most, most))
         for error, most in zip(ca.horzsplit(errors), leashes, strict=True)
     ]
-    turned = _wrapped(heading(vehicle.quaternion_wxyz) - goal[3, 0] - offset[3, 0])
+    turned = wrapped(heading(vehicle.quaternion_wxyz) - goal[3, 0] - offset[3, 0])
     yaw = ca.horzcat(turned - clip(turned, -_YAW_LEASH, _YAW_LEASH), 0)
     yaw = ca.if_else(any_heading, ca.horzcat(turned, -goal[3, 1] - offset[3, 1]), yaw)
     return offset + ca.vertcat(errors - ca.horzcat(*shown), yaw)
-
-
-def _wrapped(angle: ca.SX) -> ca.SX:
-    return angle - math.tau * ca.floor(angle / math.tau + 0.5)
 
 
 def _arrival_speed(distance: ca.SX, gain: float, limits: Envelope) -> ca.SX:
@@ -82,7 +77,7 @@ def _arrival_speed(distance: ca.SX, gain: float, limits: Envelope) -> ca.SX:
 
 def _turning(offset: ca.SX, needed: ca.SX, gain: ca.SX, limits: Envelope) -> ca.SX:
     """The acceleration of the yaw's offset, where the path's own is `needed`."""
-    back = -clip(_POSITION_GAIN * _wrapped(offset[0]), -_YAW_RETURN, _YAW_RETURN) - offset[1]
+    back = -clip(_POSITION_GAIN * wrapped(offset[0]), -_YAW_RETURN, _YAW_RETURN) - offset[1]
     return clip(needed + gain * back, -limits.yaw_acceleration, limits.yaw_acceleration) - needed
 
 
