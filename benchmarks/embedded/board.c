@@ -32,8 +32,8 @@ static int request(int operation, uintptr_t first, uintptr_t second, uintptr_t t
   return semihost(operation, (uintptr_t)block);
 }
 
-int board_open(const char *name, int for_writing) {
-  return request(OPEN, (uintptr_t)name, for_writing ? WRITE_BINARY : READ_BINARY, strlen(name));
+int board_open(const char *name, size_t length, int for_writing) {
+  return request(OPEN, (uintptr_t)name, for_writing ? WRITE_BINARY : READ_BINARY, length);
 }
 
 int board_read(int file, void *bytes, size_t count) {

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 /* Files of the emulator's working folder. Reading gives 1 if all the bytes were there. */
-int board_open(const char *name, int for_writing);
+int board_open(const char *name, size_t length, int for_writing);
 int board_read(int file, void *bytes, size_t count);
 void board_write(int file, const void *bytes, size_t count);
 

@@ -17,7 +17,9 @@ static double calibrate(void) {
 }
 
 int main(void) {
-  const int in = board_open("/dev/stdin", 0), out = board_open("/dev/stdout", 1);
+  static const char input[] = "/dev/stdin", output[] = "/dev/stdout";
+  const int in = board_open(input, sizeof input - 1, 0);
+  const int out = board_open(output, sizeof output - 1, 1);
   double report = calibrate();
   struct {
     double time, position[3], quaternion_wxyz[4], velocity[3], body_rates[3], has_goal, goal[3];

@@ -7,6 +7,7 @@ from benchmarks import monitor, monitor_cases
 from benchmarks.cases import HUMMINGBIRD, KNOT
 from gustline import Controller, Limits, State, Status, Trajectory, sim
 from gustline.control.monitor.diagnosis import Cause
+from gustline.control.signals import Estimate
 from gustline.sim import Flaw, Noise, Payload, RotorFault, Scenario, Signals, Wall
 
 HOVER = Trajectory.hover((0, 0, 20), duration=8)
@@ -186,8 +187,24 @@ def test_a_lost_flight_does_not_spoil_the_next():
                 pilot.step(world.time, state),
             )
             world.advance(ours if engaged else theirs)
+            if 0.1 < world.time < 2:  # though the first stamps, after the gap, were of no use
+                assert controller.belief.mass == pytest.approx(HUMMINGBIRD.mass, rel=1e-6)
+            np.testing.assert_allclose(state.position, (0, 0, 20), atol=0.02)
         assert ours.status is Status.OK
-        np.testing.assert_allclose(world.sense().position, (0, 0, 20), atol=0.02)
+
+
+def test_while_another_pilot_flies_the_thrusts_are_found_from_the_motion():
+    pilot, watcher = (Controller(HUMMINGBIRD, HOVER) for _ in range(2))
+    pilot.set_reference((6, 0, 28))
+    errors = []
+    with sim.Simulation(HUMMINGBIRD, Scenario(noise=Noise()), State.at_rest((0, 0, 20))) as world:
+        while world.time < 3:
+            state = world.sense()
+            watcher.step(world.time, state, None, False)
+            world.advance(pilot.step(world.time, state))
+            known, found = (each._routine.record(Estimate).thrusts for each in (pilot, watcher))
+            errors.append(abs(found.mean() - known.mean()))
+    assert np.mean(errors) < 0.2 * HUMMINGBIRD.hover_fractions.mean()
 
 
 @pytest.mark.parametrize("health", [0.0, 0.3])

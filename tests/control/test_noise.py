@@ -39,7 +39,7 @@ def test_the_score_is_the_likelihoods_gradient(damping, shares):
     covariance = FIRST_VARIANCE * np.eye(5)[np.triu_indices(5)]
     memories = [np.zeros(score.size1_in(0))] * len(LEVELS)
     for whitened, fused in zip(innovations / np.sqrt(spreads), present * 1.0, strict=True):
-        covariance, step = advance(covariance, LEVELS, whitened, fused, H, damping)
+        covariance, step = advance(covariance, np.exp(LEVELS), whitened, fused, H, damping)
         for level, memory in enumerate(memories):
             memories[level], *evidence = score(memory, level, step)
             total[:, level] += [float(part) for part in evidence]

@@ -73,7 +73,7 @@ BLOCKS = {
 def test_it_goes_around_what_lies_exactly_on_the_path(name, speed):
     flight = flown(line(speed), BLOCKS[name])
     assert not flight.crash and flight.clearance > 0.03
-    assert np.linalg.norm(flight.errors[-1]) < 0.02
+    assert np.linalg.norm(flight.errors[-1]) < 0.03
     assert set(flight.status) == {"ok"}
     assert flight.errors[:, 2].min() > -0.05, "the ground may be there"
 

@@ -10,7 +10,7 @@ from gustline.control.model.symbols import clip
 from gustline.vehicle.dynamics import RIGID_STATES
 
 _LONGEST_STEP, _SHORTEST_STEP = 0.0201, 0.002  # s, of Runge–Kutta
-_THRUST_DRIFT, _UNKNOWN_THRUST_DRIFT = 1e-3, 0.3  # of the hover thrust in a second
+_THRUST_DRIFT, _UNKNOWN_THRUST_DRIFT = 1e-3, 0.7  # of the hover thrust in a second
 # Where nothing in the filter may explain a wrong model, as on the ground, the readings prevail.
 _BLIND_VELOCITY_DRIFT, _BLIND_RATE_DRIFT = 0.3, 3e-3  # m/s/√s, and of the torque's scale
 _SPREAD = 3**0.5  # standard deviations: the outer points of the three-point Gauss–Hermite rule
@@ -50,6 +50,9 @@ class Predictor:
             jit.call(self._advance, *state.here, h, self._advanced)
             jit.copy(state.x, self._advanced)
             jit.assign((Q, jit.read(Q) + self._drift() * jit.read(h)))
+            with jit.when(~step.inputs_known):
+                # The inputs are then taken from the thrusts, so an error of those does not fade.
+                jit.assign((F[:, : len(F)].diagonal[state.unknowns.places["thrusts"]], 1))
             if state.learning:
                 state.learning.screen(F, h[()])
             state.kalman.predict(F, nonzero, Q)

@@ -43,6 +43,7 @@ class GuardMemory(jit.Record):
     has_state = jit.flag()
     was_disengaged = jit.flag()
     time_broke = jit.flag()  # since the last pose, so the vehicle may have moved in any way
+    misled = jit.flag()  # since the last pose, which it takes to start afresh
     position_missing_for = jit.field("s")
     attitude_missing_for = jit.field("s")
     paused_for = jit.field("s")  # more
@@ -142,7 +143,8 @@ class Estimation:
         # A sensor that was set aside has by then corrupted what is believed of the others. And if
         # the position jumps twice, it is the filter that is wrong.
         leapt = self._innovations.jumped[_POSITION] > 0
-        misled = has_pose & (memory.verdict.misled | (leapt & (guard.since_leap < _LEAPS_APART)))
+        due = guard.misled | memory.verdict.misled | (leapt & (guard.since_leap < _LEAPS_APART))
+        misled, guard.misled = due & has_pose, due & ~has_pose
         guard.since_leap = jit.select(leapt, 0.0, guard.since_leap + clock.elapsed)
         with jit.when(misled):
             self._take_back()
