@@ -241,5 +241,5 @@ def landing(rig, ground, when=2.0, aim=None):
         Figure("Touchdown [m/s]", closing, 0.5 if aim is None else None),
         Figure("Until idle [s]", idling, 1.0),
         Figure("Error of mass [%]", 100 * abs(mass / rig.vehicle.mass - 1), 3.0),
-        Figure("Change of mass since the request [%]", 100 * abs(mass / before - 1)),
+        Figure("Change of mass since the request [%]", 100 * abs(mass / before - 1), 3.0),
     ]
