@@ -97,6 +97,8 @@ class Predictor:
         slope = (older - newer) / (back + forward)
         bend = newer + slope * forward - jit.read(self._state.acting)
         weight = jit.read(variance) * (_SPREAD / back) ** 2 * ca.fmax(back / jit.read(h), 1)
+        if self._state.unknowns.model.by_rates:
+            slope[3] = 0  # The yaw's loop is slow and little known, and would pass for a delay.
         jit.assign((self._by_delay, slope), (self._misfit, weight * bend**2))
 
     def _longest_step(self) -> jit.Value:

@@ -35,7 +35,7 @@ _CALM_FORCE, _GUSTY_FORCE = 2 * math.log(2e-3), 2 * math.log(0.05)  # its drift 
 _STEADY_TIME = 2.0  # s, before the drag is held
 _STEADY, _STIRRED = 0.5, 1.2  # the stirring below which that begins, and above which it ends
 _JITTER = 0.1  # the share of the thrust that may be the controller's answer to noise
-_LEAST_YAWING = 2.0  # times the gyroscope's variance
+_LEAST_YAWING = 8.0  # times the gyroscope's variance; a hover's noise alone reaches 2
 _SETTLING_PERIOD, _FOUND_GAIN, _SETTLED_GAIN = 10.0, 0.1, 1e-4  # s, and standard deviations
 
 

@@ -44,6 +44,7 @@ class Paces(jit.Record):
     jerk = jit.field("m/s³", 2)
     snap = jit.field("m/s⁴", 2)
     thrust = jit.field("m/s²", 2)
+    tilt_tangent = jit.field("1")
     approach_acceleration = jit.field("m/s²")  # the governor's, once those limits bind
 
 
@@ -103,7 +104,7 @@ def set_up_planning(
     jit.assign(
         *((both.views[name], ca.vertcat(*pair)) for name, *pair in pairs),
         (both.views["approach_acceleration"], approach_acceleration(ability, limits)),
-        (wish.views["tilt_tangent"], _MARGIN * _tilt_tangent(limits)),
+        (both.views["tilt_tangent"], _MARGIN * _tilt_tangent(limits)),
         (wish.speed.at(1), ca.fmin(_YAW_RATE, _RATE_MARGIN * limits.body_rate)),
         (wish.acceleration.at(1), yawing),
         (wish.jerk.at(1), yaw_jerk),

@@ -27,7 +27,11 @@ _STARTING_SNAP = 2.5  # of jerk² / acceleration; a ramp's own peak is 1.6
 _HOPELESS = 1.5  # times the thrust; up to there the governor trims a transition smoothly
 _SOON = 0.1  # s, for which a jerk goes on
 _MOVING = 0.02  # m/s or rad/s
-_LEAST_SHARE = 0.35  # of the speed and the acceleration, however much the goal's own motion takes
+_LEAST_SHARE = 0.35  # of each limit, however much the goal's own motion takes
+
+
+def _left(limit: ca.SX, taken: ca.SX) -> ca.SX:
+    return ca.fmax(limit - taken, _LEAST_SHARE * limit)
 
 
 class Junction(jit.Record):
@@ -144,15 +148,15 @@ class Joining:
         # Under a limit on the rates the ramps are long, and would blow up what they start with.
         offset[:3, 3] = clip_norm(offset[:3, 3], urgent.jerk)
         offset[:3, 4] = clip_norm(offset[:3, 4], _STARTING_SNAP * pace.jerk**2 / pace.acceleration)
-        most = pace.acceleration
-        fastest = ca.fmin(ca.fmax(pace.speed - speed, _LEAST_SHARE * pace.speed), leg.speed)
+        leaning = ca.norm_2(goal[:2, 2]) / GRAVITY
         jit.assign(
             (course.handed, handed),
             (wish.offset, offset),
             (wish.free, leg.free),
             (wish.views["thrust"], pace.thrust),
-            (wish.speed.at(0), fastest),
-            (wish.acceleration.at(0), ca.fmax(most - acceleration, _LEAST_SHARE * most)),
+            (wish.speed.at(0), ca.fmin(_left(pace.speed, speed), leg.speed)),
+            (wish.acceleration.at(0), _left(pace.acceleration, acceleration)),
+            (wish.views["tilt_tangent"], _left(self._paces.symbols.tilt_tangent, leaning)),
             (wish.jerk.at(0), pace.jerk),
             (wish.snap.at(0), pace.snap * ca.if_else(hurries, self._snap_share(offset, easy), 1)),
             (preview.slip.start, 0),
