@@ -19,7 +19,7 @@ from gustline.vehicle.dynamics import BODY_RATES, POSITION, QUATERNION, RIGID_ST
 from gustline.vehicle.rotations import conjugate, multiply
 
 _BOX_PLAY = 0.005  # m, or a hover on the box's face would be kicked at each bit of noise
-_TILT_MARGIN = 0.98  # of the limit, since a real rate loop overshoots
+_TILT_MARGIN = 0.95  # of the limit: a real rate loop overshoots, and an attitude is 1° or 2° off
 _MOST_TURN = 0.9  # rad
 _EASY_ERROR = 0.1  # m, up to which a plan is under no strain
 

@@ -15,7 +15,7 @@ from gustline.vehicle import GRAVITY
 AnyLimits = GivenLimits | Bounds
 
 _CATCHING_UP = 0.7 * GRAVITY  # m/s², of the governor
-_MARGIN, _RATE_MARGIN = 0.95, 0.8  # of a limit
+_MARGIN, _TILT_MARGIN, _RATE_MARGIN = 0.95, 0.92, 0.8  # of a limit
 # The acceleration [g], the body rate [rad/s], the share of the angular acceleration that hover
 # leaves room for, and that of the usable thrust beyond the weight.
 _EASY, _URGENT = (0.8, 3.0, 0.085, 0.85), (0.9, 6.3, 0.55, 1.0)
@@ -69,7 +69,7 @@ def paces(ability: Ability, limits: AnyLimits, slew: Any = math.inf) -> tuple[Pa
 
 
 def _tilt_tangent(limits: AnyLimits) -> ca.SX:
-    tilt = ca.fmin(_MARGIN * limits.tilt, 1.5)
+    tilt = ca.fmin(_TILT_MARGIN * limits.tilt, 1.5)
     return ca.sin(tilt) / ca.cos(tilt)
 
 

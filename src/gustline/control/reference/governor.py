@@ -15,6 +15,7 @@ from gustline.vehicle import GRAVITY, State
 from gustline.vehicle.rotations import heading
 
 _POSITION_GAIN, _VELOCITY_GAIN, BOX_GAIN = 2.0, 5.0, 6.0  # 1/s
+_NEARING_GAIN = 15.0  # 1/s
 BRAKING_SHARE = 0.6  # of the approach's acceleration
 _STRAINING = 0.8  # of the thrust; below that it is a limit that holds it back
 _YAW_RETURN = 1.0  # rad/s
@@ -73,6 +74,11 @@ def _arrival_speed(distance: ca.SX, gain: float, limits: Envelope) -> ca.SX:
     braking = BRAKING_SHARE * limits.approach_acceleration
     knee = braking / gain
     return ca.sign(distance) * (ca.sqrt(2 * braking * ca.fabs(distance) + knee**2) - knee)
+
+
+def _nearing(limit: ca.SX, speed: ca.SX, h: ca.SX) -> ca.SX:
+    """The most speed after h. Met at full acceleration, a limit would jolt."""
+    return limit - ca.fmax(limit - speed, 0) / (1 + _NEARING_GAIN * h)
 
 
 def _turning(offset: ca.SX, needed: ca.SX, gain: ca.SX, limits: Envelope) -> ca.SX:
@@ -139,8 +145,9 @@ def steer(
     wanted = velocity + h * (_feasible(_unflipped(needed[:3]), climb_error, forces, limits) + pull)
     ahead = position + h * velocity
     room = (ahead - limits.box_min, limits.box_max - ahead)
-    slowest, fastest = (_arrival_speed(each, BOX_GAIN, limits) for each in room)
-    wanted = clip(clip_norm(wanted, limits.speed), -slowest, fastest)
+    down, up = (_arrival_speed(each, BOX_GAIN, limits) for each in room)
+    wanted = clip_norm(wanted, _nearing(limits.speed, ca.norm_2(velocity), h))
+    wanted = clip(wanted, -_nearing(down, -velocity, h), _nearing(up, velocity, h))
     acceleration = _feasible((wanted - velocity) / h, climb_error, forces, limits)
     acceleration = ca.if_else(forces.free, needed[:3] + pull, acceleration)
 
