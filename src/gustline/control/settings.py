@@ -120,7 +120,7 @@ class RecursiveSettings(Document, frozen=True, kw_only=True):
 class AdaptiveSettings(Document, frozen=True, kw_only=True):
     """The `adaptive` learner's GP of drag. Its hyperparameters start from these."""
 
-    harmonics: int = 16
+    harmonics: int = 11
     """Basis functions for each curve, up to 32. 0 leaves the physical mean alone."""
     length_scale: float | None = None
     """[m/s]. Unset, 0.15 × 8 √(g × arm)."""

@@ -25,13 +25,14 @@ def call(function: ca.Function, *arguments: View) -> None:
     _call(function, [argument.lane for argument in arguments])
 
 
-def call_each(function: ca.Function, *arguments: View) -> None:
-    """Like `call`, for each index of the first axis of the last output, one index to a lane.
+def call_each(function: ca.Function, *arguments: View, count: Value | None = None) -> None:
+    """Like `call`, for `count` or all indices of the last output's first axis, one to a lane.
 
     The last lanes run over into the spare rows that a `Program`'s arrays then end with.
     """
     lanes = target().lanes
-    for batch in loop(-(-len(arguments[-1]) // lanes)):
+    batches = -(-len(arguments[-1]) // lanes) if count is None else (count + (lanes - 1)) / lanes
+    for batch in loop(batches):
         _call(function, [argument.window(batch * lanes, lanes) for argument in arguments])
 
 

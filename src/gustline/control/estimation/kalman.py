@@ -1,5 +1,7 @@
 """The covariance algebra of a Kalman filter, as compiled steps."""
 
+from dataclasses import replace
+
 import casadi as ca
 import numpy as np
 from numpy.typing import NDArray
@@ -7,6 +9,12 @@ from numpy.typing import NDArray
 from gustline import jit
 
 _ROUNDING = 2.0  # units in the last place of a variance
+
+
+def _whole(rows: jit.View) -> jit.View:
+    """With the padding of each row, since a part of a vector is slower than all of it."""
+    lanes = jit.target().lanes
+    return replace(rows, shape=(len(rows), -(-rows.shape[1] // lanes) * lanes))
 
 
 class Kalman:
@@ -36,9 +44,9 @@ class Kalman:
 
     def predict(self, F: jit.View, nonzero: NDArray[np.bool_], noise: jit.View) -> None:
         """P = F P Fᵀ + diag(noise), given the moving rows of F; the others are the identity's."""
-        P, FP, moving = self.covariance, self._moved, len(F)
+        P, FP, moving = _whole(self.covariance), _whole(self._moved), len(F)
         jit.matmul(FP, F, P, nonzero=nonzero)
-        jit.copy(P[:, :moving], FP.T)
+        jit.copy(_whole(P.T[:moving]).T, FP.T)
         jit.copy(P[:moving, moving:], FP[:, moving:])
         corner = FP[:, :moving]
         jit.matmul(corner, F, P[:, :moving], nonzero=nonzero)
@@ -84,7 +92,7 @@ class Kalman:
         P, count = self.covariance, len(M)
         MP, MPM = self._moved[:count], self._corner
         rows = P[first : first + count]
-        jit.matmul(MP, M[:, first:], P[first:])
+        jit.matmul(_whole(MP), M[:, first:], _whole(P[first:]))
         for row in jit.loop(count):
             jit.matvec(MPM[row], M[:, first:], MP[row, first:])
         for i in range(count):
@@ -115,7 +123,7 @@ class Kalman:
             self.mean[j] -= pull * P[index, j]
             row[0, j] = root * P[index, j]
             row[1, j] = jit.select(gain < 0, -row[0, j], row[0, j])
-        jit.matmul(P, row[:1].T, row[1:], plus=P, sign=-1)
+        jit.matmul(_whole(P), row[:1].T, _whole(row[1:]), plus=_whole(P), sign=-1)
 
 
 class Update:
@@ -140,7 +148,8 @@ class Update:
 
     def _project(self) -> None:
         """S = H P Hᵀ."""
-        jit.matmul(self._HP, self.H, self._kalman.covariance, nonzero=self._nonzero)
+        P = _whole(self._kalman.covariance)
+        jit.matmul(_whole(self._HP), self.H, P, nonzero=self._nonzero)
         jit.matmul(self.S, self.H, self._HP.T, nonzero=self._nonzero)
 
     def correct(self) -> None:
@@ -149,7 +158,7 @@ class Update:
         for i in jit.loop(len(S)):
             S[i, i] += self.noise[i]
         jit.inverse_cholesky(self._root, S)
-        jit.matmul(W, self._root, self._HP, nonzero=np.tri(len(S), dtype=bool))
+        jit.matmul(_whole(W), self._root, _whole(self._HP), nonzero=np.tri(len(S), dtype=bool))
         jit.matvec(self.whitened, self._root, self.innovation)
         jit.call_each(_effects(len(W)), W.T, self.whitened.shared, change, self._explained)
         free = jit.index(len(change))
@@ -175,7 +184,8 @@ class Update:
 
     def _downdate(self, free: jit.Value) -> None:
         """Of the free rows, in square tiles from the diagonal on. What lies below is mirrored."""
-        P, W, side = self._kalman.covariance, self._W, self._left.shape[1]
+        P, W = _whole(_whole(self._kalman.covariance).T).T, _whole(self._W)
+        side = self._left.shape[1]
         whole, rest = divmod(len(P), side)
 
         def part(top: jit.Value, height: int, start: jit.Value, width: int) -> jit.View:

@@ -23,6 +23,7 @@ class Search:
         self, program: jit.Program, memory: DetourMemory, outlook: Outlook, agility: Agility
     ) -> None:
         self._memory, self._outlook, self._agility = memory, outlook, agility
+        self._to_gain = program.array("to_gain")  # what the zones added to the last plan's cost
 
         def each(name: str, *shape: int) -> jit.View:
             return program.array(f"candidates.{name}", _CANDIDATES, *shape, lanes=True)
@@ -39,8 +40,10 @@ class Search:
         usual = jit.minimum(jit.ceil(elapsed / _ROUND_EVERY - 0.5), _MOST_ROUNDS)
         usual, best = jit.maximum(usual, 1.0), jit.Variable(jit.index(KEPT))
         for done in jit.loop(_IN_TROUBLE * usual):
-            self._judge(seen, most)
-            best.value = self._keep_cheapest()
+            self._vary(most)
+            count = self._shortlist()
+            self._judge(seen, most, count)
+            best.value = self._keep_cheapest(count)
             enough = done.as_real() + 1 >= usual
             jit.leave_if(enough & (self._tallies[best.value, judging.INTRUDING] < _TROUBLE))
             jit.leave_if(self._totals[best.value] < _NOTHING)
@@ -48,18 +51,32 @@ class Search:
         waited = self._memory.hidden_for + jit.select(hidden, elapsed, -elapsed)
         self._memory.hidden_for = jit.minimum(jit.maximum(waited, 0.0), judging.MOST_PATIENCE)
 
-    def _judge(self, seen: ObstacleMemory, most: jit.View) -> None:
-        memory, outlook, tallies = self._memory, self._outlook, self._tallies
+    def _vary(self, most: jit.View) -> None:
+        memory, outlook = self._memory, self._outlook
         memory.update(dice=variations.thrown(memory.symbols.dice, _CANDIDATES))
-        first, rate = memory.views["first"].shared, self._agility.views["rate"].shared
-        plan, goal = memory.aims.shared, outlook.position[-1].shared
         varied = memory.dice, memory.lags[:, -1], memory.aims, memory.turns
         shared = (view.shared for view in (*varied, outlook.position, outlook.low, outlook.high))
         jit.call_each(variations.varied(), self._numbers, *shared, self._aims, self._turns)
 
         known = (view.shared for each in (self._agility, outlook) for view in each.views.values())
-        start = memory.lags.shared, first, most.shared
-        jit.call_each(judging.flown(), self._aims, plan, *start, *known, self._points, self._costs)
+        start = memory.aims.shared, memory.lags.shared, memory.views["first"].shared, most.shared
+        jit.call_each(judging.flown(), self._aims, *start, *known, self._points, self._costs)
+
+    def _shortlist(self) -> jit.Value:
+        """Move to the front those that could win, were no zone in their way, and count them."""
+        count, dearest = jit.Variable(jit.index(STRAIGHT + 1)), self._costs[KEPT] + self._to_gain[()]
+        for later in jit.loop(_CANDIDATES - STRAIGHT - 1):
+            i = later + (STRAIGHT + 1)
+            with jit.when(self._costs[i] < dearest):
+                for each in (self._aims, self._points, self._turns):
+                    jit.copy(each[count.value], each[i])
+                self._costs[count.value] = self._costs[i]
+                count.value += 1
+        return count.value
+
+    def _judge(self, seen: ObstacleMemory, most: jit.View, count: jit.Value) -> None:
+        memory, outlook, tallies = self._memory, self._outlook, self._tallies
+        first, rate = memory.views["first"].shared, self._agility.views["rate"].shared
         jit.assign((tallies, 0))
         for i in jit.loop(seen.count):
             row, course = seen.zones[i], (outlook.position.shared, memory.velocity.shared)
@@ -76,17 +93,19 @@ class Search:
             moves = speed_of(row) > 0
             for moving, holds in ((True, moves), (False, ~moves)):
                 with jit.when(holds):
-                    jit.call_each(judging.met(moving), *given, self._more)
+                    jit.call_each(judging.met(moving), *given, self._more, count=count)
             jit.copy(tallies.T, self._more.T)
-        way_on = self._points[:, :, -1], self._turns, goal, memory.views["hidden_for"].shared
-        jit.call_each(judging.totalled(), self._costs, tallies, *way_on, self._totals)
+        goal, waited = outlook.position[-1].shared, memory.views["hidden_for"].shared
+        way_on = self._points[:, :, -1], self._turns, goal, waited
+        jit.call_each(judging.totalled(), self._costs, tallies, *way_on, self._totals, count=count)
 
-    def _keep_cheapest(self) -> jit.Value:
+    def _keep_cheapest(self, count: jit.Value) -> jit.Value:
         best, least = jit.Variable(jit.index(KEPT)), jit.Variable(math.inf)
-        for i in jit.loop(_CANDIDATES):
+        for i in jit.loop(count):
             cost = self._totals[i] - jit.select(i.equals(STRAIGHT), _STRAIGHT_BONUS, 0.0)
             with jit.when(cost < least.value):
                 best.value, least.value = i, cost
+        self._to_gain[()] = self._totals[best.value] - self._costs[best.value]
         with jit.when(best.value > KEPT):
             jit.copy(self._memory.aims, self._aims[best.value])
             jit.copy(self._memory.turns, self._turns[best.value])
