@@ -66,9 +66,10 @@ class Fusion:
         H = unknowns.slope(ca.vertcat(*(sensor.prediction for sensor in described)))
         telling = ca.SX.sym("telling")
         H[:, unknowns.places["velocity_lag"]] *= telling
-        if "velocity" in sensors and (detail := unknowns.places.get("weights")):
-            # The drag's detail hardly acts within a lag, and would triple the work of projecting.
-            H[:, detail] = ca.SX(rows, detail.stop - detail.start)
+        if "velocity" in sensors and "flapping" in unknowns.places:
+            # The airflow hardly acts within a lag, and would triple the work of projecting.
+            first = unknowns.places["flapping"].start
+            H[:, first:] = ca.SX(rows, unknowns.size - first)
         self._measure = ca.Function(
             "measure",
             [

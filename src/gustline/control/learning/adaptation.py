@@ -26,6 +26,7 @@ _GUST_MEMORY = 0.15  # s more for each e-fold of the force's noise, so that gust
 # The share of the force's process noise that each term of drag gets too, at first.
 _DRAG_DOUBTS = {"translational_lift": 0.3, "rotor_drag": 0.1, "linear_drag": 0.02}
 _NOTABLE_WIND = 2.5e-3  # of the speed scale; smaller corrections are transported together
+_NOTABLE_STRETCH = 0.05  # of the wind's variance
 _LEAST_DRAG_SLOPE = 0.25  # 1/s, below which the wind is not moved to keep the drag the same
 _SHOCK, _SHIELDED, _EXPOSED = 4.0, 0.3, 0.4  # standard deviations, and seconds
 _LASTING, _PAYLOAD = 3.0, 0.1  # standard deviations, and the lightness' doubt after them
@@ -285,7 +286,7 @@ class Adaptation:
         # That can stretch the wind's doubt past its prior, which is then applied again.
         for i in jit.loop(3):
             surplus = 1 / self._ceilings[i] - 1 / kalman.covariance[first + i, first + i]
-            with jit.when(surplus > 0):
+            with jit.when(surplus * self._ceilings[i] > _NOTABLE_STRETCH):
                 kalman.add_precision(first + i, surplus)
 
     def _settle_roll_gain(self, elapsed: jit.Value) -> None:

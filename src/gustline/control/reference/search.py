@@ -12,7 +12,7 @@ from gustline.control.reference.obstacles import ObstacleMemory, speed_of
 from gustline.control.reference.swerve import KNOTS, TURNS, Agility, DetourMemory, Outlook
 from gustline.control.reference.variations import KEPT, STRAIGHT
 
-_CANDIDATES = 16
+_CANDIDATES = 12
 _ROUND_EVERY, _MOST_ROUNDS, _IN_TROUBLE = 0.01, 4.0, 6  # s, and times as many rounds
 _TROUBLE, _STRAIGHT_BONUS, _NOTHING = 3.0, 0.02, 1e-4  # costs
 _HIDDEN = 0.1  # of the tally
