@@ -15,6 +15,7 @@ NOISE, LATE = 0.05, 0.05  # m and s, of the reports
 _COUNT, _HEIGHT, _RAMP = 10, 3.0, 2.0
 _FREE_ENDS = 1.0  # m around the start and the end, when the vehicle is due there
 _GRACE, _ARRIVED = 4.0, 0.3  # s after the path's end, and m
+_CROWD_GRACE = 9.0  # s, since vehicles that meet slow down and give way
 _RING, _APART = 4.0, 0.6  # m
 
 
@@ -113,7 +114,7 @@ def fly_swap(vehicle, seed, count=8, speed=3.0):
             world = Simulation(vehicle, scenario, State.at_rest(start), actuation="rates")
             pilots.append((controller_for(vehicle, path, scenario), stack.enter_context(world)))
         history, nearest, statuses = deque(maxlen=round(LATE / 0.01) + 1), np.inf, set()
-        for _ in range(round((path.duration + _GRACE) / 0.01)):
+        for _ in range(round((path.duration + _CROWD_GRACE) / 0.01)):
             truth = np.array([world.truth[:10] for _, world in pilots])
             history.append(truth)
             distances = np.linalg.norm(truth[:, None, :3] - truth[:, :3], axis=2)

@@ -24,6 +24,8 @@ _FORESEEABLE = 3.5  # knots, for which a quick zone is expected to keep its cour
 _ENTERING, _ENTERED = 8.0, 0.15  # m and m: more for the zone's skin, so that no thin one is crossed
 _SWELLING, _SWELLING_TIME, _QUICK = 0.26, 1.2, 2.0  # m/s, s, and the zone's m/s for all of it
 _RUSHING, _RUSHING_KNOTS, _BRAKING = 10.0, 7, 0.5  # s/m², count, and a share of the acceleration
+# Before a zone that steers, closing must cost more than intruding, or two race to pass first.
+_WARY, _WARY_KNOTS, _REACTION = 600.0, 4, 0.4  # s/m² more, count, and s
 _WRONG_SIDE, _MOVING = 6.0, 0.3  # a radian, and m/s
 _HIDDEN, _IMPATIENCE, _WELL_HIDDEN = 8.0, 30.0, 0.3  # at first, more a second, and m
 MOST_PATIENCE = 2.5  # s
@@ -83,8 +85,8 @@ def _distance(start: ca.SX, end: ca.SX) -> ca.SX:
     return ca.norm_2(start + share * along)
 
 
-def _rushing(zone: Zone, apart: ca.SX, velocity: ca.SX, most: ca.SX) -> ca.SX:
-    """The square of the closing speed, beyond that from which braking would do.
+def _rushing(zone: Zone, apart: ca.SX, velocity: ca.SX, most: ca.SX, reaction: ca.SX) -> ca.SX:
+    """The square of the closing speed, beyond that from which braking after `reaction` would do.
 
     Whatever the other does next, to close more slowly helps. The vehicle answers for its own
     approach, and for as much again of the other's.
@@ -92,7 +94,8 @@ def _rushing(zone: Zone, apart: ca.SX, velocity: ca.SX, most: ca.SX) -> ca.SX:
     distance = ca.sqrt(ca.sumsqr(apart) + 1e-9)
     own, other = -ca.dot(apart, velocity) / distance, ca.dot(apart, zone.velocity) / distance
     closing = ca.fmax(own + ca.fmin(other, own), 0)
-    return ca.fmax(closing**2 - 2 * _BRAKING * most * ca.fmax(distance - zone.radius - _ROOM, 0), 0)
+    room = ca.fmax(distance - zone.radius - _ROOM - reaction * closing, 0)
+    return ca.fmax(closing**2 - 2 * _BRAKING * most * room, 0)
 
 
 def met(moving: bool) -> ca.Function:
@@ -106,6 +109,7 @@ def met(moving: bool) -> ca.Function:
     path, velocity = ca.SX.sym("path", KNOTS, 3), ca.SX.sym("velocity", 3)
     first, rate, most = ca.SX.sym("first"), ca.SX.sym("rate"), ca.SX.sym("most")
     row, tallies = ca.SX.sym("row", ROW), ca.SX.sym("tallies", len(TALLIES))
+    steers = ca.SX.sym("steers")
     zone, steps = Zone.of(row), [span * (1 / rate) for span in swerve.spans(first)]
     zone = zone if moving else zone._replace(velocity=ca.SX.zeros(3))
     start, speed = zone.apart(points[:, 0], 0), ca.norm_2(zone.velocity)
@@ -127,18 +131,20 @@ def met(moving: bool) -> ca.Function:
         swept += ca.fmax(clockwise, 0) / ca.fmax(distance, zone.radius) ** 2
         if k <= _RUSHING_KNOTS:
             own = (points[:, k] - points[:, k - 1]) * (1 / step)
-            rushing += step * _rushing(zone, (before + apart) / 2, own, most)
+            wary = steers * (k <= _WARY_KNOTS)
+            excess = _rushing(zone, (before + apart) / 2, own, most, wary * _REACTION)
+            rushing += step * (_RUSHING + wary * _WARY) * excess
         before = apart
     miss = _distance(start, zone.apart(points[:, 0] + time * velocity, time))
     collides = clip(2 - miss / (zone.radius + _ROOM), 0, 1)
-    manners = moves * (_WRONG_SIDE * collides * swept + _RUSHING * rushing)
+    manners = moves * (_WRONG_SIDE * collides * swept + rushing)
     way_on = [zone.apart(p, time) for p in (points[:, -1], *ca.horzsplit(turns), path[-1, :].T)]
     more = ca.vertcat(
         tallies[INTRUDING] + intruding,
         tallies[MANNERS] + manners,
         ca.fmax(tallies[STRAIGHT_HIDDEN:], _hidden(way_on, zone.radius)),
     )
-    given = [tallies, points, turns, row, path, velocity, first, rate, most]
+    given = [tallies, points, turns, row, steers, path, velocity, first, rate, most]
     return ca.Function("met", given, [more], {"cse": True})
 
 

@@ -21,6 +21,8 @@ from gustline.vehicle import Obstacle
 from gustline.vehicle.dynamics import unpack
 
 _SMOOTHING, _SCATTER_MEMORY, _STRAYING_MEMORY = 0.1, 0.5, 1.5  # s
+_COURSE_MEMORY, _STEERING_MEMORY = 1.0, 3.0  # s
+_STEADY, _STEERING = 0.4, 1.0  # m/s, off its usual velocity
 _LEAP = 0.7  # m; a report this far from the last is of another obstacle, and is not smoothed
 _UNSTATED_AGE = 0.08  # s, by which any report may be older than it says
 _OLDEST = 5.0  # s
@@ -71,6 +73,8 @@ class ObstacleMemory(jit.Record):
     age = jit.field("s")  # of those
     deviations = jit.field("m", "obstacles", 3)  # the smoothed centres, less the reported
     scatter = jit.field("m²", "obstacles")
+    usual_velocities = jit.field("m/s", "obstacles", 3)
+    steers = jit.field("0 to 1", "obstacles")  # its velocity has changed lately, so it may again
     straying = jit.field("m²")  # of the vehicle from its reference
     zones = jit.field("see Zone", "obstacles", ROW)  # at the forecast's time
 
@@ -143,7 +147,16 @@ class Watch:
             center = zone.center + deviation + (past.age + forecast.symbols.delay) * zone.velocity
             unsure = _OF_SCATTER * ca.sqrt(power) + _UNSTATED_AGE * ca.norm_2(zone.velocity)
             wider = zone._replace(center=center, radius=zone.radius + margin + unsure)
+            off_course = zone.velocity - jit.read(memory.usual_velocities[i])
+            off_course *= ca.norm_2(off_course) > _TINY
+            steers = clip((ca.norm_2(off_course) - _STEADY) / (_STEERING - _STEADY), 0, 1)
+            steered = jit.read(memory.steers.at(i)) - h / _STEERING_MEMORY
             jit.assign(
+                (
+                    memory.usual_velocities[i],
+                    zone.velocity - followed(off_course, 0, h, _COURSE_MEMORY),
+                ),
+                (memory.steers.at(i), ca.fmax(steers, steered)),
                 (memory.deviations[i], deviation * (ca.norm_2(deviation) > _TINY)),
                 (scatter, power),
                 (memory.zones[i], ca.vertcat(*wider)),
@@ -162,12 +175,18 @@ class Watch:
             before = jit.read(memory.origins[i]) + memory.symbols.age * old.velocity
             deviation = jit.read(memory.deviations[i])
             deviation += new.apart(before, jit.read(self._fresh))
+            is_same = ca.norm_2(deviation) < _LEAP
+            usual = ca.if_else(is_same, jit.read(memory.usual_velocities[i]), new.velocity)
             jit.assign(
-                (memory.deviations[i], deviation * (ca.norm_2(deviation) < _LEAP)),
+                (memory.deviations[i], deviation * is_same),
+                (memory.usual_velocities[i], usual),
                 (memory.origins[i], new.center),
             )
             with jit.when(i >= memory.count.as_index()):
-                jit.assign((memory.deviations[i], 0), (memory.scatter.at(i), 0))
+                unknown = memory.deviations[i], memory.scatter.at(i), memory.steers.at(i)
+                jit.assign(
+                    *((view, 0) for view in unknown), (memory.usual_velocities[i], new.velocity)
+                )
         memory.serial, memory.count, memory.age = reported.serial, reported.count, self._fresh[()]
 
 

@@ -12,9 +12,9 @@ from gustline.control.reference.obstacles import ObstacleMemory, speed_of
 from gustline.control.reference.swerve import KNOTS, TURNS, Agility, DetourMemory, Outlook
 from gustline.control.reference.variations import KEPT, STRAIGHT
 
-_CANDIDATES = 12
-_ROUND_EVERY, _MOST_ROUNDS, _IN_TROUBLE = 0.01, 4.0, 6  # s, and times as many rounds
-_TROUBLE, _STRAIGHT_BONUS, _NOTHING = 3.0, 0.02, 1e-4  # costs
+_CANDIDATES = 8
+_ROUND_EVERY, _MOST_ROUNDS, _IN_TROUBLE = 0.01, 4.0, 14  # s, and times as many rounds
+_TROUBLE, _STRAIGHT_BONUS, _NOTHING = 2.0, 0.02, 1e-4  # costs
 _HIDDEN = 0.1  # of the tally
 
 
@@ -34,7 +34,7 @@ class Search:
         self._tallies, self._more = (each(n, len(judging.TALLIES)) for n in ("tallies", "more"))
 
     def run(self, seen: ObstacleMemory, most: jit.View, elapsed: jit.Value) -> None:
-        """`most` is the acceleration that a detour may take. A plan that hits gets more rounds."""
+        """`most` is the acceleration that a detour may take. A plan in trouble gets more rounds."""
         for i in jit.loop(_CANDIDATES):
             self._numbers[i] = i.as_real()
         usual = jit.minimum(jit.ceil(elapsed / _ROUND_EVERY - 0.5), _MOST_ROUNDS)
@@ -45,7 +45,7 @@ class Search:
             self._judge(seen, most, count)
             best.value = self._keep_cheapest(count)
             enough = done.as_real() + 1 >= usual
-            jit.leave_if(enough & (self._tallies[best.value, judging.INTRUDING] < _TROUBLE))
+            jit.leave_if(enough & (self._to_gain[()] < _TROUBLE))
             jit.leave_if(self._totals[best.value] < _NOTHING)
         hidden = self._tallies[best.value, judging.STRAIGHT_HIDDEN] > _HIDDEN
         waited = self._memory.hidden_for + jit.select(hidden, elapsed, -elapsed)
@@ -64,7 +64,10 @@ class Search:
 
     def _shortlist(self) -> jit.Value:
         """Move to the front those that could win, were no zone in their way, and count them."""
-        count, dearest = jit.Variable(jit.index(STRAIGHT + 1)), self._costs[KEPT] + self._to_gain[()]
+        count, dearest = (
+            jit.Variable(jit.index(STRAIGHT + 1)),
+            self._costs[KEPT] + self._to_gain[()],
+        )
         for later in jit.loop(_CANDIDATES - STRAIGHT - 1):
             i = later + (STRAIGHT + 1)
             with jit.when(self._costs[i] < dearest):
@@ -79,17 +82,9 @@ class Search:
         first, rate = memory.views["first"].shared, self._agility.views["rate"].shared
         jit.assign((tallies, 0))
         for i in jit.loop(seen.count):
-            row, course = seen.zones[i], (outlook.position.shared, memory.velocity.shared)
-            given = (
-                tallies,
-                self._points,
-                self._turns,
-                row.shared,
-                *course,
-                first,
-                rate,
-                most.shared,
-            )
+            row, course = seen.zones[i], (outlook.position, memory.velocity)
+            shared = (view.shared for view in (row, seen.steers.at(i), *course))
+            given = tallies, self._points, self._turns, *shared, first, rate, most.shared
             moves = speed_of(row) > 0
             for moving, holds in ((True, moves), (False, ~moves)):
                 with jit.when(holds):
