@@ -213,7 +213,8 @@ GROUNDS = {
 def landing(rig, ground, when=2.0, aim=None):
     """From 1 m, by `land()` at `when`, or by a set-point at the height `aim`.
 
-    It idles once its thrust stays within a tenth of the weight of the least.
+    It idles once its thrust stays within a tenth of the weight of the least. A plant may give
+    another thrust than is commanded, which no sensor can tell from a mass.
     """
     deck = GROUNDS[ground]
 
@@ -237,9 +238,12 @@ def landing(rig, ground, when=2.0, aim=None):
     pushing = flight.thrust_fractions.mean(axis=1) > idle
     idling = math.inf if pushing[-1] else time[pushing].max() - time[touch]
     mass, before = flight.mass[[-1, time.searchsorted(when)]]
+    hovering = flight.thrust_fractions[(when / 2 < time) & (time < when)]
+    seeming = rig.vehicle.mass * hovering.mean() / rig.vehicle.hover_fractions.mean()
     return [
         Figure("Touchdown [m/s]", closing, 0.5 if aim is None else None),
         Figure("Until idle [s]", idling, 1.0),
-        Figure("Error of mass [%]", 100 * abs(mass / rig.vehicle.mass - 1), 3.0),
+        Figure("Mass, off the true one [%]", 100 * abs(mass / rig.vehicle.mass - 1)),
+        Figure("Mass, off the one that the hover shows [%]", 100 * abs(mass / seeming - 1), 3.0),
         Figure("Change of mass since the request [%]", 100 * abs(mass / before - 1), 3.0),
     ]

@@ -66,9 +66,9 @@ class Fusion:
         H = unknowns.slope(ca.vertcat(*(sensor.prediction for sensor in described)))
         telling = ca.SX.sym("telling")
         H[:, unknowns.places["velocity_lag"]] *= telling
-        if "velocity" in sensors and "flapping" in unknowns.places:
-            # The airflow hardly acts within a lag, and would triple the work of projecting.
-            first = unknowns.places["flapping"].start
+        if "velocity" in sensors and "weights" in unknowns.places:
+            # The drag's detail hardly acts within a lag, and would double the work of projecting.
+            first = unknowns.places["weights"].start
             H[:, first:] = ca.SX(rows, unknowns.size - first)
         self._measure = ca.Function(
             "measure",
