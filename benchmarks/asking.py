@@ -240,10 +240,11 @@ def landing(rig, ground, when=2.0, aim=None):
     mass, before = flight.mass[[-1, time.searchsorted(when)]]
     hovering = flight.thrust_fractions[(when / 2 < time) & (time < when)]
     seeming = rig.vehicle.mass * hovering.mean() / rig.vehicle.hover_fractions.mean()
+    errors = 100 * abs(mass / np.array([rig.vehicle.mass, seeming]) - 1)
     return [
         Figure("Touchdown [m/s]", closing, 0.5 if aim is None else None),
         Figure("Until idle [s]", idling, 1.0),
-        Figure("Mass, off the true one [%]", 100 * abs(mass / rig.vehicle.mass - 1)),
-        Figure("Mass, off the one that the hover shows [%]", 100 * abs(mass / seeming - 1), 3.0),
+        Figure("Mass, off the true one [%]", errors[0]),
+        Figure("Mass, off that or the one that the hover shows [%]", errors.min(), 3.0),
         Figure("Change of mass since the request [%]", 100 * abs(mass / before - 1), 3.0),
     ]

@@ -240,3 +240,8 @@ def test_a_noisy_field_is_crossed_in_wind_on_real_avionics():
 def test_eight_vehicles_swap_places_across_a_circle():
     nearest, miss, statuses = fly_swap(VEHICLE, seed=0)
     assert nearest > 0.6 and miss < 0.3 and statuses == {"ok"}
+
+
+@pytest.mark.parametrize("seed", [16, 24])
+def test_no_two_in_a_fast_crowd_race_to_pass_first(seed):
+    assert fly_swap(VEHICLE, seed, count=10, speed=4.0)[0] > 0.6

@@ -53,7 +53,7 @@ def test_it_does_as_it_is_asked(name, state, vehicle):
 @pytest.mark.parametrize(
     ("vehicle", "seed"),
     [
-        *(("hummingbird", seed) for seed in (0, 1, 2, 8, 19, 1002)),
+        *(("hummingbird", seed) for seed in (0, 1, 2, 8, 19, 1002, 30056)),
         ("crazyflie", 1018),
         ("hexarotor", 4768),
     ],
@@ -62,6 +62,15 @@ def test_under_any_sequence_of_requests_limits_hold_and_nothing_jolts(vehicle, s
     figures = random_requests.sequence(Rig(name=vehicle, seed=seed))
     assert missed(figures) == []
     assert figures[0].value > 0.25, "it hardly moved"
+
+
+def test_a_sudden_yaw_is_not_taken_for_a_delay():
+    """A delay that is learned 30 ms too long makes the thrust swing between its limits."""
+    assert missed(random_requests.sequence(Rig("mocap", seed=7374))) == []
+
+
+def test_the_tilt_limit_holds_on_an_attitude_that_is_two_degrees_off():
+    assert missed(random_requests.sequence(Rig("mocap", "x500", seed=30040))) == []
 
 
 def test_targets_that_wiggle_under_quick_replanning_are_no_oscillation_of_the_vehicle():
