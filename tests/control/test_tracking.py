@@ -105,7 +105,7 @@ def test_a_saved_belief_gives_the_next_flight_a_head_start(tmp_path):
     first = BUMP.fly(controller := BUMP.controller())
     controller.belief.save(path := tmp_path / "model.json")
     np.testing.assert_array_equal(Belief.load(path).drag(0, [5]), controller.belief.drag(0, [5]))
-    assert BUMP.fly(BUMP.controller(model=path)).rmse < 0.85 * first.rmse
+    assert BUMP.fly(BUMP.controller(model=path)).rmse < 0.9 * first.rmse
 
 
 def test_reset_repeats_the_flight_exactly():

@@ -104,7 +104,7 @@ class Navigator:
         with jit.when(turns | tightens):
             self._joining.start_from_reference(*shelved)
         with jit.when(tightens):
-            tightening.judge()
+            tightening.judge(self._forecast.symbols.disturbance)
         binds = tightens & (verdict.grounded | tightening.memory.is_met)
         with jit.when(binds):
             self._bind(loosely=False)

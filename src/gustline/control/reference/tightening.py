@@ -19,6 +19,7 @@ from gustline.vehicle import GRAVITY
 
 _SLOWED = 0.95  # of the limit
 _RAMP = 0.25  # s, for which an acceleration goes on before it can be taken off
+_OWN_LEAN = 4.0  # times its acceleration; a lean against drag alone would never give way
 _INSIDE = 0.1  # m, by which it aims into the box
 
 
@@ -54,7 +55,7 @@ class Tightening:
         tuner.bounds.update(**{n: ca.if_else(loosely, loosest[n], new[n]) for n in old})
         tuner.retune()
 
-    def judge(self) -> None:
+    def judge(self, disturbance: ca.SX) -> None:
         position, velocity, acceleration, jerk = ca.horzsplit(jit.read(self._flat[:3, :4]))
         braking = BRAKING_SHARE * self._tuner.paces.symbols.approach_acceleration
         at_rest = position + velocity * (ca.fabs(velocity) / (2 * braking) + 1 / BOX_GAIN)
@@ -65,7 +66,8 @@ class Tightening:
         gentle = ca.SX(1)
         for ahead in (0, _RAMP):
             soon = acceleration + ahead / 2 * jerk
-            tilt = ca.atan2(ca.norm_2(soon[:2]), soon[2] + GRAVITY)
+            lean = ca.fmin(ca.norm_2(soon[:2] - disturbance[:2]), _OWN_LEAN * ca.norm_2(soon[:2]))
+            tilt = ca.atan2(lean, soon[2] + GRAVITY)
             speed = ca.norm_2(velocity + ahead * soon)
             gentle *= (speed <= self._narrower("speed")) * (tilt <= self._narrower("tilt"))
         self.memory.update(is_met=gentle * inside, stays_inside=inside, at_rest=at_rest)
