@@ -31,7 +31,8 @@ def _timed_report(controller, seen):
 
 def among_ten():
     empty, full = _cases()
-    duration = full.trajectory.duration
+    # At the path's end the controller moves its guess to the new goal, which no peer does.
+    duration = full.trajectory.duration - 0.02
     plain = workloads.record("No obstacles", empty, duration=duration)
     workload = workloads.record("Ten obstacles", full, duration=duration, max_obstacles=10)
     peers = [acados.Acados(workload.problem, workload.flown, m) for m in _METHODS if acados.HOME]
@@ -56,9 +57,9 @@ def among_ten():
     def add(name, seconds, most=None):
         share = np.median(times) / np.median(seconds)
         table.add(
-            name, *microseconds(*np.percentile(seconds, [50, 99])), f"{share:.2f}" * bool(most)
+            name, *microseconds(*np.percentile(seconds, [50, 99])), f"{share:.3f}" * bool(most)
         )
-        table.require(not most or share <= most, f"{share:.2f} times {name}, over {most}")
+        table.require(not most or share <= most, f"{share:.3f} times {name}, over {most}")
 
     add("`Controller.step`, ten obstacles", times)
     add("`set_obstacles`", reports)
