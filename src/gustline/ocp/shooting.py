@@ -114,10 +114,10 @@ class Shooting:
 
         scratch = self._workspace = jit.Workspace(program)
 
-        def per_node(name: str, size: int = nx) -> jit.View:
-            return scratch.array(name, nodes, size, lanes=True)
+        def per_node(name: str, size: int = nx, sparse: bool = False) -> jit.View:
+            return scratch.array(name, program.target.lanes, size, lanes=True, sparse=sparse)
 
-        self._zero = scratch.array("zero", nodes, nx, lanes=True, sparse=True)
+        self._zero = per_node("zero", sparse=True)
         self._half, self._whole = per_node("half"), per_node("whole")
         self._slopes = [per_node(f"slope{stage}") for stage in range(4)]
         self._jacobians = [per_node(f"jacobian{stage}", sparsity.nnz()) for stage in range(4)]
@@ -132,10 +132,17 @@ class Shooting:
         """Which entries of Gₖ can be other than 0."""
 
     def linearise(self, x: jit.View, u: jit.View, p: jit.View, y: jit.View, h: jit.View) -> None:
-        k, J, G = self._slopes, self._jacobians, self.transitions
-        zero, half, whole = self._zero, self._half, self._whole
+        """A vector of nodes at a time, so that its Jacobians stay in the nearest cache."""
         self._workspace.claim()
         jit.call(self._hoist, p, self._fixed)
+        lanes = len(self._zero)
+        for batch in jit.loop(-(-len(h) // lanes)):
+            parts = (x, x[1:], u, y, h, self.transitions)
+            self._linearise_some(p, *(part.window(batch * lanes, lanes) for part in parts))
+
+    def _linearise_some(self, p: jit.View, *nodes: jit.View) -> None:
+        (x, following, u, y, h, G), k, J = nodes, self._slopes, self._jacobians
+        zero, half, whole = self._zero, self._half, self._whole
         jit.call_each(self._span, p.shared, h, half, whole)
         point = x, u, p.shared, self._fixed.shared, *([y] if self._is_local else [])
         jit.call_each(self._stage, *point, zero, zero, zero, k[0], J[0])
@@ -143,14 +150,12 @@ class Shooting:
         jit.call_each(self._stage, *point, half, k[1], k[0], k[2], J[2])
         jit.call_each(self._stage, *point, whole, k[2], k[0], k[3], J[3])
         if self._by_columns is None:
-            jit.call_each(self._chain, x, x[1:], half, whole, *k, *J, G)
+            jit.call_each(self._chain, x, following, half, whole, *k, *J, G)
             return
-        (column, gap), seed = self._by_columns, self._seed
-        jit.call_each(gap, x, x[1:], whole, *k, G[:, :, -1])
-        nu = u.shape[1]
-        for node in jit.loop(len(G)):
-            for unfelt in sorted(set(range(nu, len(seed))) - set(self._felt)):
-                G[node, unfelt - nu, unfelt] = 1.0
+        (column, gap), seed, nu = self._by_columns, self._seed, u.shape[1]
+        jit.call_each(gap, x, following, whole, *k, G[:, :, -1])
+        for unfelt in sorted(set(range(nu, len(seed))) - set(self._felt)):
+            G[0, unfelt - nu, unfelt] = 1.0
         for number in jit.loop(len(self._felt)):
             j = jit.lookup(self._felt, number)
             seed[j] = 1.0

@@ -29,6 +29,7 @@ _WARY, _WARY_KNOTS, _REACTION = 600.0, 4, 0.4  # s/m² more, count, and s
 _WRONG_SIDE, _MOVING = 6.0, 0.3  # a radian, and m/s
 _HIDDEN, _IMPATIENCE, _WELL_HIDDEN = 8.0, 30.0, 0.3  # at first, more a second, and m
 MOST_PATIENCE = 2.5  # s
+MIDDLE = KNOTS // 2
 
 TALLIES = INTRUDING, MANNERS, STRAIGHT_HIDDEN, TURNS_HIDDEN = range(4)
 
@@ -38,7 +39,10 @@ def _symbols(kind: type[jit.Record]) -> dict[str, ca.SX]:
 
 
 def flown() -> ca.Function:
-    """A candidate's position at each knot, and what it costs apart from the obstacles."""
+    """A candidate's position at each knot, and what it costs apart from the obstacles.
+
+    And its reach: no still zone counts that lies farther than that from the path's `MIDDLE`.
+    """
     aims, planned = ca.SX.sym("aims", 3, KNOTS), ca.SX.sym("planned", 3, KNOTS)
     start, first, most = ca.SX.sym("lags", 3, LAGS), ca.SX.sym("first"), ca.SX.sym("most")
     agility, outlook = _symbols(Agility), _symbols(Outlook)
@@ -75,7 +79,10 @@ def flown() -> ca.Function:
     change = changes @ (_CHANGING * _CHANGING_LATER ** np.arange(KNOTS // 2))
     cost = total / rate + _AT_THE_END * off + change / (1 + change / _MOST_CHANGING)
     given = [aims, planned, start, first, most, *agility.values(), *outlook.values()]
-    return ca.Function("flown", given, [ca.horzcat(*points), cost], {"cse": True})
+    path = outlook["position"]
+    ends = ca.horzcat(*points, path[-1, :].T)[:2, :] - path[MIDDLE, :2].T
+    reach = ca.sqrt(ca.mmax(ca.sum1(ends**2))) + _ROOM
+    return ca.Function("flown", given, [ca.horzcat(*points), cost, reach], {"cse": True})
 
 
 def _distance(start: ca.SX, end: ca.SX) -> ca.SX:

@@ -57,6 +57,12 @@ def speed_of(row: jit.View) -> jit.Value:
     return jit.sqrt(row[3] * row[3] + row[4] * row[4] + row[5] * row[5])
 
 
+def level_gap(row: jit.View, point: jit.View) -> jit.Value:
+    """From the zone's edge to the point, as seen from above [m]."""
+    x, y = row[0] - point[0], row[1] - point[1]
+    return jit.sqrt(x * x + y * y) - row[6]
+
+
 class Reported(jit.Record):
     """The last list of obstacles. The `Controller` writes it."""
 

@@ -8,7 +8,7 @@ import math
 
 from gustline import jit
 from gustline.control.reference import judging, variations
-from gustline.control.reference.obstacles import ObstacleMemory, speed_of
+from gustline.control.reference.obstacles import ObstacleMemory, level_gap, speed_of
 from gustline.control.reference.swerve import KNOTS, TURNS, Agility, DetourMemory, Outlook
 from gustline.control.reference.variations import KEPT, STRAIGHT
 
@@ -30,7 +30,7 @@ class Search:
 
         self._numbers, self._costs, self._totals = each("numbers"), each("costs"), each("totals")
         self._aims, self._points = each("aims", 3, KNOTS), each("points", 3, KNOTS)
-        self._turns = each("turns", 3, TURNS)
+        self._turns, self._reaches = each("turns", 3, TURNS), each("reaches")
         self._tallies, self._more = (each(n, len(judging.TALLIES)) for n in ("tallies", "more"))
 
     def run(self, seen: ObstacleMemory, most: jit.View, elapsed: jit.Value) -> None:
@@ -60,7 +60,8 @@ class Search:
 
         known = (view.shared for each in (self._agility, outlook) for view in each.views.values())
         start = memory.aims.shared, memory.lags.shared, memory.views["first"].shared, most.shared
-        jit.call_each(judging.flown(), self._aims, *start, *known, self._points, self._costs)
+        flown = self._points, self._costs, self._reaches
+        jit.call_each(judging.flown(), self._aims, *start, *known, *flown)
 
     def _shortlist(self) -> jit.Value:
         """Move to the front those that could win, were no zone in their way, and count them."""
@@ -73,7 +74,8 @@ class Search:
             with jit.when(self._costs[i] < dearest):
                 for each in (self._aims, self._points, self._turns):
                     jit.copy(each[count.value], each[i])
-                self._costs[count.value] = self._costs[i]
+                for each in (self._costs, self._reaches):
+                    each[count.value] = each[i]
                 count.value += 1
         return count.value
 
@@ -81,15 +83,20 @@ class Search:
         memory, outlook, tallies = self._memory, self._outlook, self._tallies
         first, rate = memory.views["first"].shared, self._agility.views["rate"].shared
         jit.assign((tallies, 0))
+        # A way on by the turns may lead anywhere.
+        reach = jit.Variable(jit.select(memory.hidden_for > 0, math.inf, 0.0))
+        for i in jit.loop(count):
+            reach.value = jit.maximum(reach.value, self._reaches[i])
         for i in jit.loop(seen.count):
             row, course = seen.zones[i], (outlook.position, memory.velocity)
             shared = (view.shared for view in (row, seen.steers.at(i), *course))
             given = tallies, self._points, self._turns, *shared, first, rate, most.shared
             moves = speed_of(row) > 0
-            for moving, holds in ((True, moves), (False, ~moves)):
+            is_near = level_gap(row, outlook.position[judging.MIDDLE]) < reach.value
+            for moving, holds in ((True, moves), (False, ~moves & is_near)):
                 with jit.when(holds):
                     jit.call_each(judging.met(moving), *given, self._more, count=count)
-            jit.copy(tallies.T, self._more.T)
+                    jit.copy(tallies.T, self._more.T)
         goal, waited = outlook.position[-1].shared, memory.views["hidden_for"].shared
         way_on = self._points[:, :, -1], self._turns, goal, waited
         jit.call_each(judging.totalled(), self._costs, tallies, *way_on, self._totals, count=count)
