@@ -11,7 +11,7 @@ from gustline.jit.expressions import assign, at, read
 from gustline.jit.flow import Variable, leave_if, loop, when
 from gustline.jit.form import Target, target
 from gustline.jit.print_c import c_name, c_source
-from gustline.jit.program import Program
+from gustline.jit.program import Program, padded
 from gustline.jit.records import Record, field, flag
 from gustline.jit.routine import Routine, cells, compile_function, compiled
 from gustline.jit.tape import call, call_each
@@ -56,6 +56,7 @@ __all__ = [
     "matvec",
     "maximum",
     "minimum",
+    "padded",
     "read",
     "scale",
     "select",

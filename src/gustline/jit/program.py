@@ -14,7 +14,7 @@ CACHE_LINE = 8  # reals
 AnyRecord = TypeVar("AnyRecord", bound=Record)
 
 
-def _padded(size: int, multiple: int) -> int:
+def padded(size: int, multiple: int) -> int:
     return -(-size // multiple) * multiple
 
 
@@ -73,9 +73,9 @@ class Program:
         lanes = lanes and width > 1
         stored = [*shape[1:], *shape[:1]] if lanes else list(shape)
         if stored and width > 1:
-            stored[0] = stored[0] if lanes else _padded(stored[0], width)
-            stored[-1] = _padded(stored[-1], width)
-            self.size = _padded(self.size, CACHE_LINE if math.prod(stored) > width else width)
+            stored[0] = stored[0] if lanes else padded(stored[0], width)
+            stored[-1] = padded(stored[-1], width)
+            self.size = padded(self.size, CACHE_LINE if math.prod(stored) > width else width)
         strides = _strides(stored)
         strides = [*strides[-1:], *strides[:-1]] if lanes else strides
         view = self.arrays[name] = View(shape, tuple(strides), self.size)

@@ -33,7 +33,7 @@ class Pivoting:
     def __init__(self, program: jit.Program, riccati: Riccati) -> None:
         self._riccati, self._nodes, self._nu = riccati, len(riccati.G), riccati.nu
         size, band = self._nodes * self._nu, max(8, 2 * program.target.lanes)
-        self._spread = -(-size // band) * band
+        self._spread = jit.padded(size, band)
         count = self._spread + _PIVOTS_PER_INPUT * size
         scratch = jit.Workspace(program)
         self._terms, self._weights = scratch.array("terms", count, size), scratch.array("w", count)

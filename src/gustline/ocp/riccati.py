@@ -34,7 +34,7 @@ class Riccati:
         scratch = self._workspace = jit.Workspace(program)
         self._P = scratch.array("cost_to_go", ns, ns)
         # Products and transposes are quickest on whole vectors, so the padding takes part.
-        high, wide = (-(-size // program.target.lanes) * program.target.lanes for size in (ns, nz))
+        high, wide = (jit.padded(size, program.target.lanes) for size in (ns, nz))
         self._PG = scratch.array("cost_to_go_times_transition", high, wide)
         self._M = scratch.array("stage_cost_to_go", wide, wide)
         self._H = scratch.array("hessian", wide, wide, sparse=True)

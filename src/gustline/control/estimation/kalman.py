@@ -13,8 +13,7 @@ _ROUNDING = 2.0  # units in the last place of a variance
 
 def _whole(rows: jit.View) -> jit.View:
     """With the padding of each row, since a part of a vector is slower than all of it."""
-    lanes = jit.target().lanes
-    return replace(rows, shape=(len(rows), -(-rows.shape[1] // lanes) * lanes))
+    return replace(rows, shape=(len(rows), jit.padded(rows.shape[1], jit.target().lanes)))
 
 
 class Kalman:
