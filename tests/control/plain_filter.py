@@ -68,6 +68,8 @@ class Physics:
         force = wrench[:, :1] * UP / vehicle.mass + x["attitude"].inv().apply(x["force"])
         torque = x["torque"] * self.torque_unit
         if self.by_rates:
+            lever = np.pad(x["imbalance"], ((0, 0), (0, 1))) * vehicle.arm
+            torque = torque + lever * (wrench[:, :1] - vehicle.mass * GRAVITY)
             return force, x["turning"] + torque @ self.inverse_inertia
         spin_up = self.thrust_rates(x, u) / 2 / self.hover**0.5 * motor.max_speed
         torque = torque + np.outer(spin_up @ vehicle.levers[3] * motor.rotor_inertia, UP)

@@ -63,3 +63,10 @@ def test_the_accelerometer_makes_gusts_felt_sooner():
 def test_gusts_are_anticipated():
     """Without that, this is 3.4 mm."""
     assert error_after(CASES["gusts"].changed(seed=SEED, extra_sensors=True).fly(), 2) < 0.0026
+
+
+def test_a_centre_of_mass_that_is_off_costs_little_behind_a_rate_loop():
+    """Its torque follows the thrust, which the loop's integrator trails."""
+    case = preset_cases(SEED)["mocap-33g-knot-calm"]
+    centred, off = (case.changed(center_of_mass=(x, 0.0, 0.0)).fly(duration=15) for x in (0, 0.04))
+    assert error_after(off, 3) < 1.3 * error_after(centred, 3)

@@ -110,7 +110,7 @@ class Forecast(Record):
     thrusts = field("thrust fraction", "thrusts")
     learned = field("see the learner's form", "learned")
     term_values = field("see Model.term_values", "term_values")  # near the estimate
-    wound_rates = field("rad/s", 3)  # what an autopilot's loop will add to the commanded ones
+    added_rates = field("rad/s", 3)  # what the vehicle will turn beyond the commanded ones
     heading_offset = field("rad")  # the reported yaw less that of `state`
     reported_attitude = field("1", 4)  # what its sensor will read, halfway through the command
     disturbance = field("m/s², world frame", 3)  # what is learned adds this

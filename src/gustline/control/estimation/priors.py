@@ -34,6 +34,7 @@ FAULTS = {
     "thrust_lag": _FILTERED,
     "integral_gain": Fault(2.0, 0.01, 0.0, 12.0),  # ArduCopter's angle loop acts as one of 4.5/s
     "loop_shape": Fault(0.3, 0.0, -1.2, 0.8),  # damping ratios from 0.5 to 1.4
+    "imbalance": Fault(0.02, 0.0, -0.3, 0.3),  # a few millimetres on a small vehicle
 }
 
 

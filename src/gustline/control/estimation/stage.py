@@ -209,7 +209,8 @@ class Estimation:
         if model.by_rates:
             wound = unknowns.faults.integral_gain * unknowns.loop.windup
             coming = step.symbols.lead * unknowns.angular_acceleration
-            forecast.update(wound_rates=state.at(wound + coming, self._ahead))
+            tipped = model.rate_lags * unknowns.tipping
+            forecast.update(added_rates=state.at(wound + coming + tipped, self._ahead))
         forecast.heading_offset = state.kalman.mean[unknowns.places["heading"].start]
         midway = self._setup.symbols.period / 2 - step.symbols.lead
         reported = sensors.reported_attitude(unknowns, midway)

@@ -50,20 +50,25 @@ class Unknowns:
             thrust_lag=1,
             integral_gain=int(model.by_rates),  # 1/s, of the autopilot's rate loop
             loop_shape=int(model.by_rates),  # the logarithm of its inner lag over the usual one
+            imbalance=2 * model.by_rates,  # in arms, the thrust's lever in roll and pitch
         )
+        self.torque_scale = model.body.mass * GRAVITY * model.known.arm
+        """[N m] in one unit of the parameter `torque`."""
         self.specific_force, self.angular_acceleration = model.accelerations
         if model.by_rates:
             correction = model.correction
             disturbance = correction.angular_acceleration + correction.held_angular_acceleration
-            self.angular_acceleration = self.loop.turning + disturbance
+            torque = ca.vertcat(self.faults.imbalance, 0) * self.torque_scale
+            surplus = model.thrusts / model.known.hover - 1
+            self.tipping = model.body.inverse_inertia @ torque * surplus
+            """[rad/s²], from a centre of mass that is off. The loop is trimmed only for hover."""
+            self.angular_acceleration = self.loop.turning + disturbance + self.tipping
             # Yaw is slow for want of torque. Its filters and motors are as quick as the others'.
             lags = model.known.rate_lag / correction.torque_gain * ca.SX.ones(3)
             self.turning_lags = _INNER_LAG * ca.exp(self.faults.loop_shape) * lags
             """[s], by which `turning` follows what the rate loop asks for."""
         self.blind = ca.SX.sym("blind")
         """1 where the model cannot explain the motion, as on the ground, and else 0."""
-        self.torque_scale = model.body.mass * GRAVITY * model.known.arm
-        """[N m] in one unit of the parameter `torque`."""
         if isinstance(model.form, AdaptiveForm):
             self.parameters, self.taught = model.learned, ca.SX(0, 1)
             """The learned values that are in the filter, and those that come from outside it."""

@@ -63,7 +63,7 @@ def convert(
         fractions = clip(fractions, known.idle, 1)
         unmet = model.body.inverse_inertia @ (torque - model.body.allocation[1:, :] @ fractions)
         share = ca.sum1(fractions) / model.rotor_count
-        wanted = ca.if_else(carried, 0, u[1:] - model.rate_lags * unmet - forecast.wound_rates)
+        wanted = ca.if_else(carried, 0, u[1:] - model.rate_lags * unmet - forecast.added_rates)
         set_point = clip(_finite(wanted, 0), -_MOST_RATE, _MOST_RATE)
         slew = setup.period * setup.most_turning
         slewed = clip(set_point, last_rates - slew, last_rates + slew)
