@@ -34,3 +34,15 @@ def test_in_single_precision_a_creeping_pose_is_not_stuck(speed, rate, freezes):
         show(17 + np.sin(angle), 0.5 * np.sin(angle))
     seen = [show(17 + speed * t, rate * t) for t in np.arange(100) / 100 * (not freezes)]
     assert np.max(seen, axis=0).tolist() == [freezes, freezes]
+
+
+def test_a_packed_quaternion_that_rests_is_not_stuck():
+    """As a Crazyflie sends it: three numbers in steps of 1/723, and the fourth from those."""
+    routine = jit.Routine(jit.compiled(record_watch))
+    sample, memory = routine.record(Sample), routine.record(stuck.StuckMemory)
+    sample.present[:4], routine.record(Estimate).elapsed, sample.body_rates[2] = 1, 0.01, 0.002
+    for step in range(300):
+        sent = np.array([0, 0, round(200 * np.sin(min(step, 200) / 30) ** 3)]) / 723
+        sample.quaternion_wxyz[:] = np.sqrt(1 - sent @ sent), *sent
+        routine()
+        assert not memory.stuck[1]

@@ -36,6 +36,8 @@ def update(memory: StuckMemory, sample: Sample, estimate: Estimate, grounded: ca
     reading = ca.vertcat(given.position, given.quaternion_wxyz, given.velocity, given.body_rates)
     present = given.present[_SENSOR_OF]
     change, waited = ca.fabs(reading - past.last), past.held_for + estimate.symbols.elapsed
+    # A coarse quaternion is completed to unit length, which makes one of its numbers seem fine.
+    change[3:7] = ca.mmax(change[3:7])
     changed = present * (change > 0)
     habitual = changed * (past.interval > 0)  # the first reading is no change
     held_for = present * (1 - changed) * waited
