@@ -147,6 +147,7 @@ class PlainFilter:
     rejections: dict
     age: dict  # by sensor: since it was fused
     smooth_acceleration: np.ndarray
+    surging: np.ndarray
     F: np.ndarray | None = None  # of the last prediction, as is Q
     Q: np.ndarray | None = None
     fused: list | None = None  # each H and noise of the last correction
@@ -217,6 +218,8 @@ class PlainFilter:
     def _smooth(self, h, acceleration):
         share = h / (evidence._SMOOTHING + h)
         self.smooth_acceleration += share * (acceleration - self.smooth_acceleration)
+        quick = (acceleration - self.smooth_acceleration) ** 2
+        self.surging += h / (evidence._SURGE_MEMORY + h) * (quick - self.surging)
 
     def innovation(self, name, reading, learning):
         """The reading less its prediction, and the prediction's Jacobian."""
@@ -262,7 +265,7 @@ class PlainFilter:
         seen, rows, blamed = {}, [], []
         for name, reading in readings.items():
             innovation, H = self.innovation(name, reading, learning)
-            noise = self._noise(name, levels) * np.ones(len(H))
+            noise = self._noise(name, levels, learning) * np.ones(len(H))
             expected = (H @ self.P @ H.T).diagonal() + noise
             fused, blame = self._gate(name, innovation, expected)
             seen[name] = innovation, np.sqrt(expected), fused
@@ -283,13 +286,14 @@ class PlainFilter:
             self.fused.append((H, noise))
         return seen
 
-    def _noise(self, name, levels):
+    def _noise(self, name, levels, learning):
         acceleration = self.physics.derivative(self.x, self.acting)["velocity"][0]
-        unlearned = (1 - self.telling(evidence._TELLS_LAG)) * self.variance("velocity_lag")
+        unlearned = (1 - self.telling(evidence._TELLS_LAG)) * acceleration**2
+        unlearned = (unlearned + learning * self.surging) * self.variance("velocity_lag")
         noise = {
             "position": levels["value_noise"][:3],
             "quaternion_wxyz": levels["value_noise"][3:],
-            "velocity": levels["rate_noise"][:3] + _UNLEARNED_LAG * unlearned * acceleration**2,
+            "velocity": levels["rate_noise"][:3] + _UNLEARNED_LAG * unlearned,
             "body_rates": levels["rate_noise"][3:],
             "specific_force": levels["push_noise"][:3],
             "rotor_speeds": levels["tachometers"],

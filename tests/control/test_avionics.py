@@ -29,6 +29,10 @@ def test_a_flawed_signal(flaw, most, actuation):
     assert error_after(signal_cases(SEED, actuation)[flaw].fly(duration=12), 3) < most
 
 
+def test_a_late_velocity_starts_no_bounce_before_its_lag_is_found():
+    assert signal_cases(3, "rotors")["velocity-delay"].fly(duration=4).max_error < 0.06
+
+
 def test_a_heading_that_jumps():
     assert error_after(signal_cases(SEED, "rates")["heading-jump"].fly(duration=17), 15) < 0.01
 

@@ -142,6 +142,7 @@ class Recording:
             *map(by_sensor, ("recent", "last", "rejections")),
             dict(zip(SENSORS, routine["Innovations.age"].tolist(), strict=True)),
             routine["EvidenceMemory.acceleration"].copy(),
+            routine["EvidenceMemory.surging"].copy(),
         )
 
 

@@ -13,7 +13,7 @@ from gustline.control.estimation.kalman import Kalman
 from gustline.control.model.symbols import clip, followed
 
 _TELLS_HEADING, _TELLS_LAG = 1.0, 0.7  # m/s², the least accelerations that are more than jitter
-_SMOOTHING = 0.2  # s
+_SMOOTHING, _SURGE_MEMORY = 0.2, 0.15  # s
 _USUAL_HEADING, _WORST_HEADING = 0.04, 0.3  # rad; the second as by a compass near steel
 _USUAL_FORCE = 0.25  # m/s², which a drag that is still being learned leaves
 _HEADING_DRIFT = 3e-3  # rad/√s
@@ -22,6 +22,7 @@ _RELEASE = 0.5  # s, over which that doubt is given to the filter
 
 class EvidenceMemory(jit.Record):
     acceleration = jit.field("m/s², world frame", 3)
+    surging = jit.field("m²/s⁴", 3)  # the power of what is too quick for a tangent to the lag
     telling = jit.field("1")  # of the lag: from 0 in hover to 1
     released = jit.field("rad²")
 
@@ -54,5 +55,8 @@ def update(
     entries = [*range(places["attitude"].start, places["attitude"].stop), places["heading"].start]
     kalman.add_doubt(entries, ca.vertcat(-up, 1), released + turning * _HEADING_DRIFT**2)
     memory.update(
-        acceleration=smooth, telling=_telling(smooth, _TELLS_LAG), released=past.released + released
+        acceleration=smooth,
+        surging=followed(past.surging, (acceleration - smooth) ** 2, elapsed, _SURGE_MEMORY),
+        telling=_telling(smooth, _TELLS_LAG),
+        released=past.released + released,
     )

@@ -93,8 +93,10 @@ class Filter:
         state.parameters_held[()] = jit.select(step.learning, 0.0, 1.0)
         with jit.when(self._motion.offer(sample, usable)):
             rates = state.level("rate_noise")
-            lag = (1 - state.evidence.symbols.telling) * jit.read(state.variances("velocity_lag"))
-            rates[:3] += _UNLEARNED_LAG * lag * state.acceleration**2
+            motion = state.evidence.symbols
+            unlearned = (1 - motion.telling) * state.acceleration**2
+            unlearned += step.symbols.learning * motion.surging
+            rates[:3] += _UNLEARNED_LAG * jit.read(state.variances("velocity_lag")) * unlearned
             self._motion.judge(ca.vertcat(state.level("value_noise"), rates))
             if learning:
                 learning.watch_for_shock(self._innovations)
