@@ -29,6 +29,7 @@ MOST_DEGRADED = 0.01  # of the steps
 LEAST_RIGHT = 0.8
 WALL_HEIGHT_ERROR = 0.5  # m
 SETTLED_SWING = np.radians(10)
+NOT_KNOWN = [cause.name for cause in Cause if "the cause is not known" in cause.value]
 ACTUATIONS = ("rotors", "rates")
 _NAMED = 4  # cases in the message of a miss
 
@@ -71,6 +72,8 @@ def _kept_by_none(case):
 def trial(case):
     flight = case.fly()
     alarms = flight.time[np.isin(flight.status, TAKE_OVER)]
+    # That one sample was left out is no statement of a cause.
+    causes = (Cause(d.text).name for d in flight.diagnoses if d.text != Cause.REJECTED.value)
     return Trial(
         name=case.title,
         kind=case.kind,
@@ -79,7 +82,7 @@ def trial(case):
         silence=longest_silence(case, flight),
         height_error=float(np.abs(visible_errors(case, flight)[:, 2]).max()),
         alarm=float(alarms[0] - case.onset) if alarms.size else None,
-        cause=next((Cause(diagnosis.text).name for diagnosis in flight.diagnoses), None),
+        cause=next(causes, None),
         statuses=Counter(flight.status),
     )
 
@@ -189,7 +192,7 @@ def diagnosis(jobs, count):
     )
     for kind, trials in _by_kind(table, jobs, count):
         others = [each for each in trials if each.cause not in FAULTS[each.kind].causes]
-        unknown = [each for each in others if each.cause == Cause.UNKNOWN.name]
+        unknown = [each for each in others if each.cause in NOT_KNOWN]
         harmless = [each for each in others if not (each.cause or each.silence or each.lost)]
         wrong = [each for each in others if each not in unknown + harmless]
         right, instead = len(trials) - len(others), _commonest(each.cause for each in wrong)

@@ -124,12 +124,28 @@ def test_a_slung_load_settles_no_slower_than_without_learning(actuation):
         pytest.param(1240, id="a stuck height is no ground"),
         pytest.param(461, id="the way back to the path is not OK"),
         pytest.param(16, id="a swing is no wind"),
+        pytest.param(24043, id="it does not rock to make up for a weak rotor"),
+        pytest.param(100336, id="a spin beyond the rate loop's range costs no thrust"),
+        pytest.param(212514, id="it backs off a wall calmly"),
+        pytest.param(213905, id="crossing the path at speed is no return"),
+        pytest.param(230158, id="it is not OK while it catches up"),
+        pytest.param(220486, id="a gyroscope that begins to disagree teaches nothing"),
+        pytest.param(221065, id="it leans into the wind even as it sinks"),
+        pytest.param(230174, id="no accelerometer makes it fall"),
+        pytest.param(232884, id="a wall that drifts is not pressed ever harder"),
+        pytest.param(234041, id="rotors that work against each other are no load"),
+        pytest.param(261391, id="a dip of the thrust at the start is no ground"),
+        pytest.param(261091, id="undoing a false delay is no lateness"),
+        pytest.param(42258, id="a climb rate of the wrong sign is no load"),
+        pytest.param(41956, id="a spin is no wall"),
+        pytest.param(23807, id="a load's jolt is no wall"),
+        pytest.param(201473, id="a long delay that was found may still be to blame"),
     ],
 )
 def test_a_random_fault(seed):
     case = monitor_cases.fault_case(seed)
     trial = monitor.trial(case)
-    assert trial.cause in (*monitor_cases.FAULTS[case.kind].causes, "UNKNOWN")
+    assert trial.cause in (*monitor_cases.FAULTS[case.kind].causes, *monitor.NOT_KNOWN)
     assert not trial.kept_by_none and trial.silence == 0
     assert case.kind != "wall" or trial.height_error < monitor.WALL_HEIGHT_ERROR
 
@@ -152,6 +168,11 @@ def test_nothing_is_learned_while_it_is_degraded():
     degraded = flight.time > first_time(flight, "degraded") + 0.5
     assert set(flight.status[degraded]) == {"degraded"}
     assert np.ptp(flight.mass[degraded]) == 0
+
+
+def test_the_governors_own_tight_turns_are_no_tumble():
+    flight = fly(Trajectory.circle(radius=1, speed=8, duration=5, ramp=2))
+    assert set(flight.status) == {"ok", "saturated"}
 
 
 def test_a_path_beyond_a_limit_is_no_fault_and_one_beyond_the_thrust_is_saturated():

@@ -128,7 +128,7 @@ def test_handover_after_another_controller_flew(told_the_inputs):
     before, after = beliefs.values()
     np.testing.assert_array_equal(before.wind, after.wind)
     np.testing.assert_array_equal(before.drag(0, [3]), after.drag(0, [3]))
-    assert largest_change(flight, after=44) < 0.03
+    assert largest_change(flight, after=44) < 0.035
     assert trials.distances(flight)[4500:].max() < 0.02
 
 

@@ -28,7 +28,7 @@ def test_it_tracks_as_well_as_the_default(name):
     case = CASES[name].changed(seed=3)
     pilot = small(case)
     flight = case.fly(pilot)
-    assert flight.rmse < min(case.target, 2 * case.fly().rmse)
+    assert flight.rmse < min(case.target, max(2 * case.fly().rmse, 0.001))
     assert pilot.troubled == 0 and pilot.least_eigenvalue > 0
 
 

@@ -122,10 +122,12 @@ class Verdict(Record):
     status = field("place in STATUSES")
     cause = field("place in CAUSES")
     set_aside = field("1 or 0", len(SENSORS))  # the filter is not to use it
+    disputed = field("1 or 0", len(SENSORS))  # nor while it begins to disagree with the pose
     misled = flag()  # by one that was set aside just now, a wrong delay, or a lost flight
     start_over = flag()  # control stays lost, so not even the trusted note is to be trusted
     excess_delay = field("s")  # over the stated one, in the step where that is proved; else 0
     degraded = flag()  # fly gently, on what was learned before the trouble
+    troubled = flag()  # degraded, out of control or short of thrust, and making up for it
     blocked = flag()  # by something that the vehicle is only to lean on
     barrier = field("1, 1 and m", 3)  # (a, b, c): the targets keep to a x + b y ≤ c
     swing = field("m/s², world frame", 2)  # the force of a load that swings; else 0
@@ -147,6 +149,7 @@ class Targets(Record):
     error = field("m", 3)  # from the vehicle to the nearest path that it could fly
     lacking = field("m/s²")  # what the path asks beyond the thrust
     lands = flag()  # they descend until something carries the vehicle
+    behind = flag()  # that path is far from the one asked for
     governed = flag()  # they depart from the path, which cannot be flown
     acrobatic = flag()  # they are in a loop or a flip, and may be upside down
     departed = flag()  # they have just turned to a new goal

@@ -47,6 +47,7 @@ class GuardMemory(jit.Record):
     position_missing_for = jit.field("s")
     attitude_missing_for = jit.field("s")
     paused_for = jit.field("s")  # more
+    pose_doubted_for = jit.field("s")  # more, after an outlier, so it may be the one that is wrong
     since_leap = jit.field("s")  # of the position
     knocks = jit.field("m²/s", 3)  # the variance that the position's outliers add
 
@@ -100,7 +101,9 @@ class Estimation:
     def run(self, sample: Sample, memory: Memory) -> None:
         clock, guard, estimate, state = self._clock, self._guard, self._estimate, self._state
         step, present = state.step, state.step.present
-        heeded = sample.symbols.present * (1 - memory.verdict.symbols.set_aside)
+        judged = memory.verdict.symbols
+        disputed = judged.disputed * (guard.symbols.pose_doubted_for <= 0)
+        heeded = sample.symbols.present * (1 - ca.fmax(judged.set_aside, disputed))
         heeded[_VELOCITY] *= ca.norm_2(sample.symbols.velocity) < _FASTEST
         heeded[_RATES] *= ca.norm_2(sample.symbols.body_rates) < _FASTEST_TURN
         step.update(present=heeded)
@@ -185,6 +188,10 @@ class Estimation:
             found = estimate.adopted | (had & ~self._is_lost())
             setattr(guard, name, jit.select(found, 0.0, getattr(guard, name) + estimate.elapsed))
         estimate.lost, estimate.accepted = self._is_lost(), accepted
+        misfit = sum(seen.offered[i] - seen.fused[i] for i in (_POSITION, _ATTITUDE)) > 0
+        doubted = misfit | ~usable | estimate.lost
+        guard.pose_doubted_for -= estimate.elapsed
+        guard.pose_doubted_for = jit.select(doubted, _PAUSE, guard.pose_doubted_for)
         estimate.timely, estimate.modelled = usable, usable & self._state.step.learning
         estimate.instructive = accepted & estimate.modelled & ~estimate.jumped & ~verdict.degraded
         flies = verdict.tracking & ~verdict.grounded

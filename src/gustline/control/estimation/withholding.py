@@ -45,7 +45,8 @@ class Withholding:
         if not state.learning:
             jit.copy(told, state.learned)
             return
-        with jit.when(~verdict.degraded):
+        disputed = sum(verdict.disputed[i] for i in range(len(verdict.disputed))) > 0
+        with jit.when(~verdict.degraded & ~disputed):
             jit.copy(told, state.learned)
         with jit.when(verdict.degraded):
             with jit.when(~memory.active):

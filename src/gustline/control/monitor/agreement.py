@@ -31,7 +31,9 @@ _NOISE_ALLOWANCE = 3.0  # standard deviations of the position
 _SMOOTH_NOISE = 0.008  # m, the most that is allowed for beyond the position's own jitter
 _JITTER_MEMORY = 1.0  # s
 _FORCE_WINDOW, _FORCE_ALLOWED, _THRUST_ALLOWED = 0.4, 3.0, 0.5  # s, m/s², and of the thrust
+_BLOW = 20.0  # m/s²; more is cut off, so that one jolt is no disagreement
 _PROOF, _ONE_READING = 0.1, 0.025  # s of disagreement, and the most that one pose gives of it
+_SLOWEST_POSE = 0.25  # s between readings
 _PROBATION = 3.0  # s of agreement in motion
 _LEAST_PACE = 0.2  # of that probation in hover, which shows no wrong frame
 _GRAVITY = ca.DM([0, 0, GRAVITY])
@@ -69,6 +71,11 @@ def restart(memory: AgreementMemory, sample: Sample) -> None:
     )
 
 
+def disputed(memory: AgreementMemory) -> ca.SX:
+    """Whether the velocity, and the rates, have begun to disagree with a pose that still comes."""
+    return (memory.symbols.disagreed_for[:2] > 0) * (memory.symbols.waited < _SLOWEST_POSE)
+
+
 def update(
     memory: AgreementMemory, sample: Sample, estimate: Estimate, new_pose: ca.SX, troubled: ca.SX
 ) -> None:
@@ -103,13 +110,13 @@ def update(
 
     felt = ca.if_else(present[2] * now.modelled, given.specific_force - now.specific_force, 0)
     spun = ca.if_else(present[3] * now.modelled, now.thrust_error, 0)
-    force_error = followed(past.force_error, clip(felt, -20, 20), h, _FORCE_WINDOW)
+    force_error = followed(past.force_error, clip(felt, -_BLOW, _BLOW), h, _FORCE_WINDOW)
     thrust_error = followed(past.thrust_error, clip(spun, -2, 2), h, _FORCE_WINDOW)
     # If the accelerometer agrees with the motion, it is the model that is wrong.
     state = unpack(now.state)
     pushed = rotation_matrix(state.quaternion_wxyz) @ given.specific_force - _GRAVITY
     unfelt = ca.if_else(present[2], pushed - (state.velocity - past.last_velocity) / h, 0)
-    motion_error = followed(past.motion_error, unfelt, h, _FORCE_WINDOW)
+    motion_error = followed(past.motion_error, clip(unfelt, -_BLOW, _BLOW), h, _FORCE_WINDOW)
     misread = ca.fmin(ca.norm_2(force_error), ca.norm_2(motion_error))
     sizes = ca.vertcat(sizes, misread, ca.fabs(thrust_error))
     disagrees = present * (sizes > ca.vertcat(allowed, _FORCE_ALLOWED, _THRUST_ALLOWED))

@@ -17,7 +17,7 @@ class BlameMemory(jit.Record):
     spell = jit.field("s")  # for which the status has been DEGRADED or OUT_OF_CONTROL
     cause = jit.field("place in CAUSES")  # of this spell
     tumbled_for = jit.field("s")  # in it
-    disputed = jit.flag()  # a long delay and a vehicle that does not obey both fit
+    disputed = jit.flag()  # two causes fit, such as a long delay and a failed rotor
 
 
 def likeliest(evidence: Evidence) -> jit.Value:
@@ -49,18 +49,25 @@ def blame(
     )
     harmful = harmful | {c: harmful[c] & (memory.tumbled_for <= 0) for c in _OF_ANY_TUMBLE}
     harmful[Cause.ACCELEROMETER] &= ~lost
+    harmful[Cause.BLOCKED] &= ~lost | is_(Cause.BLOCKED)  # A fall or a tumble jolts it too.
     harmful |= {c: harmful[c] & ~is_(Cause.BLOCKED) for c in _OF_A_WALL}
     harm = likeliest(harmful)
     likely = jit.maximum(harm, likeliest(fatal))
-    limit = jit.select(likely.equals(code(Cause.TUMBLING)), _AT_ONCE, _EARLY)
+    # Rotors that work against each other lack lift too, before the vehicle tumbles.
+    limit = jit.select(likely.equals(code(Cause.TUMBLING)) & ~is_(Cause.HEAVY), _AT_ONCE, _EARLY)
     early = (memory.spell < limit) | (memory.cause <= code(Cause.FORCE))
     cause = jit.select(early, jit.maximum(memory.cause, likely), memory.cause)
     cause = jit.select(~early & ~lost & (harm > code(Cause.FORCE)), harm, cause)
+    refuted = cause.equals(code(Cause.SHAKING)) & harmful[Cause.UNKNOWN] & ~harmful[Cause.SHAKING]
+    cause = jit.select(refuted, code(Cause.UNKNOWN), cause)
     memory.cause = jit.select(troubled, cause, 0.0)
 
     either = is_(Cause.TUMBLING) & maybe_late
     either |= is_(Cause.LATE) & (memory.tumbled_for > 0) & (memory.spell > _REFUTED)
     either |= is_(Cause.SHAKING) & ((memory.tumbled_for > 0) | astray)
+    # A reading that is set aside does not make the vehicle fall.
+    aside = is_(Cause.ACCELEROMETER) | is_(Cause.STUCK_MOTION)
+    either |= aside & fatal[Cause.HEAVY]
     turning = is_(Cause.TUMBLING) | is_(Cause.LATE) | is_(Cause.SHAKING)
-    memory.disputed = lost & (memory.disputed | either) & turning
+    memory.disputed = lost & (memory.disputed | either) & (turning | aside)
     return jit.select(memory.disputed, code(Cause.UNKNOWN), memory.cause)

@@ -20,13 +20,15 @@ _UNEASY = 0.3  # of the shaking's limit, in power
 _SPINNING, _SPINNING_FOR = 2.0, 0.3  # rad/s beyond the plan in the mean, and s
 _UNPLANNED = 2.5  # times that, where there is no plan
 _YAWING = 0.4  # of that, since a weak yaw may trail its plan
-_ASTRAY, _BACK = 0.8, 0.4  # m from the feasible path
+_ASTRAY, _BACK, _ON_PATH = 0.8, 0.4, 0.2  # m from the feasible path
 _FULL, _FULL_FOR = 0.98, 0.15  # thrust fraction, and s
+_CATCHING_UP = 4.0  # s at most, as it may be a limit that keeps it from its path
 _LACKING = 0.3  # m/s²
 _DEMAND_MEMORY = 0.1  # s; what is briefer is feedback
 _DEMANDING, _DEMAND_FADING = 0.75, 0.1  # thrust fraction, and that in a second
 _FALLING_FOR, _MOSTLY_FULL, _UPRIGHT = 0.4, 0.85, 0.9  # s, thrust fraction and the tilt's cosine
 _LADEN, _BURDENED, _LADEN_MEMORY = 0.6, 0.88, 0.15  # of the lift that the thrust should give, and s
+_DISOBEYING, _DISOBEYING_MEMORY = 1.5, 0.15  # rad/s from the commanded roll and pitch rates, and s
 _BEYOND_ALL = 0.95  # thrust fraction
 
 
@@ -39,11 +41,14 @@ class ConductMemory(jit.Record):
     shaking = jit.field("share of its limit, squared")
     spinning_for = jit.field("s")
     full_for = jit.field("s")
+    catching_up_for = jit.field("s")  # more, with what it lost while it was saturated
     falling_for = jit.field("s")
     demand = jit.field("thrust fraction")  # the most that the path has lately asked of a rotor
     asked = jit.field("input", "inputs")  # by the targets, smoothed
     velocity = jit.field("m/s", 3)  # the last
     lacking_lift = jit.field("share of what the thrust should give")  # as last seen upright
+    unmet_rates = jit.field("rad/s")  # by a rate loop, until the lift lacked
+    disobeys = jit.flag()
     uneasy = jit.flag()  # an oscillation may be starting
     forced = jit.flag()
     shakes = jit.flag()
@@ -80,8 +85,10 @@ def watch_oscillation(
     shaking = followed(past.shaking, ca.fmin(power, _CLIPPED), h, _SHAKING_MEMORY)
 
     speed = ca.norm_2(unpack(now.state).velocity)
-    spins = (ca.norm_2(each * ca.DM([1, 1, _YAWING])) for each in (slow_rates, mean_rates))
-    spinning = ca.fmax(next(spins), next(spins) / _UNPLANNED) > _SPINNING
+    # The governor's own tight turns roll and pitch it fast, but no tumble keeps it on that path.
+    off_path = ca.norm_2(targets.symbols.error) > _ON_PATH
+    unplanned_spin = ca.norm_2(mean_rates * ca.vertcat(off_path, off_path, _YAWING)) / _UNPLANNED
+    spinning = ca.fmax(ca.norm_2(slow_rates * ca.DM([1, 1, _YAWING])), unplanned_spin) > _SPINNING
     spinning_for = lasting(past.spinning_for, spinning, h, 2 * _SPINNING_FOR)
     remember(
         memory,
@@ -117,13 +124,19 @@ def watch_progress(
     lifts = ca.sum1(fractions) / fractions.numel() > _MOSTLY_FULL
     falling_for = lasting(past.falling_for, lifts * sinks, h, 2 * _FALLING_FOR)
     asked = followed(past.asked, jit.read(targets.inputs[0]), h, _DEMAND_MEMORY)
-    demand = ca.fmax(asked[0] if by_rates else ca.mmax(asked), past.demand - h * _DEMAND_FADING)
+    catching_up_for = aim.behind * ca.fmax(past.saturated * _CATCHING_UP, past.catching_up_for - h)
+    fading = ca.fmax(past.saturated, catching_up_for <= 0) * h * _DEMAND_FADING
+    demand = ca.fmax(asked[0] if by_rates else ca.mmax(asked), past.demand - fading)
     shows = (up[2] > _UPRIGHT) * (due > GRAVITY) * (1 - past.spins)
     lift = up[2] * GRAVITY + axis.T @ (state.velocity - past.velocity) / h
     lacking = clip(1 - lift / due, -1, 2)
     lacking = followed(past.lacking_lift, lacking, shows * h, _LADEN_MEMORY)
+    unmet = ca.norm_2(output.symbols.body_rates[:2] - state.body_rates[:2]) if by_rates else 0
+    unmet = followed(past.unmet_rates, unmet, (1 - past.burdened) * h, _DISOBEYING_MEMORY)
     remember(
         memory,
+        unmet_rates=unmet,
+        disobeys=unmet > _DISOBEYING,
         velocity=state.velocity,
         asked=asked,
         lacking_lift=lacking,
@@ -132,6 +145,7 @@ def watch_progress(
         astray=ca.norm_2(aim.error) > ca.if_else(past.astray, _BACK, _ASTRAY),
         full_for=full_for,
         saturated=full_for > ca.if_else(past.saturated, 0, _FULL_FOR),
+        catching_up_for=catching_up_for,
         demand=demand,
         demanding=demand > ca.if_else(1 - lacking < _BURDENED, _BEYOND_ALL, _DEMANDING),
         falling_for=falling_for,

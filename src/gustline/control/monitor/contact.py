@@ -107,7 +107,9 @@ class Contact:
             moving = ~still | (memory.airborne_for > 0)
             sink = jit.minimum(estimate.sink, memory.usual_sink)
             # By now it would have fallen out of stillness, even from the top of a hop.
-            with jit.when(~moving & (sink > _SINKING) & (memory.forgone > 3 * least_speed)):
+            # At the start or in trouble the thrust dips, and the model is rougher.
+            fallen = memory.forgone > jit.select(may_note, 3.0, 6.0) * least_speed
+            with jit.when(~moving & (sink > _SINKING) & fallen):
                 verdict.grounded = verdict.take_back = True
                 memory.lowest, memory.forgone, memory.since_note = height, 0.0, 0.0
             due = memory.since_note >= jit.select(moving, _NOTE_MOVING, _NOTE_STILL)

@@ -24,6 +24,7 @@ _SHORT_OF, _NONE = 0.08, 1e-3  # s; so that a false proof can be undone, down to
 _GAINS = 0.7, 1.65  # the least and the most of the turn, over the one asked for
 _DISTRUST = 0.3  # s, by when the longest delay has passed
 _HINTS, _SUSPICION = 0.5, 0.6  # the least correlation that is a reason to doubt, and s
+_FOUND_FOR = 2.0  # s, of that doubt where a long delay fits well
 _FITS, _BETTER = 0.8, 0.3  # the least correlation, and the most of the believed delay's misfit
 
 
@@ -35,7 +36,7 @@ class LatenessMemory(jit.Record):
     power = jit.field("rad²/s²")  # of that
     products = jit.field("rad²/s²", _CANDIDATES)
     powers = jit.field("rad²/s²", _CANDIDATES)  # of the delayed responses
-    suspected_for = jit.field("s")  # more, since a longer delay fitted better without proof
+    suspected_for = jit.field("s")  # more, for which a long delay may be to blame
     distrusted_for = jit.field("s")  # more
     excess = jit.field("s")  # over the stated delay, in the step where it is proved; else 0
 
@@ -112,10 +113,12 @@ class Lateness:
         near, best = ca.mmax(fits * is_near), ca.mmax(fits)
         proved = (now.power > _PROOF**2) * (best > _FITS**2) * (1 - best < _BETTER * (1 - near))
         gain = ca.mmax((fits == best) * now.products / (now.powers + 1e-12))
+        excess = ca.mmax((fits == best) * excesses)
         likely = (best > near) * (gain > _GAINS[0]) * (gain < _GAINS[1])
+        suspected_for = ca.fmax(now.suspected_for, likely * (best > _HINTS**2) * _SUSPICION)
+        # The filter may have found such a delay, and the vehicle be lost to it all the same.
+        found = (gain > _GAINS[0]) * (best > _FITS**2) * (excess > _SHORT_OF)
         self.memory.update(
-            excess=ca.if_else(
-                proved * likely, ca.fmax(ca.mmax((fits == best) * excesses), _NONE), 0
-            ),
-            suspected_for=ca.if_else(likely * (best > _HINTS**2), _SUSPICION, now.suspected_for),
+            excess=ca.if_else(proved * likely, ca.fmax(excess, _NONE), 0),
+            suspected_for=ca.fmax(suspected_for, found * _FOUND_FOR),
         )

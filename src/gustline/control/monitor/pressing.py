@@ -18,10 +18,12 @@ from gustline.vehicle.rotations import rotation_matrix
 _PRESSING, _PROOF = 2.5, 0.25  # m/s² and s
 _SHORT_OF, _STILL, _BOUNCING = 0.04, 0.15, 0.15  # m beyond the noise, m/s and s
 _SLIDING = 0.5  # m/s; a vehicle that is faster only trails a hard turn
+_SPINNING = 3.0  # rad/s; one that yaws faster than that beyond its plan cannot aim its lean
 _BUMP, _BUMP_MEMORY = 0.2, 0.5  # m/s and s
 _USUAL_LEAN_MEMORY = 1.0  # s
 _LEANING = 0.02  # m, by which the barrier lies beyond the vehicle
 _CREEP, _HASTE, _FREE_AFTER = 0.1, 1.0, 0.4  # m/s, 1/s and m
+_GIVING_WAY = 0.1  # m/s
 _FARTHEST_BOUNCE = 1.0  # m; what drives it further back is no wall, and it may be astray
 
 
@@ -54,11 +56,15 @@ def update(memory: PressingMemory, estimate: Estimate, targets: Targets) -> None
     leans = ca.dot(direction, lean - past.usual_lean) > _PRESSING
     still = (ca.fabs(closing) < _STILL) * (ca.norm_2(state.velocity) < _SLIDING)
     presses = ca.fmax(ca.dot(direction, bump) < -_BUMP, leans * still)
+    presses *= ca.fabs(state.body_rates[2] - planned.body_rates[2]) < _SPINNING
     pressing_for = lasting(past.pressing_for, short * presses, h, 2 * _PROOF)
 
     reached = ca.dot(direction, state.position[:2]) + _LEANING
     creep = (past.barrier < reached) * (_CREEP + _HASTE * past.crept) * h
-    stays = short * (past.crept < _FREE_AFTER) * (past.barrier - reached < _FARTHEST_BOUNCE)
+    # On a position that drifts, the wall seems to come nearer.
+    creep -= (past.barrier > reached) * leans * _GIVING_WAY * h
+    driven_back = past.barrier - reached - ca.fmin(past.crept, 0)
+    stays = short * (past.crept < _FREE_AFTER) * (driven_back < _FARTHEST_BOUNCE)
     remember(
         memory,
         usual_lean=followed(

@@ -6,10 +6,9 @@ import casadi as ca
 
 from gustline import jit
 from gustline.control.model.dynamics import Model
-from gustline.control.monitor import agreement, conduct, pressing, stuck, swinging
+from gustline.control.monitor import agreement, conduct, pressing, stuck, swinging, symptoms
 from gustline.control.monitor.blame import BlameMemory, blame, likeliest
 from gustline.control.monitor.contact import Contact
-from gustline.control.monitor.diagnosis import Cause
 from gustline.control.monitor.lateness import Lateness
 from gustline.control.signals import (
     SENSORS,
@@ -28,15 +27,13 @@ from gustline.vehicle.rotations import rotation_matrix
 # Cosines of the tilt at which the fallback takes over, and hands back.
 _UPSET, _RIGHTED = math.cos(math.radians(100)), math.cos(math.radians(45))
 _OFF_PLAN = math.cos(math.radians(70))
-_SHAKEN_FOR = 4.0  # s, by when gentler feedback would have calmed it
 _UPSET_FOR = 1.2  # s, by when a vehicle that obeys is upright
 _RIGHTING_RATE = 20.0  # rad/s; that time runs faster for one that spins beyond it
 _START_OVER = 2.0  # s out of control, after each of which all that was learned is dropped
 _SETTLED = 0.5  # s since the state jumped, before anything learned is noted
 _CLEARED, _REGAINED = 2.0, 2.0  # s without evidence, to leave DEGRADED and OUT_OF_CONTROL
 _ON_RETURN = 0.1  # s, for which it stays DEGRADED once it is back on its path
-_POSITION, _ATTITUDE, _RATES = map(SENSORS.index, ("position", "quaternion_wxyz", "body_rates"))
-_DISAGREEING = (Cause.VELOCITY, Cause.GYROSCOPE, Cause.ACCELEROMETER, Cause.ROTOR_SPEEDS)
+_POSITION, _RATES = map(SENSORS.index, ("position", "body_rates"))
 
 
 class MonitorMemory(jit.Record):
@@ -153,85 +150,42 @@ class Monitor:
         doubted = ca.vertcat(0, 0, agreed.symbols.doubted_for > 0)
         aside = ca.fmax(doubted, ca.vertcat(self._stuck.symbols.stuck, 0, 0))
         newly = ca.mmax(aside - verdict.symbols.set_aside)
-        verdict.update(set_aside=aside, misled=newly > 0)
+        disputed = ca.vertcat(0, 0, agreement.disputed(agreed), 0, 0)
+        verdict.update(set_aside=aside, misled=newly > 0, disputed=disputed)
 
     def _conclude(self, sample: Sample, estimate: Estimate, returning: jit.Value) -> None:
         verdict, memory, seen = self._verdict, self._memory, self._conduct
-        stuck_, doubted, pressed = self._stuck.stuck, self._agreement.doubted_for, self._pressing
-        tumbles = seen.spins | memory.toppled | (memory.upset_for > _UPSET_FOR)
-        astray = (seen.astray & ~pressed.blocked) | seen.drops
-        shaken = seen.shaking_for > _SHAKEN_FOR
-        falls = seen.falls | (seen.drops & seen.burdened)
-        harmful = {
-            Cause.UNKNOWN: seen.shakes,
-            Cause.FORCE: seen.forced,
-            Cause.SWINGING: self._swinging.swings,
-            Cause.SHAKING: seen.shakes & ~seen.burdened,  # else a rotor may be weak
-            Cause.LATE: verdict.excess_delay > 0,
-            Cause.BLOCKED: pressed.blocked,
-            **{cause: doubted[i] > 0 for i, cause in enumerate(_DISAGREEING)},
-            Cause.STUCK_MOTION: stuck_[2] + stuck_[3] > 0,
-            Cause.STUCK_POSE: stuck_[_POSITION] + stuck_[_ATTITUDE] > 0,
-        }
-        fatal = {
-            Cause.UNKNOWN: astray | shaken,
-            Cause.SHAKING: shaken & ~seen.burdened,
-            Cause.TUMBLING: tumbles & ~seen.laden,
-            Cause.HEAVY: falls | (tumbles & seen.laden),
-        }
-        passing = {
-            Cause.UPSET: memory.upset,
-            Cause.GROUND: estimate.struck | verdict.grounded,
-            Cause.REJECTED: ~estimate.accepted & ~estimate.first,
-            Cause.JUMP: verdict.reset,
-            Cause.STRAINED: seen.saturated,
-            Cause.PATH: seen.saturated & seen.demanding,
-            Cause.MISSING: estimate.lost,
-        }
+        signs = symptoms.Signs(
+            seen,
+            tumbles=seen.spins | memory.toppled | (memory.upset_for > _UPSET_FOR),
+            blocked=self._pressing.blocked,
+            maybe_late=self._lateness.memory.suspected_for > 0,
+        )
+        harmful = signs.harmful(self._stuck, self._agreement, self._swinging, verdict)
+        fatal, passing = signs.fatal(), signs.passing(estimate, verdict, memory.upset)
 
-        harm, fate = likeliest(harmful), likeliest(fatal)
         troubled = verdict.degraded | (memory.lost_for > 0)
         clearing = jit.maximum(
             memory.degraded_for - estimate.elapsed,
             jit.select(troubled & returning, _ON_RETURN, 0.0),
         )
-        memory.degraded_for = jit.select(harm > 0, _CLEARED, clearing)
-        unsettled = (fate > 0) | ((memory.lost_for > 0) & (seen.shakes | ~verdict.tracking))
+        memory.degraded_for = jit.select(likeliest(harmful) > 0, _CLEARED, clearing)
+        unsettled = (memory.lost_for > 0) & (seen.shakes | ~verdict.tracking)
+        unsettled |= likeliest(fatal) > 0
         memory.lost_for = jit.select(unsettled, _REGAINED, memory.lost_for - estimate.elapsed)
         verdict.degraded, lost = memory.degraded_for > 0, memory.lost_for > 0
-        hopeless = (tumbles | astray | seen.shakes) & lost & ~falls
-        memory.hopeless_for = jit.select(lost, memory.hopeless_for, 0.0)
-        memory.hopeless_for += jit.select(hopeless, estimate.elapsed, 0.0)
-        verdict.start_over = memory.hopeless_for > _START_OVER
-        with jit.when(verdict.start_over):
-            verdict.misled, memory.hopeless_for = True, 0.0
-        wall, swing = pressed.symbols, self._swinging.symbols
-        verdict.update(
-            swing=self._integrates * swing.swings * swing.force[:, -1],
-            blocked=wall.blocked,
-            barrier=wall.blocked * ca.vertcat(wall.direction, wall.barrier),
-        )
-        # What is learned while the vehicle strays may be wrong, so the trusted note stays older.
-        uneasy = seen.uneasy | self._swinging.uneasy | (pressed.pressing_for > 0)
-        memory.since_jump = jit.select(estimate.jumped, 0.0, memory.since_jump + estimate.elapsed)
-        memory.may_note = ~(verdict.degraded | lost | uneasy) & (memory.since_jump > _SETTLED)
-        verdict.note_knowledge &= memory.may_note
+        self._restrain(estimate, signs, lost)
 
-        maybe_late = self._lateness.memory.suspected_for > 0
-        how = {
-            "degraded": verdict.degraded,
-            "lost": lost,
-            "astray": astray,
-            "maybe_late": maybe_late,
-        }
+        how = {"degraded": verdict.degraded, "lost": lost}
+        how |= {"astray": signs.astray, "maybe_late": signs.maybe_late}
         root = blame(self._blame, harmful, fatal, estimate.elapsed, **how)
         verdict.cause = jit.select(root > 0, root, likeliest(passing))
 
         # Of those that hold, the last is reported.
         verdict.status = STATUSES.index(Status.OK)
-        touches = estimate.struck | verdict.grounded | pressed.blocked
+        touches = estimate.struck | verdict.grounded | signs.blocked
         for status, holds in (
-            (Status.SATURATED, seen.saturated),
+            (Status.SATURATED, signs.short),
             (Status.DEGRADED, verdict.degraded),
             (Status.CONTACT, estimate.accepted & touches),
             (Status.COASTING, ~estimate.accepted & ~estimate.adopted),
@@ -241,3 +195,27 @@ class Monitor:
             (Status.DISENGAGED, ~sample.engaged),
         ):
             verdict.status = jit.select(holds, STATUSES.index(status), verdict.status)
+
+    def _restrain(self, estimate: Estimate, signs: symptoms.Signs, lost: jit.Value) -> None:
+        """What the learner, the reference and the optimiser may still do."""
+        verdict, memory, seen = self._verdict, self._memory, self._conduct
+        if self._integrates:
+            verdict.troubled = verdict.degraded | lost | seen.saturated
+        # One that keeps its path on a weak rotor spins and shakes, but has learned nothing wrong.
+        hopeless = memory.upset | signs.astray | ((seen.spins | seen.shakes) & ~seen.saturated)
+        memory.hopeless_for += jit.select(hopeless & ~signs.falls, estimate.elapsed, 0.0)
+        memory.hopeless_for = jit.select(lost, memory.hopeless_for, 0.0)
+        verdict.start_over = memory.hopeless_for > _START_OVER
+        with jit.when(verdict.start_over):
+            verdict.misled, memory.hopeless_for = True, 0.0
+        wall, swing = self._pressing.symbols, self._swinging.symbols
+        verdict.update(
+            swing=self._integrates * swing.swings * swing.force[:, -1],
+            blocked=wall.blocked,
+            barrier=wall.blocked * ca.vertcat(wall.direction, wall.barrier),
+        )
+        # What is learned while the vehicle strays may be wrong, so the trusted note stays older.
+        uneasy = seen.uneasy | self._swinging.uneasy | (self._pressing.pressing_for > 0)
+        memory.since_jump = jit.select(estimate.jumped, 0.0, memory.since_jump + estimate.elapsed)
+        memory.may_note = ~(verdict.degraded | lost | uneasy) & (memory.since_jump > _SETTLED)
+        verdict.note_knowledge &= memory.may_note

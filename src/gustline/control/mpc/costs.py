@@ -6,14 +6,18 @@ from gustline.control.mpc.terms import Cost, Node
 from gustline.vehicle.rotations import conjugate, multiply
 
 _NOMINAL_LAG = 0.02  # s; a command's distance from the thrust counts as a change over this time
-_HEIGHT_FIRST = 20.0  # times the weight of position, for each metre of strain
+_HEIGHT_FIRST, _MOST_HEIGHT_FIRST = 20.0, 4.0  # times the weight, for each metre of strain; in all
 _CALMING = 100.0  # times the weight of the inputs' rate, for each metre of strain
 
 
-def position(node: Node) -> Cost:
+def height_factor(strain: ca.SX) -> ca.SX:
     """Where not everything can be had, height comes first."""
+    return ca.fmin(1 + _HEIGHT_FIRST * strain, _MOST_HEIGHT_FIRST)
+
+
+def position(node: Node) -> Cost:
     error = node.model.state.position - node.goal.position
-    error[2] *= ca.sqrt(1 + _HEIGHT_FIRST * node.strain)
+    error[2] *= ca.sqrt(height_factor(node.strain))
     return Cost("position", error, node.tuning.position)
 
 

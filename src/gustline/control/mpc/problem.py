@@ -81,7 +81,7 @@ class TrackingProblem:
         # The optimiser's blind spot, the curvature of turning the thrust, grows with the error.
         damping = ca.SX(x.numel(), 1)
         strain = ca.fmax(self.strain, user.effort) if formulation.user.terms else self.strain
-        damping[QUATERNION] = self.per_node.damping * strain
+        damping[QUATERNION] = self.per_node.damping * strain * costs.height_factor(self.strain)
         shared = self.start, model.learned, model.constants, tuning.vector, self.strain
         self.problem = Problem(
             state=x,

@@ -22,6 +22,7 @@ _BOX_PLAY = 0.005  # m, or a hover on the box's face would be kicked at each bit
 _TILT_MARGIN = 0.95  # of the limit: a real rate loop overshoots, and an attitude is 1° or 2° off
 _MOST_TURN = 0.9  # rad
 _EASY_ERROR = 0.1  # m, up to which a plan is under no strain
+_TROUBLED_STRAIN = 0.35  # m
 
 
 class Optimiser:
@@ -60,6 +61,7 @@ class Optimiser:
             tilt_limit=ca.if_else(
                 bounds.tilt < OPEN, ca.sin(_TILT_MARGIN * ca.fmin(bounds.tilt, 2) / 2), OPEN
             ),
+            most_yaw_rate=setup.symbols.most_input[-1],
             turning_room=ca.fmin(ca.fmin(bounds.tilt, 0.2 * bounds.body_rate), 1),
             box_min=bounds.box_min - _BOX_PLAY,
             box_max=bounds.box_max + _BOX_PLAY,
@@ -100,21 +102,21 @@ class Optimiser:
                 self._restart(targets)
             if user:
                 user.prepare(forecast, verdict, targets)
-            self._solve(targets)
+            self._solve(verdict, targets)
             if user:
                 with jit.when(user.spoil(plan)):
                     user.set_aside()
                     self._load(forecast, targets)
                     self._restart(targets)
-                    self._solve(targets)
+                    self._solve(verdict, targets)
                     user.blame(plan)
         plan.solved &= verdict.tracking
         if user:
             user.review(verdict, targets, plan)
 
-    def _solve(self, targets: Targets) -> None:
+    def _solve(self, verdict: Verdict, targets: Targets) -> None:
         solver, plan = self._solver, self._plan
-        self._measure_strain(targets)
+        self._measure_strain(verdict, targets)
         self._linearise()
         self._iterate()
         # Where a quaternion is far from unit length, the plan has left the model's validity.
@@ -181,10 +183,13 @@ class Optimiser:
 
         self._terms.linearise("plan", midway, solver.model.reference[:-1, place])
 
-    def _measure_strain(self, targets: Targets) -> None:
+    def _measure_strain(self, verdict: Verdict, targets: Targets) -> None:
+        """In trouble a plan may reach its target only by rocking, which the vehicle cannot."""
         end, target = self._solver.states[-1, POSITION], targets.states[-1, POSITION]
         excess = ca.norm_2(jit.read(end) - jit.read(target)) - _EASY_ERROR
         strain = ca.if_else(excess > 0, ca.fmin(excess, 1), 0)
+        troubled = verdict.symbols.troubled * (1 - targets.symbols.acrobatic)
+        strain = ca.fmax(strain, troubled * _TROUBLED_STRAIN)
         if self._user:
             strain *= 1 - self._user.holds  # or the height would come before them
         jit.assign((self._parameter(self._tracking.strain), strain))

@@ -26,7 +26,7 @@ from gustline.trajectory.flatness import feedforward
 from gustline.vehicle.dynamics import POSITION, unpack
 
 _MOST_REFERENCE_RATE, _MOST_FLIP_RATE = 10.0, 25.0  # rad/s
-_RETURNED = 0.8  # m, from the path
+_RETURNED, _PASSING = 0.8, 0.4  # m from the path; and s, as one that crosses it fast is not back
 _GOVERNED = 0.5  # m/s², off the path's acceleration
 _PRESS_GAIN, _PRESS_FROM, _MOST_PRESS, _PRESS_MEMORY = 6.0, 0.01, 0.3, 0.3  # 1, m, m and s
 _LONGEST_COAST = 2  # first intervals, for which the governor's last acceleration holds
@@ -42,6 +42,11 @@ class ReferenceMemory(jit.Record):
 
 class Aim(jit.Record):
     position = jit.field("m", 3)  # the governed reference at the sample's time, or the vehicle
+
+
+def _is_far(offset: ca.SX) -> ca.SX:
+    """From the path, for an offset and its rate."""
+    return ca.norm_2(offset[:, 0]) + _PASSING * ca.norm_2(offset[:, 1]) > _RETURNED
 
 
 def _target(model: Model, flatness: bool) -> ca.Function:
@@ -158,9 +163,11 @@ class Preview:
         targets.lands, targets.departed = self._course.lands, self._course.departed
         memory.time, targets.rejoined = forecast.time, self._course.rejoined
 
-        away = ca.norm_2(jit.read(flat[0, :3, 0]) - jit.read(self.nodes.leg[0, :3, 0])) > _RETURNED
+        behind = memory.symbols.unleashed[:3, :2]
+        away = _is_far(behind + jit.read(flat[0, :3, :2]) - jit.read(self.nodes.leg[0, :3, :2]))
         targets.update(
-            returning=away * ca.fmax(targets.symbols.returning, targets.symbols.rejoined)
+            returning=away * ca.fmax(targets.symbols.returning, targets.symbols.rejoined),
+            behind=_is_far(behind),
         )
 
         last, now = jit.read(offsets[0]), forecast.symbols
