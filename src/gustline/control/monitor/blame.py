@@ -10,6 +10,7 @@ Evidence = dict[Cause, jit.Value]
 _EARLY, _AT_ONCE = 1.5, 0.3  # s in which a cause can still be the first, and tumbling can
 _REFUTED = 0.6  # s, by when a delay that was put right can make nothing tumble
 _OF_ANY_TUMBLE = Cause.VELOCITY, Cause.ACCELEROMETER, Cause.ROTOR_SPEEDS, Cause.BLOCKED
+_OF_ANY_FALL = Cause.BLOCKED, Cause.SWINGING
 _OF_A_WALL = Cause.SWINGING, Cause.SHAKING
 
 
@@ -49,7 +50,7 @@ def blame(
     )
     harmful = harmful | {c: harmful[c] & (memory.tumbled_for <= 0) for c in _OF_ANY_TUMBLE}
     harmful[Cause.ACCELEROMETER] &= ~lost
-    harmful[Cause.BLOCKED] &= ~lost | is_(Cause.BLOCKED)  # A fall or a tumble jolts it too.
+    harmful |= {c: harmful[c] & (~lost | is_(c)) for c in _OF_ANY_FALL}
     harmful |= {c: harmful[c] & ~is_(Cause.BLOCKED) for c in _OF_A_WALL}
     harm = likeliest(harmful)
     likely = jit.maximum(harm, likeliest(fatal))
