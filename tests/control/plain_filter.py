@@ -148,6 +148,7 @@ class PlainFilter:
     age: dict  # by sensor: since it was fused
     smooth_acceleration: np.ndarray
     surging: np.ndarray
+    young: bool
     F: np.ndarray | None = None  # of the last prediction, as is Q
     Q: np.ndarray | None = None
     fused: list | None = None  # each H and noise of the last correction
@@ -218,7 +219,7 @@ class PlainFilter:
     def _smooth(self, h, acceleration):
         share = h / (evidence._SMOOTHING + h)
         self.smooth_acceleration += share * (acceleration - self.smooth_acceleration)
-        quick = (acceleration - self.smooth_acceleration) ** 2
+        quick = self.young * (acceleration - self.smooth_acceleration) ** 2
         self.surging += h / (evidence._SURGE_MEMORY + h) * (quick - self.surging)
 
     def innovation(self, name, reading, learning):

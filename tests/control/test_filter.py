@@ -14,6 +14,7 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks.cases import HUMMINGBIRD, body_drag
 from gustline import Controller, State, jit, sim
+from gustline.control.estimation.evidence import _YOUTH
 from gustline.control.estimation.noise import LEVELS
 from gustline.control.estimation.unknowns import Unknowns
 from gustline.control.model.dynamics import Model
@@ -143,6 +144,7 @@ class Recording:
             dict(zip(SENSORS, routine["Innovations.age"].tolist(), strict=True)),
             routine["EvidenceMemory.acceleration"].copy(),
             routine["EvidenceMemory.surging"].copy(),
+            routine["EvidenceMemory.age"].item() < _YOUTH,
         )
 
 

@@ -15,6 +15,7 @@ from gustline.control.model.symbols import clip, followed
 _TELLS_HEADING, _TELLS_LAG = 1.0, 0.7  # m/s², the least accelerations that are more than jitter
 _SMOOTHING, _SURGE_MEMORY = 0.2, 0.15  # s
 _USUAL_HEADING, _WORST_HEADING = 0.04, 0.3  # rad; the second as by a compass near steel
+_YOUTH = 2.0  # s, in which the mass is in doubt, so that a late velocity could start a bounce
 _USUAL_FORCE = 0.25  # m/s², which a drag that is still being learned leaves
 _HEADING_DRIFT = 3e-3  # rad/√s
 _RELEASE = 0.5  # s, over which that doubt is given to the filter
@@ -23,6 +24,7 @@ _RELEASE = 0.5  # s, over which that doubt is given to the filter
 class EvidenceMemory(jit.Record):
     acceleration = jit.field("m/s², world frame", 3)
     surging = jit.field("m²/s⁴", 3)  # the power of what is too quick for a tangent to the lag
+    age = jit.field("s")
     telling = jit.field("1")  # of the lag: from 0 in hover to 1
     released = jit.field("rad²")
 
@@ -47,6 +49,7 @@ def update(
     """
     past = memory.symbols
     smooth = followed(past.acceleration, acceleration, elapsed, _SMOOTHING)
+    quick = (past.age < _YOUTH) * (acceleration - smooth)
     size = ca.fmax(ca.norm_2(smooth[:2]), _TELLS_HEADING)
     across = ca.fabs(ca.cross(smooth, unexplained)[2]) / size
     doubt = clip(2 * (across - _USUAL_FORCE) / size, _USUAL_HEADING, _WORST_HEADING)
@@ -56,7 +59,8 @@ def update(
     kalman.add_doubt(entries, ca.vertcat(-up, 1), released + turning * _HEADING_DRIFT**2)
     memory.update(
         acceleration=smooth,
-        surging=followed(past.surging, (acceleration - smooth) ** 2, elapsed, _SURGE_MEMORY),
+        surging=followed(past.surging, quick**2, elapsed, _SURGE_MEMORY),
+        age=ca.fmin(past.age + elapsed, _YOUTH),
         telling=_telling(smooth, _TELLS_LAG),
         released=past.released + released,
     )
