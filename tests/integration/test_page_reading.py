@@ -33,7 +33,7 @@ def troubled(health):
     changes = {
         "scenario.rotor_fault": {"health": health, "time": 2},
         "scenario.payload": {"mass": 0.25, "pick_up": 4},
-        "scenario.crash_distance": 1,
+        "scenario.crash_distance": 0.5,
     }
     return examples.flown(duration=6, changes=changes)
 

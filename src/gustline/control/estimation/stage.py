@@ -188,8 +188,8 @@ class Estimation:
             found = estimate.adopted | (had & ~self._is_lost())
             setattr(guard, name, jit.select(found, 0.0, getattr(guard, name) + estimate.elapsed))
         estimate.lost, estimate.accepted = self._is_lost(), accepted
-        misfit = sum(seen.offered[i] - seen.fused[i] for i in (_POSITION, _ATTITUDE)) > 0
-        doubted = misfit | ~usable | estimate.lost
+        position, attitude = (seen.offered[i] - seen.fused[i] for i in (_POSITION, _ATTITUDE))
+        doubted = (position + attitude > 0) | ~usable | estimate.lost
         guard.pose_doubted_for -= estimate.elapsed
         guard.pose_doubted_for = jit.select(doubted, _PAUSE, guard.pose_doubted_for)
         estimate.timely, estimate.modelled = usable, usable & self._state.step.learning
