@@ -164,10 +164,10 @@ class Monitor:
         harmful = signs.harmful(self._stuck, self._agreement, self._swinging, verdict)
         fatal, passing = signs.fatal(), signs.passing(estimate, verdict, memory.upset)
 
-        troubled = verdict.degraded | (memory.lost_for > 0)
+        recovering = verdict.degraded | (memory.lost_for > 0)
         clearing = jit.maximum(
             memory.degraded_for - estimate.elapsed,
-            jit.select(troubled & returning, _ON_RETURN, 0.0),
+            jit.select(recovering & returning, _ON_RETURN, 0.0),
         )
         memory.degraded_for = jit.select(likeliest(harmful) > 0, _CLEARED, clearing)
         unsettled = (memory.lost_for > 0) & (seen.shakes | ~verdict.tracking)
@@ -176,9 +176,16 @@ class Monitor:
         verdict.degraded, lost = memory.degraded_for > 0, memory.lost_for > 0
         self._restrain(estimate, signs, lost)
 
-        how = {"degraded": verdict.degraded, "lost": lost}
-        how |= {"astray": signs.astray, "maybe_late": signs.maybe_late}
-        root = blame(self._blame, harmful, fatal, estimate.elapsed, **how)
+        root = blame(
+            self._blame,
+            harmful,
+            fatal,
+            estimate.elapsed,
+            degraded=verdict.degraded,
+            lost=lost,
+            astray=signs.astray,
+            maybe_late=signs.maybe_late,
+        )
         verdict.cause = jit.select(root > 0, root, likeliest(passing))
 
         # Of those that hold, the last is reported.
