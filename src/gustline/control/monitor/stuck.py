@@ -24,45 +24,59 @@ class StuckMemory(jit.Record):
     """For each number of the state."""
 
     last = jit.field("SI", 13)
+    present = jit.field("1 or 0", 13)
+    step = jit.field("SI", 13)  # from the reading before
+    due = jit.field("1 or 0", 13)  # the vehicle moves, so it should change
     held_for = jit.field("s", 13)
     interval = jit.field("s", 13)  # the longest lately between changes
     change = jit.field("SI", 13)  # the usual one
     fineness = jit.field("1/SI", 13)  # the inverse of the smallest
+    overdue = jit.field("1 or 0", 13)
     stuck = jit.field("1 or 0", 4)  # for each of its sensors
 
 
 def update(memory: StuckMemory, sample: Sample, estimate: Estimate, grounded: ca.SX) -> None:
-    past, given = memory.symbols, sample.symbols
-    reading = ca.vertcat(given.position, given.quaternion_wxyz, given.velocity, given.body_rates)
-    present = given.present[_SENSOR_OF]
-    change, waited = ca.fabs(reading - past.last), past.held_for + estimate.symbols.elapsed
-    # A coarse quaternion is completed to unit length, which makes one of its numbers seem fine.
-    change[3:7] = ca.mmax(change[3:7])
-    changed = present * (change > 0)
-    habitual = changed * (past.interval > 0)  # the first reading is no change
-    held_for = present * (1 - changed) * waited
+    _take_reading(memory, sample, grounded)
+    _judge(memory, estimate.symbols.elapsed)
+    by_sensor = ca.vertsplit(memory.symbols.overdue, [0, 3, 7, 10, 13])
+    memory.update(stuck=ca.vertcat(*map(ca.mmax, by_sensor)))
 
-    moves = ca.fmax(ca.fabs(given.velocity) > _AT_REST, 1 - given.present[2])
-    turns = ca.fmax(ca.norm_1(given.body_rates) > _AT_REST, 1 - given.present[3])
-    in_motion = ca.vertcat(moves, ca.repmat(turns, 4), ca.fabs(reading[7:]) > _AT_REST)
-    # Rounding to the step's own precision makes any sensor coarse, and hides a slow motion.
-    rounding = _FINE * jit.target().epsilon * ca.fabs(reading)
+
+def _rounding(reading: ca.SX) -> ca.SX:
+    """Rounding to the step's own precision makes any sensor coarse, and hides a slow motion."""
+    return _FINE * jit.target().epsilon * ca.fabs(reading)
+
+
+def _take_reading(memory: StuckMemory, sample: Sample, grounded: ca.SX) -> None:
+    given = sample.symbols
+    reading = ca.vertcat(given.position, given.quaternion_wxyz, given.velocity, given.body_rates)
+    step = ca.fabs(reading - memory.symbols.last)
+    # A coarse quaternion is completed to unit length, which makes one of its numbers seem fine.
+    step[3:7] = ca.mmax(step[3:7])
     turning = multiply(given.quaternion_wxyz, ca.vertcat(0, given.body_rates / 2))
-    shows = ca.fabs(ca.vertcat(given.velocity, turning)) * _LEAST_HOLD >= rounding[:7]
-    in_motion[:7] *= ca.fmax(shows, 1 - given.present[[2] * 3 + [3] * 4])
-    least_change = _AT_REST + rounding
-    lively = (past.change * past.fineness > _FINE) * (past.change > least_change)
+    shows = ca.fabs(ca.vertcat(given.velocity, turning)) * _LEAST_HOLD >= _rounding(reading[:7])
+    moves = ca.fabs(reading[7:]) > _AT_REST
+    shows *= ca.vertcat(moves[:3], ca.repmat(ca.norm_1(given.body_rates) > _AT_REST, 4))
+    due = ca.vertcat(ca.fmax(shows, 1 - given.present[[2] * 3 + [3] * 4]), moves)
     # An estimator may hold still on the ground, but a height that is stuck in flight feigns one.
-    lively *= 1 - grounded * (ca.norm_2(given.velocity) * given.present[2] < _CREEPING)
-    stuck = in_motion * lively * (held_for > ca.fmax(_LEAST_HOLD, _USUAL_HOLDS * past.interval))
+    due *= 1 - grounded * (ca.norm_2(given.velocity) * given.present[2] < _CREEPING)
+    memory.update(last=reading, present=given.present[_SENSOR_OF], step=step, due=due)
+
+
+def _judge(memory: StuckMemory, elapsed: ca.SX) -> None:
+    """One formula for all the numbers, which a small processor runs as a loop."""
+    past = memory.symbols
+    waited, changed = past.held_for + elapsed, past.present * (past.step > 0)
+    habitual = changed * (past.interval > 0)  # the first reading is no change
+    held_for = past.present * (1 - changed) * waited
+    lively = (past.change * past.fineness > _FINE) * (past.change > _AT_REST + _rounding(past.last))
     remember(
         memory,
-        last=reading,
         held_for=held_for,
         interval=ca.if_else(changed, ca.fmax(waited, (1 - _HABIT) * past.interval), past.interval),
-        change=past.change + habitual * _HABIT * (ca.fmin(change, 1) - past.change),
-        fineness=ca.fmax(past.fineness, ca.if_else(changed, 1 / ca.fmax(change, 1e-20), 0)),
-        stuck=ca.vertcat(*(ca.mmax(part) for part in ca.vertsplit(stuck, [0, 3, 7, 10, 13]))),
+        change=past.change + habitual * _HABIT * (ca.fmin(past.step, 1) - past.change),
+        fineness=ca.fmax(past.fineness, ca.if_else(changed, 1 / ca.fmax(past.step, 1e-20), 0)),
+        overdue=past.due * lively * (held_for > ca.fmax(_LEAST_HOLD, _USUAL_HOLDS * past.interval)),
     )
 
 
