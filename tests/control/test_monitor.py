@@ -150,6 +150,13 @@ def test_a_random_fault(seed):
     assert case.kind != "wall" or trial.height_error < monitor.WALL_HEIGHT_ERROR
 
 
+@pytest.mark.parametrize("seed", [420881, 422010], ids=["a long delay", "a wall's friction"])
+def test_what_holds_it_up_for_a_moment_is_no_ground(seed):
+    flight = monitor_cases.fault_case(seed).fly(duration=7)
+    assert Cause.GROUND not in causes(flight)
+    assert flight.thrust_fractions.max(axis=1).min() > 0
+
+
 @pytest.mark.parametrize(
     "fault", [{"rotor_order": (1, 0, 2, 3)}, {"rotor_fault": RotorFault(health=0.0, time=0.5)}]
 )

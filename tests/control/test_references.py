@@ -77,6 +77,14 @@ def test_targets_that_wiggle_under_quick_replanning_are_no_oscillation_of_the_ve
     assert set(random_requests.fly(Rig(name="hexarotor", seed=802)).status) == {"ok"}
 
 
+def test_once_it_idles_on_the_ground_it_stays_idle():
+    request = once(2.0, lambda controller, _: controller.set_reference((0, 0, -0.05)))
+    start, ground = State.at_rest((0, 0, 1)), asking.GROUNDS["still ground"]
+    flight = Rig("mocap", "crazyflie", 8262).fly(request, 5.0, start=start, deck=ground)
+    idle = flight.thrust_fractions.max(axis=1) == 0
+    assert idle[-1] and idle[idle.argmax() :].all()
+
+
 def test_a_landed_vehicle_is_asked_for_no_turn():
     land, seen = once(2.0, lambda controller, _: controller.land()), []
 

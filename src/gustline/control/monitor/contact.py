@@ -20,6 +20,7 @@ _FALL = 0.03  # m, beyond the noise
 _BALANCED, _SINKING, _RESTING = 0.03 * GRAVITY, 0.15 * GRAVITY, 0.5 * GRAVITY
 _NOTE_MOVING, _NOTE_STILL = 0.3, 5.0  # s between notes of what was learned
 _HELD_ABOVE, _HELD_FOR, _FIRMLY = 0.015, 0.35, 3.0  # m beyond the noise, s, and how much sooner
+_WARILY = 0.2  # of that pace, at the start or in trouble
 _FASTEST_DECK, _CLIMB_MEMORY = 0.6, 0.1  # m/s, up or down, and s
 _MISLED = 1.0  # m/s, by which the two climbs may differ; more is a jump of the height
 _DIP = 0.1  # s; a briefer lack of thrust is only feedback
@@ -71,9 +72,13 @@ class Contact:
         # A vehicle that has become lighter would seem grounded until that is noted.
         memory.airborne_for -= jit.select(may_note, elapsed, 0.0)
         above = verdict.tracking & (targets.error[2] < -_HELD_ABOVE - unsure)
-        sinks = (estimate.sink > _SINKING) & (self._falling(estimate) < estimate.sink / 3)
+        # The filter may credit idle rotors with what the ground does.
+        due_sink = jit.select(verdict.idle, GRAVITY, estimate.sink)
+        sinks = (due_sink > _SINKING) & (self._falling(estimate) < due_sink / 3)
         carried = above & sinks & (abs(velocity[2]) < _FASTEST_DECK) & ~targets.acrobatic
         pace = jit.select(estimate.sink > _RESTING, _FIRMLY, 1.0)
+        # A long delay, or a wall's friction, holds it up for a moment too.
+        pace = jit.select(may_note | targets.lands, pace, _WARILY * pace)
         memory.held_for = jit.select(carried, memory.held_for + pace * elapsed, 0.0)
         held = memory.held_for > _HELD_FOR
         with jit.when(held):
