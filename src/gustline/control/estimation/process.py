@@ -11,6 +11,8 @@ from gustline.vehicle.dynamics import BODY_RATES, QUATERNION, VELOCITY
 _THRUST_OFFSET = 1e-4  # keeps the root of an idle rotor's thrust differentiable
 _UNEVEN_LAG = 0.25  # the doubt in a change of thrust: motors speed up faster than they slow down
 _UNEVEN_FOR = 0.01  # s, for which that error lasts
+_YAW_OBEYS = 1.0  # rad/s of error, beyond which none of a rate loop's answer is counted on
+_UNMET_FOR = 0.09  # s, for which that error lasts
 _WINDUP_MEMORY, _MOST_WINDUP = 2.0, 0.2  # s and rad; what lasts longer is a torque
 
 
@@ -110,5 +112,9 @@ def linearise(unknowns: Unknowns) -> ca.Function:
     noise = ca.densify(by_input**2 @ misfit)
     change = _thrusts_after(model, h) - model.thrusts
     noise[places["thrusts"]] += (_UNEVEN_LAG * change) ** 2 * _UNEVEN_FOR / ca.fmax(h, 1e-3)
+    if model.by_rates:
+        # A rate loop that has run out of yaw torque would else pass for a slow one in every axis.
+        unmet = ca.fmax(ca.fabs(model.input[3] - model.state.body_rates[2]) - _YAW_OBEYS, 0)
+        noise[places["body_rates"].stop - 1] += (unmet / model.stated_lags[2]) ** 2 * _UNMET_FOR * h
     arguments = [*point(unknowns), h, by_delay, misfit]
     return ca.Function("linearise", arguments, [F, noise], {"cse": True})

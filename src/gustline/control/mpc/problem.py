@@ -16,6 +16,7 @@ from gustline.ocp import Problem
 from gustline.vehicle.dynamics import BODY_RATES, QUATERNION, RIGID_STATES, rigid_body, unpack
 
 _DAMPING = 2.0  # m, over the weight of position, for each metre of strain
+_SPINNING = 6.0  # rad/s of yaw, at which that is halved
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,8 @@ class TrackingProblem:
         damping = ca.SX(x.numel(), 1)
         strain = ca.fmax(self.strain, user.effort) if formulation.user.terms else self.strain
         damping[QUATERNION] = self.per_node.damping * strain * costs.height_factor(self.strain)
+        # A vehicle that spins has left the last plan's attitudes, and must not be drawn to them.
+        damping[QUATERNION] /= 1 + (self.start[BODY_RATES][2] / _SPINNING) ** 4
         shared = self.start, model.learned, model.constants, tuning.vector, self.strain
         self.problem = Problem(
             state=x,

@@ -21,7 +21,7 @@ _STRAINING = 0.8  # of the thrust; below that it is a limit that holds it back
 _YAW_RETURN = 1.0  # rad/s
 _MOST_SAG, _LEAST_SPARE = 0.6, 0.25  # m, and the share of the thrust sideways that is then left
 _OFF_PATH, _LEAST_ROOM = 0.1, 2.0  # m/s of climb, and m/s²
-_LEAST_LEAN = 2.5  # m/s², sideways
+_LEAST_LEAN = 4.5  # m/s², sideways
 _OVERRULING = 2.0  # of the approach's acceleration, so that the height can overrule the path
 _YAW_LEASH = 0.7  # rad; a larger error of yaw would take thrust from the position
 _LEASH_RATE = 4.0  # 1/s; the velocity error that is shown, per metre of `max_error`
@@ -113,7 +113,7 @@ def _feasible(acceleration: ca.SX, climb_error: ca.SX, forces: Forces, limits: E
     vertical = clip(acceleration[2], -fall, rise)
     lift = vertical + GRAVITY - disturbance[2]
     spare = ca.sqrt(ca.fmax(limits.thrust**2 - lift**2, 0))
-    # A slight lean costs hardly any lift, and without it the wind would carry the vehicle off.
+    # This lean costs a tenth of the lift. Without it the wind or its speed would carry it off.
     spare = ca.fmax(spare * clip(1 - forces.sag / _MOST_SAG, _LEAST_SPARE, 1), _LEAST_LEAN)
     lean = clip_norm(acceleration[:2] - disturbance[:2], ca.fmin(spare, limits.tilt_tangent * lift))
     return ca.vertcat(lean + disturbance[:2], vertical)
