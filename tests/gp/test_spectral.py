@@ -31,11 +31,15 @@ def test_evidence_steps_reach_the_batch_gps_maximum_likelihood():
         K = basis * prior(logs) @ basis.T + 0.05**2 * np.eye(len(t))
         return y @ np.linalg.solve(K, y) + np.linalg.slogdet(K)[1] + np.sum((logs - start) ** 2) / 4
 
-    symbols = ca.SX.sym("means", 16), ca.SX.sym("variances", 16), ca.SX.sym("logs", 2)
+    symbols = [
+        *(ca.SX.sym(name, 16) for name in ("means", "variances", "priors")),
+        ca.SX.sym("l", 2),
+    ]
     step = ca.Function("step", symbols, [spectral.evidence_step(*symbols, start, 2.0)])
     logs = start
     for _ in range(100):
         covariance = np.linalg.inv(np.diag(1 / prior(logs)) + basis.T @ basis / 0.05**2)
         mean = covariance @ basis.T @ y / 0.05**2
-        logs = logs + step(mean, covariance.diagonal(), logs).full().ravel().clip(-0.3, 0.3) / 2
+        change = step(mean, covariance.diagonal(), prior(logs), logs)
+        logs = logs + change.full().ravel().clip(-0.3, 0.3) / 2
     np.testing.assert_allclose(logs, minimize(cost, start).x, atol=1e-3)

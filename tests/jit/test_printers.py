@@ -83,6 +83,24 @@ def test_exp_saturates_and_keeps_nan(program, build):
     np.testing.assert_array_equal(routine["y"], [0, 0, np.inf, np.inf, np.nan])
 
 
+@pytest.mark.parametrize("name", ["sin", "cos"])
+def test_waves_hold_over_many_turns_stay_bounded_and_keep_nan(program, build, name):
+    angles = np.r_[np.arange(-20, 20) * np.pi / 2, np.random.default_rng(0).normal(0, 1e5, 40)]
+    x, y = (program.array(each, len(angles) + 4) for each in "xy")
+    symbol = ca.SX.sym("x")
+
+    @program.procedure
+    def main():
+        jit.call_each(ca.Function("f", [symbol], [getattr(ca, name)(symbol)]), x, y)
+
+    routine = build(program)
+    routine["x"][:] = [*angles, 1e17, -1e30, np.inf, np.nan]
+    routine()
+    expected = getattr(np, name)(routine["x"][:-4].astype(float))
+    np.testing.assert_allclose(routine["y"][:-4], expected, rtol=0, atol=4 * program.target.epsilon)
+    assert np.all(abs(routine["y"][-4:-2]) <= 1) and np.isnan(routine["y"][-2:]).all()
+
+
 def test_any_real_gives_a_defined_index(program, build):
     reals = [np.nan, np.inf, -np.inf, 1e30, -1e30, 1e9, 2.9, -2.9, -0.0, 2.0**29]
     x, y = program.array("x", len(reals)), program.array("y", len(reals))

@@ -1,7 +1,6 @@
 """From the arguments of `step` to a `Sample`. A wrong shape or type raises; a wrong value not."""
 
 import math
-import struct
 from numbers import Real
 from typing import Any
 
@@ -75,20 +74,18 @@ class SampleWriter:
             t = float(min(max(t, -1e300), 1e300))
         if not isinstance(state, State):
             raise TypeError(f"state must be a gustline.State, not {type(state).__name__}")
-        try:  # the quick way, which only arrays of the right shapes pass
-            x, y, z = state.position.tolist()
-            w, i, j, k = state.quaternion_wxyz.tolist()
-            vx, vy, vz = state.velocity.tolist()
-            p, q, r = state.body_rates.tolist()
+        position, attitude, velocity, body_rates, _, _ = self._readings
+        try:  # the quick way, which only arrays of the right shape and type pass
+            position[:], attitude[:] = state.position, state.quaternion_wxyz
+            velocity[:], body_rates[:] = state.velocity, state.body_rates
             # fmt: off
             self._pack(
                 t, t - t, 0.0,  # as `write_stamp` parts it in double precision
-                x, y, z, w, i, j, k, vx, vy, vz, p, q, r,
                 1.0, 1.0, 1.0, 1.0, 0.0, 0.0,  # present
                 0.0, 0.0, 1.0 if engaged else 0.0,  # voltage, overridden, engaged
             )
             # fmt: on
-        except (AttributeError, TypeError, ValueError, struct.error):
+        except (TypeError, ValueError, NotImplementedError, OverflowError):
             self._write_slowly(t, state, bool(engaged))
         if self._rounds:
             write_stamp(self._stamp, t)

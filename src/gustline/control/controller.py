@@ -23,8 +23,9 @@ from gustline.control.output import stage as output
 from gustline.control.reference import obstacles as watched
 from gustline.control.reference.preview import Aim
 from gustline.control.reference.setpoints import Setpoint
+from gustline.control.result import CommandReader
 from gustline.control.settings import Limits, Settings, Weights
-from gustline.control.signals import STATUSES, Output, Plan, Targets, Verdict
+from gustline.control.signals import Output, Plan, Targets, Verdict
 from gustline.control.step import Structure, record_step
 from gustline.files.documents import require
 from gustline.trajectory import Trajectory
@@ -200,17 +201,7 @@ class Controller:
         self._requester.step()
         for observer in self._observers:
             observer.observe()
-        result = self._output
-        return Command(
-            result.thrust_fractions.copy(),
-            result.rotor_speeds.copy() if self._vehicle.motor.max_speed else None,
-            result.throttles.copy(),
-            result.collective_thrust,
-            result.collective_throttle,
-            result.body_rates.copy(),
-            STATUSES[int(result.status)],
-            result.quaternion_wxyz.copy(),
-        )
+        return self._command.read()
 
     @property
     def belief(self) -> Belief:
@@ -253,6 +244,7 @@ class Controller:
         routine.procedure("begin")()
         routine.procedure("begin_navigation")()
         self._sample = SampleWriter(routine, vehicle, by_rates)
+        self._command = CommandReader(routine, bool(vehicle.motor.max_speed))
         self._requester = requests.Requester(routine, vehicle, settings.feedforward)
         if goal:
             self._requester.post(goal)

@@ -47,14 +47,14 @@ class Sample(Record):
     """The arguments of one step. The `Controller` writes it, and `admit` weeds it."""
 
     stamp = timing.stamp()
-    position = field("m", 3)
-    quaternion_wxyz = field("1", 4)
-    velocity = field("m/s", 3)
-    body_rates = field("rad/s", 3)
     present = field("1 or 0", len(SENSORS))  # a reading that is not stays as it last was
     voltage = field("V")  # 0 if none was given
     overridden = flag()  # `applied` acted, and not the last command
     engaged = flag()
+    position = field("m", 3)
+    quaternion_wxyz = field("1", 4)
+    velocity = field("m/s", 3)
+    body_rates = field("rad/s", 3)
     specific_force = field("m/s²", 3)
     rotor_speeds = field("rad/s", "rotors")
     applied = field("input", "inputs")  # NaN where it is not known

@@ -28,18 +28,24 @@ def prior_variances(count: int, log_hyperparameters: ca.SX) -> ca.SX:
 
 
 def evidence_step(
-    means: ca.SX, variances: ca.SX, log_hyperparameters: ca.SX, start: ca.SX, spread: float
+    means: ca.SX,
+    variances: ca.SX,
+    priors: ca.SX,
+    log_hyperparameters: ca.SX,
+    start: ca.SX,
+    spread: float,
 ) -> ca.SX:
     """A Fisher-scoring step on the marginal likelihood of all data so far.
 
     The posterior of the weights holds all that is needed: ∂ log p / ∂ log sⱼ is
-    ½ ((μⱼ² + Σⱼⱼ) / sⱼ − 1) for prior variance sⱼ. A Gaussian of std `spread` about `start`
-    keeps the step defined where the data say nothing.
+    ½ ((μⱼ² + Σⱼⱼ) / sⱼ − 1) for prior variance sⱼ. The posterior was found under `priors`, which
+    may be a little behind the hyperparameters. A Gaussian of std `spread` about `start` keeps the
+    step defined where the data say nothing.
     """
-    prior = prior_variances(means.numel(), log_hyperparameters)
-    sensitivity = ca.jacobian(ca.log(prior), log_hyperparameters)
-    determined = 1 - variances / prior
-    score = (means**2 / prior - determined) / 2
+    spectrum = prior_variances(means.numel(), log_hyperparameters)
+    sensitivity = ca.jacobian(ca.log(spectrum), log_hyperparameters)
+    determined = 1 - variances / priors
+    score = (means**2 / priors - determined) / 2
     information = ca.fmax(determined**2 / 2, score)
     gradient = sensitivity.T @ score - (log_hyperparameters - start) / spread**2
     curvature = sensitivity.T @ ca.diag(information) @ sensitivity + ca.SX.eye(2) / spread**2

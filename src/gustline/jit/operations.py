@@ -14,6 +14,7 @@ from gustline.jit.values import Value, compute, library, maximum, minimum, selec
 # Adding this rounds a real to a whole number, which then stands in the lowest bits.
 _ROUNDER = 1.5 * 2.0**52
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+_PI_PARTS = 3.1415926534682512, 1.2154201012607932e-10, 4.044532497591901e-21
 
 
 def _exp(x: Value) -> Value:
@@ -24,13 +25,31 @@ def _exp(x: Value) -> Value:
     shifted = clamped * (1 / math.log(2)) + _ROUNDER
     n = shifted - _ROUNDER
     r = clamped - n * _LN2_HIGH - n * _LN2_LOW
-    # Estrin's scheme sums the series in pairs, so few steps wait for each other.
-    terms, power = [x.like(1 / math.factorial(order)) for order in range(12)], r
+    series = _polynomial([1 / math.factorial(order) for order in range(12)], r)
+    return series * compute("two_to_the", "real", x.lanes, shifted)
+
+
+def _wave(name: str, x: Value) -> Value:
+    """sin x or cos x = ± sin r with |r| ≤ ½ π, inline where there are several lanes."""
+    if target().single or x.lanes == 1:
+        return library(name, x)
+    lead = 0.5 if name == "cos" else 0.0
+    n = library("floor", x * (1 / math.pi) + (lead + 0.5))
+    r = x
+    for part in _PI_PARTS:
+        r -= (n - lead) * part
+    r = select(abs(r) > 2, 0.0, r)  # from 1e15 on, x has no digit left for its phase
+    series = r * _polynomial([(-1) ** k / math.factorial(2 * k + 1) for k in range(11)], r * r)
+    return select(library("floor", n * 0.5).equals(n * 0.5), series, -series)
+
+
+def _polynomial(coefficients: list[float], x: Value) -> Value:
+    """Estrin's scheme sums it in pairs, so few steps wait for each other."""
+    terms, power = [x.like(coefficient) for coefficient in coefficients], x
     while len(terms) > 1:
         pairs = [low + high * power for low, high in zip(terms[::2], terms[1::2], strict=False)]
         terms, power = pairs + terms[2 * len(pairs) :], power * power
-    series = terms[0]
-    return series * compute("two_to_the", "real", x.lanes, shifted)
+    return terms[0]
 
 
 def _power(x: Value, exponent: Value) -> Value:
@@ -118,7 +137,7 @@ _LOGIC: dict[int, Callable[..., Result]] = {
 }
 
 _C_NAMES = (
-    "log log1p expm1 sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh erf pow "
+    "log log1p expm1 tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh erf pow "
     "fmod remainder hypot sqrt floor ceil copysign"
 )
 
@@ -134,6 +153,8 @@ OPERATIONS: dict[int, Callable[..., Result]] = {
     ca.OP_TWICE: lambda x: x + x,
     ca.OP_INV: lambda x: 1.0 / x,
     ca.OP_EXP: _exp,
+    ca.OP_SIN: partial(_wave, "sin"),
+    ca.OP_COS: partial(_wave, "cos"),
     ca.OP_CONSTPOW: _power,
     ca.OP_FMIN: minimum,
     ca.OP_FMAX: maximum,

@@ -11,19 +11,19 @@ from gustline.gp import spectral
 
 _SPREAD = 2.0  # of their logarithms, about the start
 _LONGEST_STEP = 0.3
-_WORTHWHILE_CHANGE = 0.1  # of a weight's prior variance
+_WORTHWHILE_CHANGE = 1.5  # times a weight's prior variance; each costs a pass over the covariance
 _BOUNDS = np.log([0.05, 0.003]), np.log([1.0, 2.0])
 
 
 def _retune(harmonics: int) -> ca.Function:
-    means, variances = ca.SX.sym("means", harmonics), ca.SX.sym("variances", harmonics)
+    weights = [ca.SX.sym(name, harmonics) for name in ("means", "variances", "priors")]
     now, start = ca.SX.sym("now", 2), ca.SX.sym("start", 2)
-    step = spectral.evidence_step(means, variances, now, start, _SPREAD)
+    step = spectral.evidence_step(*weights, now, start, _SPREAD)
     step *= ca.fmin(0.5, _LONGEST_STEP / (ca.mmax(ca.fabs(step)) + 1e-12))
     low, high = _BOUNDS
     moved = clip(now + step, ca.fmin(low, now), ca.fmax(high, now))
     outputs = [moved, spectral.prior_variances(harmonics, moved)]
-    return ca.Function("retune", [means, variances, now, start], outputs, {"cse": True})
+    return ca.Function("retune", [*weights, now, start], outputs, {"cse": True})
 
 
 class Hyperparameters:
@@ -55,10 +55,11 @@ class Hyperparameters:
             means = kalman.mean.window(first, harmonics)
             variances = kalman.covariance.diagonal.window(first, harmonics)
             now, start = self._values[curve], self._start[curve]
-            jit.call(_retune(harmonics), means, variances, now, start, self._moved, self._wanted)
+            weights = means, variances, self._priors.window(turn, harmonics)
+            jit.call(_retune(harmonics), *weights, now, start, self._moved, self._wanted)
             jit.copy(now, self._moved)
         wanted, prior = self._wanted[harmonic], self._priors[turn]
-        with jit.when(abs(wanted - prior) > _WORTHWHILE_CHANGE * prior):
+        with jit.when(jit.maximum(wanted, prior) > _WORTHWHILE_CHANGE * jit.minimum(wanted, prior)):
             self._change_prior(first + harmonic, prior, wanted)
             self._priors[turn] = wanted
         self.turn[()] = jit.select(turn < len(self._priors) - 1, self.turn[()] + 1, 0.0)
