@@ -140,6 +140,9 @@ def test_a_slung_load_settles_no_slower_than_without_learning(actuation):
         pytest.param(41956, id="a spin is no wall"),
         pytest.param(23807, id="a load's jolt is no wall"),
         pytest.param(201473, id="a long delay that was found may still be to blame"),
+        pytest.param(420544, id="a vehicle that spins is not drawn to the last plan"),
+        pytest.param(525187, id="a yaw that does not obey is no slow rate loop"),
+        pytest.param(212917, id="it leans enough to stay near its path"),
     ],
 )
 def test_a_random_fault(seed):
