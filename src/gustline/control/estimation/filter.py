@@ -15,6 +15,7 @@ from gustline.vehicle.dynamics import QUATERNION, RIGID_STATES, unpack
 
 _FIRST_DOUBTS = {"position": 0.01, "attitude": 0.01, "velocity": 0.03, "body_rates": 0.03}  # SI
 _UNSEEN_DOUBT = 1.0  # m/s or rad/s, of a velocity or rate that is not given
+_MISLED_RATE = 10.0  # rad/s, to which a wrong gyroscope may have brought the vehicle
 _USUAL_MOTION = {"velocity": 30.0, "body_rates": 5.0}  # m/s and rad/s
 _THRUST_DOUBT, _TURNING_DOUBT = 0.05, 1.0  # of the thrust, and rad/s²
 _FIRST_OFFSETS = {"force": 2.0, "torque": 0.02}  # where no learner explains them
@@ -129,7 +130,8 @@ class Filter:
             guess = clip_norm(getattr(last, name), _USUAL_MOTION[name])
             unseen = _UNSEEN_DOUBT + ca.norm_2(guess)
             if name == "body_rates":
-                guess *= 1 - given.present[SENSORS.index(name)]
+                aside = given.present[SENSORS.index(name)]
+                guess, unseen = guess * (1 - aside), unseen + aside * _MISLED_RATE
             parts.append(ca.if_else(present, getattr(given, name) - bias, guess))
             doubts.append(ca.repmat(ca.if_else(present, _FIRST_DOUBTS[name], unseen), 3))
         doubts.append(_THRUST_DOUBT * jit.read(state.thrusts))

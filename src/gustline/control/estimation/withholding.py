@@ -14,11 +14,13 @@ from gustline.control.signals import Verdict
 from gustline.vehicle.rotations import rotation_matrix
 
 _FORCE_TIME, _TORQUE_TIME = 2.0, 0.5  # s
+_GAIN_FALL = 1.0  # 1/s, of the logarithm of the torque's gain
 _DELAY_DOUBT = 0.04  # s, since the filter may have grown sure of a wrong one
 
 
 class WithholdingMemory(jit.Record):
     active = jit.flag()
+    torque_gain = jit.field("its logarithm", 3)  # as last told
 
 
 class Withholding:
@@ -57,6 +59,16 @@ class Withholding:
             jit.copy(self._part(told, *timing), self._part(state.learned, *timing))
             with jit.when(state.step.learning & ~verdict.blocked):
                 self._follow_offsets()
+        if not state.unknowns.model.by_rates:
+            self._push_harder_slowly(state.learning.trusted)
+
+    def _push_harder_slowly(self, note: jit.View) -> None:
+        """A mirrored gyroscope at first looks like weak torque, and more would flip the vehicle."""
+        state, memory = self._state, self._memory
+        told, trusted = (self._part(view, "torque_gain") for view in (self._told, note))
+        lowered = memory.symbols.torque_gain - _GAIN_FALL * state.step.symbols.elapsed
+        gain = ca.fmax(jit.read(told), ca.fmin(lowered, jit.read(trusted)))
+        jit.assign((told, gain), (memory.torque_gain, gain))
 
     def _follow_offsets(self) -> None:
         state, model = self._state, self._state.unknowns.model

@@ -26,6 +26,7 @@ from gustline.vehicle.rotations import (
 _WINDOWS, _ALLOWED, _SHARES = ca.DM([0.1, 0.08]), ca.DM([0.3, 0.4]), ca.DM([0.4, 0.5])
 _LEASH = 1.2  # times what is allowed, so that a jump of the pose is forgotten before it counts
 _IN_TROUBLE = 0.5  # of the velocity's allowance, while the flight shows that something is wrong
+_OPPOSED, _OPPOSED_SHARE = 0.1, 0.3  # rad/s, and of the recent peak's square, which a lag may give
 _PEAK_MEMORY = 1.0  # s
 _NOISE_ALLOWANCE = 3.0  # standard deviations of the position
 _SMOOTH_NOISE = 0.008  # m, the most that is allowed for beyond the position's own jitter
@@ -51,6 +52,8 @@ class AgreementMemory(jit.Record):
     last_slip = jit.field("m", 3)  # the position's last change, less what the velocity explains
     jitter = jit.field("m")  # the usual change of that, which is 4 deviations of a white noise
     peaks = jit.field("m/s and rad/s", 2)
+    turning = jit.field("rad/s", 3, 2)  # lately, by the attitude and by the body rates
+    most_turning = jit.field("rad²/s²")
     last_velocity = jit.field("m/s", 3)  # the filter's
     motion_error = jit.field("m/s², world frame", 3)  # the accelerometer's, by that velocity
     force_error = jit.field("m/s²", 3)
@@ -120,6 +123,12 @@ def update(
     misread = ca.fmin(ca.norm_2(force_error), ca.norm_2(motion_error))
     sizes = ca.vertcat(sizes, misread, ca.fabs(thrust_error))
     disagrees = present * (sizes > ca.vertcat(allowed, _FORCE_ALLOWED, _THRUST_ALLOWED))
+    # A mirrored gyroscope can tip the vehicle so quickly that its error would pass for a lag.
+    turning = followed(past.turning, ca.horzcat(turn / waited[1], rates), waited[1], _WINDOWS[1])
+    most_turning = followed(past.most_turning, 0, waited[1], _PEAK_MEMORY)
+    most_turning = ca.fmax(most_turning, ca.mmax(ca.sum1(turning**2)))
+    opposed = -ca.dot(*ca.horzsplit(turning)) > _OPPOSED**2 + _OPPOSED_SHARE * most_turning
+    disagrees[1] = ca.fmax(disagrees[1], opposed)
     # A gyroscope that is far off tips the vehicle within a few readings, so each then counts more.
     gross = disagrees[1] * ca.norm_2(turn - waited[1] * rates) / allowed[1]
     weights = ca.fmin(ca.fmax(waited, ca.vertcat(0, gross)), _ONE_READING)
@@ -137,6 +146,8 @@ def update(
         last_slip=ca.if_else(new_pose[0], slip, past.last_slip),
         jitter=ca.if_else(new_pose[0], jitter, past.jitter),
         peaks=peaks,
+        turning=ca.if_else(new_pose[1], turning, past.turning),
+        most_turning=ca.if_else(new_pose[1], most_turning, past.most_turning),
         last_velocity=state.velocity,
         motion_error=motion_error,
         force_error=force_error,
