@@ -153,6 +153,21 @@ def test_a_random_fault(seed):
     assert case.kind != "wall" or trial.height_error < monitor.WALL_HEIGHT_ERROR
 
 
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(51583, id="the rates are in doubt once the gyroscope is set aside"),
+        pytest.param(506569, id="a mirrored gyroscope is no weak torque"),
+        pytest.param(504280, id="a mirrored gyroscope is no lag"),
+        pytest.param(440481, id="a mirrored climb rate is no lag"),
+    ],
+)
+def test_a_mirrored_reading_neither_flips_nor_throws_the_vehicle(seed):
+    flight = monitor_cases.fault_case(seed).fly(duration=3)
+    tilt = 2 * np.arcsin(np.hypot(*flight.true_quaternion_wxyz[:, 1:3].T))
+    assert np.degrees(tilt.max()) < 60 and np.abs(flight.errors).max() < 0.8
+
+
 @pytest.mark.parametrize("seed", [420881, 422010], ids=["a long delay", "a wall's friction"])
 def test_what_holds_it_up_for_a_moment_is_no_ground(seed):
     flight = monitor_cases.fault_case(seed).fly(duration=7)

@@ -26,7 +26,7 @@ from gustline.vehicle.rotations import (
 _WINDOWS, _ALLOWED, _SHARES = ca.DM([0.1, 0.08]), ca.DM([0.3, 0.4]), ca.DM([0.4, 0.5])
 _LEASH = 1.2  # times what is allowed, so that a jump of the pose is forgotten before it counts
 _IN_TROUBLE = 0.5  # of the velocity's allowance, while the flight shows that something is wrong
-_OPPOSED, _OPPOSED_SHARE = 0.1, 0.3  # rad/s, and of the recent peak's square, which a lag may give
+_OPPOSED, _OPPOSED_SHARE = 0.1, 0.3  # m/s or rad/s, and of the `power`, which a lag may give
 _PEAK_MEMORY = 1.0  # s
 _NOISE_ALLOWANCE = 3.0  # standard deviations of the position
 _SMOOTH_NOISE = 0.008  # m, the most that is allowed for beyond the position's own jitter
@@ -52,8 +52,9 @@ class AgreementMemory(jit.Record):
     last_slip = jit.field("m", 3)  # the position's last change, less what the velocity explains
     jitter = jit.field("m")  # the usual change of that, which is 4 deviations of a white noise
     peaks = jit.field("m/s and rad/s", 2)
-    turning = jit.field("rad/s", 3, 2)  # lately, by the attitude and by the body rates
-    most_turning = jit.field("rad²/s²")
+    by_pose = jit.field("m/s and rad/s", 3, 2)  # the recent velocity and rates that it shows
+    by_reading = jit.field("m/s and rad/s", 3, 2)
+    power = jit.field("their squares", 2)  # the recent peak of either
     last_velocity = jit.field("m/s", 3)  # the filter's
     motion_error = jit.field("m/s², world frame", 3)  # the accelerometer's, by that velocity
     force_error = jit.field("m/s²", 3)
@@ -77,6 +78,19 @@ def restart(memory: AgreementMemory, sample: Sample) -> None:
 def disputed(memory: AgreementMemory) -> ca.SX:
     """Whether the velocity, and the rates, have begun to disagree with a pose that still comes."""
     return (memory.symbols.disagreed_for[:2] > 0) * (memory.symbols.waited < _SLOWEST_POSE)
+
+
+def _compare(
+    past: AgreementMemory, changes: ca.SX, readings: ca.SX, waited: ca.SX, new_pose: ca.SX
+) -> tuple[ca.SX, ca.SX, ca.SX, ca.SX]:
+    """The next `by_pose`, `by_reading` and `power`, and whether the first two are opposed."""
+    shares = ca.diag(new_pose * waited / (_WINDOWS + waited))
+    by_pose = past.by_pose + (changes @ ca.diag(1 / waited) - past.by_pose) @ shares
+    by_reading = past.by_reading + (readings - past.by_reading) @ shares
+    power = ca.fmax(ca.sum1(by_pose**2), ca.sum1(by_reading**2)).T
+    power = ca.fmax(power, followed(past.power, 0, new_pose * waited, _PEAK_MEMORY))
+    opposed = -ca.sum1(by_pose * by_reading).T > _OPPOSED**2 + _OPPOSED_SHARE * power
+    return by_pose, by_reading, power, opposed
 
 
 def update(
@@ -123,12 +137,12 @@ def update(
     misread = ca.fmin(ca.norm_2(force_error), ca.norm_2(motion_error))
     sizes = ca.vertcat(sizes, misread, ca.fabs(thrust_error))
     disagrees = present * (sizes > ca.vertcat(allowed, _FORCE_ALLOWED, _THRUST_ALLOWED))
-    # A mirrored gyroscope can tip the vehicle so quickly that its error would pass for a lag.
-    turning = followed(past.turning, ca.horzcat(turn / waited[1], rates), waited[1], _WINDOWS[1])
-    most_turning = followed(past.most_turning, 0, waited[1], _PEAK_MEMORY)
-    most_turning = ca.fmax(most_turning, ca.mmax(ca.sum1(turning**2)))
-    opposed = -ca.dot(*ca.horzsplit(turning)) > _OPPOSED**2 + _OPPOSED_SHARE * most_turning
-    disagrees[1] = ca.fmax(disagrees[1], opposed)
+    # A mirrored reading can throw the vehicle so quickly that its error would pass for a lag.
+    changes = ca.horzcat(given.position - past.last_position, turn)
+    by_pose, by_reading, power, opposed = _compare(
+        past, changes, ca.horzcat(velocity, rates), waited, new_pose
+    )
+    disagrees[:2] = ca.fmax(disagrees[:2], opposed)
     # A gyroscope that is far off tips the vehicle within a few readings, so each then counts more.
     gross = disagrees[1] * ca.norm_2(turn - waited[1] * rates) / allowed[1]
     weights = ca.fmin(ca.fmax(waited, ca.vertcat(0, gross)), _ONE_READING)
@@ -146,8 +160,9 @@ def update(
         last_slip=ca.if_else(new_pose[0], slip, past.last_slip),
         jitter=ca.if_else(new_pose[0], jitter, past.jitter),
         peaks=peaks,
-        turning=ca.if_else(new_pose[1], turning, past.turning),
-        most_turning=ca.if_else(new_pose[1], most_turning, past.most_turning),
+        by_pose=by_pose,
+        by_reading=by_reading,
+        power=power,
         last_velocity=state.velocity,
         motion_error=motion_error,
         force_error=force_error,
