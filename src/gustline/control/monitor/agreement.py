@@ -89,8 +89,8 @@ def _compare(
     by_reading = past.by_reading + (readings - past.by_reading) @ shares
     power = ca.fmax(ca.sum1(by_pose**2), ca.sum1(by_reading**2)).T
     power = ca.fmax(power, followed(past.power, 0, new_pose * waited, _PEAK_MEMORY))
-    opposed = -ca.sum1(by_pose * by_reading).T > _OPPOSED**2 + _OPPOSED_SHARE * power
-    return by_pose, by_reading, power, opposed
+    against, allowed = -ca.sum1(by_pose * by_reading).T, _OPPOSED**2 + _OPPOSED_SHARE * power
+    return by_pose, by_reading, power, against > allowed
 
 
 def update(
