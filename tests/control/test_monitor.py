@@ -143,6 +143,8 @@ def test_a_slung_load_settles_no_slower_than_without_learning(actuation):
         pytest.param(420544, id="a vehicle that spins is not drawn to the last plan"),
         pytest.param(525187, id="a yaw that does not obey is no slow rate loop"),
         pytest.param(212917, id="it leans enough to stay near its path"),
+        pytest.param(451052, id="no accelerometer makes it drop"),
+        pytest.param(451748, id="a spin that seems to run backwards is no mirrored gyroscope"),
     ],
 )
 def test_a_random_fault(seed):

@@ -90,7 +90,9 @@ def _compare(
     power = ca.fmax(ca.sum1(by_pose**2), ca.sum1(by_reading**2)).T
     power = ca.fmax(power, followed(past.power, 0, new_pose * waited, _PEAK_MEMORY))
     against, allowed = -ca.sum1(by_pose * by_reading).T, _OPPOSED**2 + _OPPOSED_SHARE * power
-    return by_pose, by_reading, power, against > allowed
+    opposed = against > allowed
+    opposed[1] *= power[1] * waited[1] ** 2 < 1  # a faster spin can seem to run backwards
+    return by_pose, by_reading, power, opposed
 
 
 def update(

@@ -66,9 +66,9 @@ def blame(
     either = is_(Cause.TUMBLING) & maybe_late
     either |= is_(Cause.LATE) & (memory.tumbled_for > 0) & (memory.spell > _REFUTED)
     either |= is_(Cause.SHAKING) & ((memory.tumbled_for > 0) | astray)
-    # A reading that is set aside does not make the vehicle fall.
+    # A reading that is set aside does not make the vehicle fall or stray.
     aside = is_(Cause.ACCELEROMETER) | is_(Cause.STUCK_MOTION)
-    either |= aside & fatal[Cause.HEAVY]
+    either |= aside & (fatal[Cause.HEAVY] | astray)
     turning = is_(Cause.TUMBLING) | is_(Cause.LATE) | is_(Cause.SHAKING)
     memory.disputed = lost & (memory.disputed | either) & (turning | aside)
     return jit.select(memory.disputed, code(Cause.UNKNOWN), memory.cause)
