@@ -16,14 +16,14 @@ _BOUNDS = np.log([0.05, 0.003]), np.log([1.0, 2.0])
 
 
 def _retune(harmonics: int) -> ca.Function:
-    weights = [ca.SX.sym(name, harmonics) for name in ("means", "variances", "priors")]
+    means, variances, priors = (ca.SX.sym(name, harmonics) for name in ("μ", "Σ", "s"))
     now, start = ca.SX.sym("now", 2), ca.SX.sym("start", 2)
-    step = spectral.evidence_step(*weights, now, start, _SPREAD)
+    step = spectral.evidence_step(means, variances, priors, now, start, _SPREAD)
     step *= ca.fmin(0.5, _LONGEST_STEP / (ca.mmax(ca.fabs(step)) + 1e-12))
     low, high = _BOUNDS
     moved = clip(now + step, ca.fmin(low, now), ca.fmax(high, now))
     outputs = [moved, spectral.prior_variances(harmonics, moved)]
-    return ca.Function("retune", [*weights, now, start], outputs, {"cse": True})
+    return ca.Function("retune", [means, variances, priors, now, start], outputs, {"cse": True})
 
 
 class Hyperparameters:
