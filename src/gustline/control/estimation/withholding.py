@@ -59,11 +59,10 @@ class Withholding:
             jit.copy(self._part(told, *timing), self._part(state.learned, *timing))
             with jit.when(state.step.learning & ~verdict.blocked):
                 self._follow_offsets()
-        if not state.unknowns.model.by_rates:
-            self._push_harder_slowly(state.learning.trusted)
+        self._push_harder_slowly(state.learning.trusted)
 
     def _push_harder_slowly(self, note: jit.View) -> None:
-        """A mirrored gyroscope at first looks like weak torque, and more would flip the vehicle."""
+        """A mirrored gyroscope or a weak rotor passes for a low gain. More input would flip it."""
         state, memory = self._state, self._memory
         told, trusted = (self._part(view, "torque_gain") for view in (self._told, note))
         lowered = memory.symbols.torque_gain - _GAIN_FALL * state.step.symbols.elapsed
