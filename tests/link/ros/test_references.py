@@ -130,7 +130,7 @@ def test_it_takes_off_once_and_lands_on_a_moving_deck():
     pair = flying(scenario=Scenario(deck=Deck(velocity=(0.5, 0))), height=0)
     pair.send("gustline/take_off", holding("Float64", 0.7))
     pair.fly(3)
-    assert pair.position[2] == pytest.approx(0.7, abs=0.03)
+    assert pair.position == pytest.approx((0, 0, 0.7), abs=0.03)
     pair.bus.send("gustline/enable", False)
     pair.fly(0.02)
     pair.bus.send("gustline/enable", True)

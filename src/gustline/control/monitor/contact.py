@@ -16,11 +16,12 @@ from gustline.vehicle.dynamics import POSITION, VELOCITY
 
 _STILL_SPEED = 0.04  # m/s, beyond the noise
 _CLEARANCE = 0.004  # m, beyond the noise
+_HOP = 0.05  # m
 _FALL = 0.03  # m, beyond the noise
 _BALANCED, _SINKING, _RESTING = 0.03 * GRAVITY, 0.15 * GRAVITY, 0.5 * GRAVITY
 _NOTE_MOVING, _NOTE_STILL = 0.3, 5.0  # s between notes of what was learned
 _HELD_ABOVE, _HELD_FOR, _FIRMLY = 0.015, 0.35, 3.0  # m beyond the noise, s, and how much sooner
-_WARILY = 0.2  # of that pace, at the start or in trouble
+_WARILY = 0.2  # of that pace, in trouble
 _FASTEST_DECK, _CLIMB_MEMORY = 0.6, 0.1  # m/s, up or down, and s
 _MISLED = 1.0  # m/s, by which the two climbs may differ; more is a jump of the height
 _DIP = 0.1  # s; a briefer lack of thrust is only feedback
@@ -29,6 +30,8 @@ _BOUNCE, _AFTER_RISING = 0.4, 1.0  # s
 
 class ContactMemory(jit.Record):
     started = jit.flag()
+    first_height = jit.field("m")
+    has_flown = jit.flag()  # until then it may well have been started on the ground
     lowest = jit.field("m")  # since it last descended
     bouncing_for = jit.field("s")  # more
     airborne_for = jit.field("s")  # more
@@ -68,7 +71,8 @@ class Contact:
             2 * estimate.position_noise,
         )
         with jit.when(~memory.started):
-            memory.lowest, memory.height, memory.started = height, height, True
+            memory.lowest = memory.height = memory.first_height = height
+            memory.started = True
         # A vehicle that has become lighter would seem grounded until that is noted.
         memory.airborne_for -= jit.select(may_note, elapsed, 0.0)
         above = verdict.tracking & (targets.error[2] < -_HELD_ABOVE - unsure)
@@ -78,7 +82,8 @@ class Contact:
         carried = above & sinks & (abs(velocity[2]) < _FASTEST_DECK) & ~targets.acrobatic
         pace = jit.select(estimate.sink > _RESTING, _FIRMLY, 1.0)
         # A long delay, or a wall's friction, holds it up for a moment too.
-        pace = jit.select(may_note | targets.lands, pace, _WARILY * pace)
+        memory.has_flown |= verdict.degraded | (abs(height - memory.first_height) > _HOP)
+        pace = jit.select(memory.has_flown & ~may_note & ~targets.lands, _WARILY * pace, pace)
         memory.held_for = jit.select(carried, memory.held_for + pace * elapsed, 0.0)
         held = memory.held_for > _HELD_FOR
         with jit.when(held):
