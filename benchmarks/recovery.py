@@ -6,6 +6,7 @@ import numpy as np
 
 from benchmarks import trials
 from benchmarks.cases import CASES, HUMMINGBIRD, RATES
+from benchmarks.single import least_eigenvalue
 from benchmarks.table import Table, run
 from gustline import Controller, Trajectory, sim
 
@@ -74,8 +75,7 @@ def endurance():
         scenario = WINDY.changed(seed=hour).scenario
         flight = sim.fly(HUMMINGBIRD, path, pilot, scenario, history=1000)
         belief, P = controller.belief, controller._routine["filter.covariance"]
-        scale = np.sqrt(P.diagonal())
-        least = np.linalg.eigvalsh(P / np.outer(scale, scale))[0]
+        least = least_eigenvalue(P)
         wind, mass = np.linalg.norm(belief.wind - scenario.wind), belief.mass / HUMMINGBIRD.mass - 1
         peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
         band = 1.96 * np.linalg.norm(belief.wind_std)
