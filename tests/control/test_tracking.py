@@ -4,6 +4,7 @@ import pytest
 from benchmarks import recovery, trials
 from benchmarks.cases import BUMP, CASES, HUMMINGBIRD, KNOT, RATES, WIND
 from gustline import Belief, Controller, Settings, Trajectory, sim
+from gustline.control.learning.hyperparameters import _retune
 from gustline.control.settings import AdaptiveSettings
 from gustline.sim import Noise, Payload, RotorFault, Scenario
 
@@ -62,6 +63,14 @@ def test_the_gp_halves_the_error_of_the_mean_alone():
     off = Settings(adaptive=AdaptiveSettings(signal_std=1e-6, adapt_hyperparameters=False))
     errors = [trials.drag_prediction_error(BUMP, settings)[0] for settings in (Settings(), off)]
     assert errors[0] < errors[1] / 2
+
+
+def test_no_evidence_lets_the_gp_grow_into_the_place_of_the_physical_drag():
+    retune, start = _retune(4), np.log([0.3, 0.1])
+    now, priors = start, np.ones(4)
+    for _ in range(100):
+        now, priors = retune(np.full(4, 10.0), 1e-3 * priors, priors, now, start)
+    assert np.exp(float(now[1])) == pytest.approx(0.5)
 
 
 def test_drag_is_physical_far_beyond_the_basis():

@@ -12,7 +12,9 @@ from gustline.gp import spectral
 _SPREAD = 2.0  # of their logarithms, about the start
 _LONGEST_STEP = 0.3
 _WORTHWHILE_CHANGE = 1.5  # times a weight's prior variance; each costs a pass over the covariance
-_BOUNDS = np.log([0.05, 0.003]), np.log([1.0, 2.0])
+# Of the length scale and of the signal's std [m/s²]. Hours of one path drive that std to its bound,
+# and a larger GP then takes the physical drag's place, which spoils the wind and the mass.
+_BOUNDS = np.log([0.05, 0.003]), np.log([1.0, 0.5])
 
 
 def _retune(harmonics: int) -> ca.Function:
