@@ -111,6 +111,7 @@ class Forecast(Record):
     learned = field("see the learner's form", "learned")
     term_values = field("see Model.term_values", "term_values")  # near the estimate
     added_rates = field("rad/s", 3)  # what the vehicle will turn beyond the commanded ones
+    added_thrust = field("thrust fraction")  # by which the plan's is ahead of the one to command
     heading_offset = field("rad")  # the reported yaw less that of `state`
     reported_attitude = field("1", 4)  # what its sensor will read, halfway through the command
     disturbance = field("m/s², world frame", 3)  # what is learned adds this

@@ -163,7 +163,7 @@ class Estimation:
         self._withholding.tell(memory.verdict)
         estimate.update(correction=self._flat_outputs() - jit.read(self._before))
         self._sum_up(usable, sample.plausible, memory.verdict)
-        self._publish_forecast()
+        self._publish_forecast(memory)
         self._publish_estimate(sample)
         guard.was_disengaged = ~sample.engaged
 
@@ -207,7 +207,7 @@ class Estimation:
         told = jit.at(ca.vertcat(path, heading), (self._model.learned, self._forecast.learned))
         return self._state.at(told, self._ahead)
 
-    def _publish_forecast(self) -> None:
+    def _publish_forecast(self, memory: Memory) -> None:
         model, unknowns, state, forecast = self._model, self._unknowns, self._state, self._forecast
         ahead, step = self._ahead[0], state.step
         forecast.delay = step.delay + step.lead
@@ -218,6 +218,7 @@ class Estimation:
             coming = step.symbols.lead * unknowns.angular_acceleration
             tipped = model.rate_lags * unknowns.tipping
             forecast.update(added_rates=state.at(wound + coming + tipped, self._ahead))
+            self._lead_thrust(memory)
         forecast.heading_offset = state.kalman.mean[unknowns.places["heading"].start]
         midway = self._setup.symbols.period / 2 - step.symbols.lead
         reported = sensors.reported_attitude(unknowns, midway)
@@ -225,6 +226,13 @@ class Estimation:
         extra = model.accelerations[0] - model.accelerations_under(Correction())[0]
         disturbance = clip_norm(rotation_matrix(model.state.quaternion_wxyz) @ extra, GRAVITY)
         forecast.update(disturbance=jit.at(disturbance, *model.on(self._setup, forecast)))
+
+    def _lead_thrust(self, memory: Memory) -> None:
+        """The plan starts late by the rate loop's inner lag, for which the thrust does not wait."""
+        forecast, planned = self._forecast, jit.read(memory.targets.inputs[:2, 0])
+        rise = (planned[1] - planned[0]) / self._setup.symbols.intervals[0]
+        added = memory.verdict.symbols.tracking * self._state.step.symbols.lead * rise
+        forecast.update(added_thrust=added, thrusts=clip(forecast.symbols.thrusts + added, 0, 1))
 
     def _publish_estimate(self, sample: Sample) -> None:
         model, state, estimate, guard = self._model, self._state, self._estimate, self._guard
