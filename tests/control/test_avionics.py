@@ -74,3 +74,22 @@ def test_a_centre_of_mass_that_is_off_costs_little_behind_a_rate_loop():
     case = preset_cases(SEED)["mocap-33g-knot-calm"]
     centred, off = (case.changed(center_of_mass=(x, 0.0, 0.0)).fly(duration=15) for x in (0, 0.04))
     assert error_after(off, 3) < 1.3 * error_after(centred, 3)
+
+
+def test_the_thrust_does_not_wait_for_a_slow_rate_loop():
+    """Sent as early as the rates, it leaves 2.6 mm in height."""
+    flight = preset_cases(SEED)["mocap-33g-knot-calm"].fly(duration=15)
+    assert np.sqrt(np.mean(flight.errors[flight.time > 3, 2] ** 2)) < 0.002
+
+
+def test_the_error_of_a_wrong_heading_on_board_is_met_ahead_of_time():
+    """Without that, this is 92 mm."""
+    flight = preset_cases(SEED)["gps-racer-knot-calm"].fly()
+    late = (flight.position - flight.reference)[flight.time > 10]
+    assert np.sqrt(np.mean(np.sum(late**2, axis=1))) < 0.083
+
+
+def test_a_rate_loop_that_is_slower_than_stated_does_not_rock_it_at_the_start():
+    """With no doubt of that loop, and the first corrections led, this is 0.040 rad/s."""
+    flights = (preset_cases(seed)["mocap-33g-hover-calm"].fly(duration=3) for seed in range(4))
+    assert np.mean([flight.wobble for flight in flights]) < 0.035

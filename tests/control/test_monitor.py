@@ -141,7 +141,6 @@ def test_a_slung_load_settles_no_slower_than_without_learning(actuation):
         pytest.param(23807, id="a load's jolt is no wall"),
         pytest.param(201473, id="a long delay that was found may still be to blame"),
         pytest.param(420544, id="a vehicle that spins is not drawn to the last plan"),
-        pytest.param(525187, id="a yaw that does not obey is no slow rate loop"),
         pytest.param(212917, id="it leans enough to stay near its path"),
         pytest.param(451052, id="no accelerometer makes it drop"),
         pytest.param(451748, id="a spin that seems to run backwards is no mirrored gyroscope"),
@@ -153,6 +152,16 @@ def test_a_random_fault(seed):
     assert trial.cause in (*monitor_cases.FAULTS[case.kind].causes, *monitor.NOT_KNOWN)
     assert not trial.kept_by_none and trial.silence == 0
     assert case.kind != "wall" or trial.height_error < monitor.WALL_HEIGHT_ERROR
+
+
+def test_a_yaw_that_does_not_obey_is_no_slow_rate_loop():
+    """A weak rotor spins the vehicle. Taken for the loop's answer, that gives a gain of 0.25."""
+    case, gains = monitor_cases.fault_case(525187), []
+    for seed in range(3):
+        controller = case.controller()
+        case.changed(seed=seed).fly(controller, duration=case.onset + 0.6)
+        gains.append(np.exp(controller.belief._mean("torque_gain")[2]))
+    assert np.median(gains) > 0.4
 
 
 @pytest.mark.parametrize(

@@ -76,8 +76,11 @@ class Estimate(Record):
     position_noise = field("m")
     velocity_noise = field("m/s")
     position_drift = field("m/√s", 3)  # beyond the motion
+    force_drift = field("m/s²/√s")  # horizontal
     delay_doubt = field("s")
+    rate_lag_doubt = field("share of the lag")
     correction = field("SI", 4, 4)  # to the forecast's x, y, z and yaw, and three derivatives
+    force_correction = field("m/s², world frame", 3)  # the acceleration's, without a turn's
     timely = flag()  # the sample's stamp was good
     modelled = flag()  # and the model should explain it: in the air, with known inputs
     accepted = flag()  # no reading of the state was rejected

@@ -26,7 +26,7 @@ from gustline.control.signals import (
     Verdict,
 )
 from gustline.vehicle import GRAVITY
-from gustline.vehicle.dynamics import BODY_RATES, RIGID_STATES, VELOCITY
+from gustline.vehicle.dynamics import BODY_RATES, QUATERNION, RIGID_STATES, VELOCITY
 from gustline.vehicle.rotations import rotation_matrix
 
 _LOST_AFTER = 0.5  # s without a usable position, or attitude
@@ -85,7 +85,7 @@ class Estimation:
             self._restart = program.procedure(self._start_afresh)
         self._withholding = Withholding(program, self._state, forecast.learned)
         self._ahead = self._filter.predictor.ahead
-        self._before = program.array("uncorrected", *estimate.correction.shape)
+        self._before = program.array("uncorrected", 4, 5)
         self._size = program.array("size_of_the_state")
         program.procedure(self.begin)
 
@@ -161,7 +161,9 @@ class Estimation:
         self._terms.write(self._forecast.term_values, state.x[: self._model.moving.numel()])
         self._look_ahead()
         self._withholding.tell(memory.verdict)
-        estimate.update(correction=self._flat_outputs() - jit.read(self._before))
+        change = self._flat_outputs() - jit.read(self._before)
+        pushed = rotation_matrix(jit.read(self._ahead[0][QUATERNION])) @ change[:3, -1]
+        estimate.update(correction=change[:, :-1], force_correction=pushed)
         self._sum_up(usable, sample.plausible, memory.verdict)
         self._publish_forecast(memory)
         self._publish_estimate(sample)
@@ -196,14 +198,14 @@ class Estimation:
         estimate.instructive = accepted & estimate.modelled & ~estimate.jumped & ~verdict.degraded
         flies = verdict.tracking & ~verdict.grounded
         with jit.when(estimate.moved | verdict.misled | ~flies):
-            estimate.update(correction=0)
+            estimate.update(correction=0, force_correction=0)
 
     def _flat_outputs(self) -> ca.SX:
-        """The forecast's x, y, z and heading offset, with three derivatives."""
+        """The forecast's x, y, z and heading offset, with three derivatives, and its force."""
         motion, force = self._model.state, self._model.accelerations[0]
         R, turning = rotation_matrix(motion.quaternion_wxyz), ca.cross(motion.body_rates, force)
-        path = ca.horzcat(motion.position, motion.velocity, R @ force, R @ turning)
-        heading = ca.horzcat(self._unknowns.faults.heading, 0, 0, 0)
+        path = ca.horzcat(motion.position, motion.velocity, R @ force, R @ turning, force)
+        heading = ca.horzcat(self._unknowns.faults.heading, 0, 0, 0, 0)
         told = jit.at(ca.vertcat(path, heading), (self._model.learned, self._forecast.learned))
         return self._state.at(told, self._ahead)
 
@@ -259,8 +261,11 @@ class Estimation:
             position_noise=ca.sqrt(ca.fmax(state.level("value_noise")[2], height)),
             velocity_noise=ca.sqrt(ca.fmax(state.level("rate_noise")[2], ca.fmin(climb, 0.01))),
             position_drift=ca.sqrt(state.level("value")[:3] + guard.symbols.knocks),
-            delay_doubt=ca.sqrt(jit.read(state.variances("delay"))) if state.learning else 0,
+            force_drift=ca.sqrt(state.level("push")[0]),
         )
+        if state.learning:
+            delay, gain = (jit.read(state.variances(name))[0] for name in ("delay", "torque_gain"))
+            estimate.update(delay_doubt=ca.sqrt(delay), rate_lag_doubt=ca.sqrt(gain))
 
     def _take_inputs(self, sample: Sample, memory: Memory) -> None:
         """Tell the filter what acted since the last step, as far as that is known."""

@@ -53,7 +53,8 @@ def convert(
     """
     known, rates = model.known, model.state.body_rates
     hover = ca.vertcat(known.hover * ca.SX.ones(model.thrusts.shape), ca.SX(3 * model.by_rates, 1))
-    early = ca.vertcat(forecast.added_thrust, ca.SX(3, 1)) if model.by_rates else 0
+    early = ca.SX(model.input.shape[0], 1)
+    early[0] = ca.if_else(carried, 0, forecast.added_thrust) if model.by_rates else 0
     u = clip(_finite(model.input - early, hover), setup.least_input, setup.most_input)
     full = model.body.allocation[0, :]
     if model.by_rates:

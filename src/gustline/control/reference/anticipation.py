@@ -1,42 +1,67 @@
 """What the filter's recent corrections say of those to come.
 
 They would be white if the filter's model were whole. But a gust builds up smoothly, so a correction
-of the acceleration is followed by more of the same. And an onboard estimator with slow fixes goes
-on moving its position the same way, and takes back what it did to its velocity.
+of the force is followed by more of the same. And an onboard estimator goes on moving its position
+the same way, and takes back what it did to its velocity.
 """
+
+from typing import NamedTuple
 
 import casadi as ca
 
 from gustline import jit
 from gustline.control.signals import Estimate
 
-# Of the position, the velocity and the acceleration.
-_FOLLOWING = ca.DM([0.36, -1.5, 0.6])  # for each unit of the recent corrections
-_RECENT = ca.DM([0.42, 0.42, 0.135])  # s
-_ABRUPT = ca.DM([0.3, 0.25, 0.5])  # SI; more comes of a fault or a blow, and foretells nothing
-_SLOW_FIXES = 0.02  # m/√s, the drift at which half of the first two is expected
-LEADS = _RECENT.numel()
+
+class _Kind(NamedTuple):
+    """Of correction. Its share in the lead is the sum of the last four, as far as each applies."""
+
+    order: int  # of the derivative
+    recent: float  # s, in which their sum fades
+    abrupt: float  # SI; a larger sum comes of a fault or a blow, and foretells nothing
+    always: float = 0.0
+    drifting: float = 0.0
+    slow_fixes: float = 0.0
+    gusty: float = 0.0
+
+
+# The shares are a least-squares fit, for the least error at the same wobble.
+_KINDS = (
+    _Kind(0, 0.28, 0.3, always=0.25, slow_fixes=0.42),  # position
+    _Kind(1, 0.4, 0.25, always=0.5, drifting=-2.1, slow_fixes=-4.7),  # velocity
+    _Kind(2, 0.2, 0.5, always=1.9, drifting=1.8),  # acceleration
+    _Kind(2, 0.13, 0.5, drifting=4.5, gusty=2.5),  # the part of that which is a force, not a turn
+)
+_DRIFTING, _SLOW_FIXES = 0.005, 0.02  # m/√s of the position, as on visual odometry and on RTK
+_GUSTY = 0.04  # m/s²/√s of the force, as in a light gust
+_SETTLING = 0.85  # s, in which the filter corrects its first guess, which foretells nothing either
 
 
 class AnticipationMemory(jit.Record):
-    recent = jit.field("SI, world frame", 3, LEADS)  # fading sums of the corrections
-    lead = jit.field("SI, world frame", 3, LEADS)  # by which the forecast is expected to move on
+    age = jit.field("s")
+    recent = jit.field("SI, world frame", 3, len(_KINDS))  # fading sums of the corrections
+    lead = jit.field("m, world frame", 3)  # by which the feedback takes the forecast to be further
 
 
-def anticipate(memory: AnticipationMemory, estimate: Estimate, axis: ca.SX, heeded: ca.SX) -> None:
+def _past(value: ca.SX, half: float) -> ca.SX:
+    """From 0 to 1."""
+    return 1 - 1 / (1 + (value / half) ** 2)
+
+
+def anticipate(
+    memory: AnticipationMemory, estimate: Estimate, bandwidth: ca.SX, axis: ca.SX, heeded: ca.SX
+) -> None:
     """Nothing is led along the thrust's `axis`, whose quick loop has no margin to spare."""
-    now = estimate.symbols
-    summed = memory.symbols.recent @ ca.diag(1 / (1 + now.elapsed / _RECENT))
-    summed += now.correction[:3, :LEADS]
-    recent = heeded * (summed - axis @ (axis.T @ summed))
-    slow = 1 - 1 / (1 + (now.position_drift[0] / _SLOW_FIXES) ** 2)
-    gradual = 1 / (1 + (ca.sum1(recent**2).T / _ABRUPT**2) ** 2)
-    shares = _FOLLOWING * ca.vertcat(slow, slow, 1) * gradual
-    memory.update(recent=recent, lead=recent @ ca.diag(shares))
-
-
-def coasted(lead: ca.SX, h: ca.SX) -> ca.SX:
-    """Where the optimiser's model would take it in a time h [s]."""
-    position, velocity, acceleration = ca.horzsplit(lead)
-    moved = position + h * (velocity + h / 2 * acceleration)
-    return ca.horzcat(moved, velocity + h * acceleration, acceleration)
+    now, past = estimate.symbols, memory.symbols
+    corrections = ca.horzcat(now.correction[:3, :3], now.force_correction)
+    settled, drift = _past(past.age**2, _SETTLING**2), now.position_drift[0]
+    applying = 1, _past(drift, _DRIFTING), _past(drift, _SLOW_FIXES), _past(now.force_drift, _GUSTY)
+    sums, lead = [], ca.SX(3, 1)
+    for i, kind in enumerate(_KINDS):
+        summed = past.recent[:, i] / (1 + now.elapsed / kind.recent) + settled * corrections[:, i]
+        sums.append(heeded * (summed - axis * ca.dot(axis, summed)))
+        share = sum(part * how_far for part, how_far in zip(kind[3:], applying, strict=True))
+        gradual = 1 - _past(ca.sumsqr(sums[i]), kind.abrupt**2)
+        lead += share * gradual / bandwidth**kind.order * sums[i]
+    age = ca.fmin(past.age + now.elapsed, 10 * _SETTLING)
+    memory.update(age=age, recent=ca.horzcat(*sums), lead=lead)

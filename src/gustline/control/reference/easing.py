@@ -14,7 +14,7 @@ import casadi as ca
 from gustline import jit
 from gustline.control.model.dynamics import Model
 from gustline.control.model.symbols import clip
-from gustline.control.reference.anticipation import LEADS, AnticipationMemory, anticipate, coasted
+from gustline.control.reference.anticipation import AnticipationMemory, anticipate
 from gustline.control.reference.transition import ORDERS
 from gustline.control.signals import Estimate, Forecast, Setup, Verdict
 from gustline.vehicle.dynamics import QUATERNION
@@ -31,7 +31,7 @@ _EASED, _UNEASED = 12.0, 18.0  # rad/s, between which the optimiser's own bandwi
 _SHAPE = (1.0, 2.45, 4.05, 4.15, 1.0)  # of the characteristic polynomial: near Butterworth's
 _MOST = (0.5, 1.5, 6.0, 50.0, 1e3)  # SI, of the offset's derivatives; more is answered at once
 _YIELDING = 0.7  # of a swinging load's pull, to which the vehicle gives way, and so damps it
-_LAST_POLE = 24.0  # times the bandwidth
+_LAST_POLE = 40.0  # times the bandwidth
 
 
 class EasingTuning(jit.Record):
@@ -63,7 +63,7 @@ def _decayed(offset: ca.SX, gains: ca.SX, h: ca.SX) -> ca.SX:
 
 
 def _padded(lead: ca.SX) -> ca.SX:
-    return ca.diagcat(lead, ca.SX(1, ORDERS - LEADS))
+    return ca.diagcat(lead, ca.SX(1, ORDERS - 1))
 
 
 class Easing:
@@ -78,7 +78,7 @@ class Easing:
         self._axes = program.array("easing_axes", 3, 3)
         self._dying = program.array("dying_offset", 4, ORDERS)  # along those axes
         self._size = program.array("size_of_the_offset")
-        self._lead = program.array("coasting_lead", 3, LEADS)
+        self._lead = program.array("last_lead", 3)
         self.offsets = self._memory.offsets
 
     def run(
@@ -94,9 +94,10 @@ class Easing:
         jit.assign(
             (self._gains, ca.horzcat(*gains)),
             (self._axes, rotation_matrix(forecast.symbols.state[QUATERNION])),
-            (self._lead, coasted(self._anticipation.symbols.lead, now.elapsed)),
+            (self._lead, self._anticipation.symbols.lead),
         )
-        anticipate(self._anticipation, estimate, jit.read(self._axes)[:, 2], heeded=1 - degraded)
+        axis = jit.read(self._axes)[:, 2]
+        anticipate(self._anticipation, estimate, ω[0], axis, heeded=1 - verdict.symbols.troubled)
 
         gains, share = jit.read(self._gains), clip((_UNEASED - ω) / (_UNEASED - _EASED), 0, 1)
         to_world, lead = ca.diagcat(jit.read(self._axes), 1), self._anticipation.symbols.lead
@@ -111,18 +112,18 @@ class Easing:
             jit.assign((self._dying, 0))
             self._anticipation.clear()
         dying = jit.read(self._dying)
-        jit.assign((memory.offset, to_world @ dying), (self._lead, lead))
+        memory.update(offset=to_world @ dying)
         jit.assign((self.offsets[0], memory.symbols.offset - _padded(lead)))
         for k in jit.loop(len(self._setup.intervals)):
-            h = jit.read(self._setup.intervals.at(k))
-            offset, lead = _decayed(dying, gains, h), coasted(jit.read(self._lead), h)
+            offset = _decayed(dying, gains, jit.read(self._setup.intervals.at(k)))
             shown = to_world @ offset - _padded(lead)
-            jit.assign((self._dying, offset), (self._lead, lead), (self.offsets[k + 1], shown))
+            jit.assign((self._dying, offset), (self.offsets[k + 1], shown))
 
     def _bandwidth(self, estimate: Estimate, forecast: Forecast) -> ca.SX:
         """A smooth minimum of what the lags and what the position's drift allow."""
         now, model, stated = estimate.symbols, self._model, self._tuning.symbols.bandwidth
         rate_lag = jit.at(ca.sum1(model.rate_lags[:2]) / 2, *model.on(self._setup, forecast))
+        rate_lag *= 1 + now.rate_lag_doubt
         lag = forecast.symbols.delay + now.delay_doubt
         motor_lag = jit.at(model.motor_lag, *model.on(self._setup, forecast))
         lag = lag + rate_lag if model.by_rates else _UNAIDED * lag + motor_lag

@@ -8,7 +8,7 @@ from gustline import jit
 from gustline.control import timing
 from gustline.control.model.dynamics import Model
 from gustline.control.model.symbols import clip
-from gustline.control.reference import governor, slip
+from gustline.control.reference import cross_error, governor, slip
 from gustline.control.reference.acrobatics import Acrobatics
 from gustline.control.reference.detour import Detour
 from gustline.control.reference.easing import Easing
@@ -55,6 +55,8 @@ def _target(model: Model, flatness: bool) -> ca.Function:
     eased, heading_offset = ca.SX.sym("eased", *FLAT), ca.SX.sym("heading_offset")
     governed = flat + eased + ca.horzcat(offset, ca.SX(4, 2))
     governed[3, 0] -= heading_offset
+    cross_fit = ca.SX.sym("cross_fit", 3)
+    governed[:2, :2] -= cross_error.expected(cross_fit, flat) / (1 + ca.sumsqr(offset[:3, 2]))
     barrier, pressed = ca.SX.sym("barrier", 3), ca.SX.sym("pressed")
     governed[2, 0] -= pressed
     along = barrier[:2].T @ governed[:2, :] - ca.horzcat(barrier[2], 0, 0, 0, 0)
@@ -75,7 +77,7 @@ def _target(model: Model, flatness: bool) -> ca.Function:
     target = ca.vertcat(state.position, state.quaternion_wxyz, state.velocity, rates)
     return ca.Function(
         "target",
-        [flat, offset, eased, free, heading_offset, barrier, pressed, model.constants],
+        [flat, offset, eased, free, heading_offset, cross_fit, barrier, pressed, model.constants],
         [target, inputs],
         {"cse": True},
     )
@@ -103,6 +105,7 @@ class Preview:
         self.memory = self._memory.read_only
         self._steering = Steering(program, self._envelope, max(program.sizes["nodes"], KNOTS))
         self._easing = Easing(program, model, setup)
+        self._cross_error = program.record(cross_error.CrossErrorMemory)
         self.acrobatics = Acrobatics(program, targets, model.by_rates)
         self._coast = program.array("coast")
         sampled = forecast.views["time"], self._course, self.shelf, self.blend, self.slip
@@ -158,6 +161,9 @@ class Preview:
             )
             jit.assign((offsets[0], course.handed + dragged), (memory.unleashed, course.handed))
         self._easing.run(estimate, forecast, verdict, self._course.rejoined)
+        with jit.when(~verdict.troubled & ~targets.governed):
+            left = jit.read(self._easing.offsets[0, :, 0])
+            cross_error.learn(self._cross_error, estimate, jit.read(flat[0]), left)
         jit.assign((self._coast, self.coasting_time))
         self._permit_acrobatics(estimate, forecast, verdict)
         targets.lands, targets.departed = self._course.lands, self._course.departed
@@ -200,6 +206,7 @@ class Preview:
             self._easing.offsets,
             self.acrobatics.free,
             turned,
+            self._cross_error.fit.shared,
             verdict.barrier.shared,
             memory.views["pressed"].shared,
             constants.shared,
