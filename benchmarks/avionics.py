@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from benchmarks import avionics_cases, avionics_ideal, identification_logs, rival, rival_tuning
-from benchmarks.avionics_cases import LOGS, preset_cases, rival_cases, signal_cases
+from benchmarks.avionics_cases import LOGS, preset_cases, rival_cases, shaking_cases, signal_cases
 from benchmarks.avionics_jobs import Jobs
 from benchmarks.cases import CASES, FAULT_TIME, KNOT
 from benchmarks.table import Table, run
@@ -141,6 +141,23 @@ def presets(jobs):
     return table
 
 
+def _shaken(name, seed):
+    return _scores(shaking_cases(seed)[name].fly())
+
+
+def shaking(jobs):
+    table = Table(
+        "Vehicles whose rotors shake the accelerometer, and the same without one",
+        *("Case", "Error [mm]", "Wobble [rad/s]"),
+    )
+    for name, (error, wobble) in jobs.results(table, _shaken, shaking_cases(jobs.seed)):
+        table.add(name, *_cells(error, wobble))
+        table.require(error < np.inf, f"{name} is lost")
+        if name.endswith("calm") and not name.startswith("unfelt"):
+            table.require(wobble <= CALM_WOBBLE, f"{name} wobbles by {wobble:.3f}")
+    return table
+
+
 def tune(jobs):
     """Search for the rival's gains on their own seed. In turn, as each starts from the last's."""
     table = Table(
@@ -236,8 +253,8 @@ def identified(jobs):
 
 
 SECTIONS = (
-    *(signals, presets, avionics_ideal.gusts, avionics_ideal.standard, avionics_ideal.thesis),
-    *(beliefs, band, identified, avionics_ideal.speed, tune),
+    *(signals, presets, shaking, avionics_ideal.gusts, avionics_ideal.standard),
+    *(avionics_ideal.thesis, beliefs, band, identified, avionics_ideal.speed, tune),
 )
 
 

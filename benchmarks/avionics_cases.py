@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from benchmarks.cases import CRAZYFLIE, FAULT_TIME, KNOT, Case, body_drag
+from benchmarks.cases import CRAZYFLIE, FAULT_TIME, HEXAROTOR, HUMMINGBIRD, KNOT, Case, body_drag
 from gustline import Trajectory, Vehicle
 from gustline.sim import AngleLoop, Flaw, Scenario, Signals
 from gustline.trajectory.standard import STANDARD_DURATION, standard_knot
@@ -58,6 +58,10 @@ CRAFTS = {
     "racer": Craft(RACER, 0.6, 1.0, 1.0),
     "2kg": Craft(Vehicle.load("x500"), 0.5, 1.0, 1.0),
 }
+SHAKING_CRAFTS = {  # their slow rotors shake the accelerometer through its filter
+    "hummingbird": Craft(HUMMINGBIRD, 0.6, 1.0, 1.0),
+    "hexarotor": Craft(HEXAROTOR, 0.45, 1.0, 1.0),
+}
 
 
 def _with_hardware(title, preset, craft, path, random, angle_loop=None):
@@ -78,11 +82,9 @@ def _with_hardware(title, preset, craft, path, random, angle_loop=None):
 def _named(name, seed, angle_loop=None):
     """The case of a name that ends in preset, craft, path and weather."""
     *_, preset, craft, path, weather = name.split("-")
-    hardware = zlib.crc32(name.encode())
-    case = _with_hardware(
-        name, preset, CRAFTS[craft], path, np.random.default_rng(hardware), angle_loop
-    )
-    share = CRAFTS[craft].wind_share * (weather == "gusts")
+    craft, hardware = (CRAFTS | SHAKING_CRAFTS)[craft], zlib.crc32(name.encode())
+    case = _with_hardware(name, preset, craft, path, np.random.default_rng(hardware), angle_loop)
+    share = craft.wind_share * (weather == "gusts")
     wind = 4.0 * share, 2.0 * share, 0.0
     return case.changed(seed=seed * 2**32 + hardware, wind=wind, gusts=1.5 * share)
 
@@ -91,6 +93,14 @@ def preset_cases(seed):
     """Each preset, craft, path and weather, by names such as `rtk-2kg-knot-gusts`."""
     parts = itertools.product(PRESETS, CRAFTS, ("hover", "knot"), ("calm", "gusts"))
     return {name: _named(name, seed) for name in map("-".join, parts)}
+
+
+def shaking_cases(seed):
+    """By names such as `rtk-hexarotor-knot-gusts`; after `unfelt-`, with no accelerometer."""
+    parts = itertools.product(PRESETS, SHAKING_CRAFTS, ("hover-calm", "knot-gusts"))
+    cases = {name: _named(name, seed) for name in map("-".join, parts)}
+    unfelt = Signals(specific_force=Flaw(absent=True))
+    return cases | {f"unfelt-{name}": case.changed(signals=unfelt) for name, case in cases.items()}
 
 
 def angle_loop_cases(seed):

@@ -1,10 +1,16 @@
 """The controller on flawed signals and real avionics. `benchmarks.avionics` has the whole sets."""
 
+import math
+from dataclasses import replace
+
+import msgspec
 import numpy as np
 import pytest
 
-from benchmarks.avionics_cases import preset_cases, signal_cases
-from benchmarks.cases import CASES
+from benchmarks.avionics_cases import preset_cases, shaking_cases, signal_cases
+from benchmarks.cases import CASES, Case
+from gustline import Trajectory
+from gustline.sim import Scenario
 
 SEED = 2
 
@@ -93,3 +99,33 @@ def test_a_rate_loop_that_is_slower_than_stated_does_not_rock_it_at_the_start():
     """With no doubt of that loop, and the first corrections led, this is 0.040 rad/s."""
     flights = (preset_cases(seed)["mocap-33g-hover-calm"].fly(duration=3) for seed in range(4))
     assert np.mean([flight.wobble for flight in flights]) < 0.035
+
+
+@pytest.mark.parametrize(
+    ("name", "most"),
+    [("unfelt-rtk-hummingbird-hover-calm", 0.08), ("unfelt-vio-hexarotor-hover-calm", 0.09)],
+)
+def test_the_steps_of_an_onboard_velocity_are_no_force(name, most):
+    assert shaking_cases(SEED)[name].fly(duration=15).wobble < most
+
+
+def test_a_vibration_that_is_aliased_is_no_gust():
+    """The rotors turn 106 times a second, and are sampled 100 times. Else this is 0.14."""
+    case, change = preset_cases(SEED)["mocap-2kg-hover-calm"], msgspec.structs.replace
+    motor = case.vehicle.motor
+    faster = 106 * math.tau / motor.max_speed / math.sqrt(case.vehicle.hover_fractions.mean())
+    motor = change(
+        motor,
+        max_speed=motor.max_speed * faster,
+        thrust_coefficient=motor.thrust_coefficient / faster**2,
+        torque_coefficient=motor.torque_coefficient / faster**2,
+    )
+    flight = replace(case, vehicle=change(case.vehicle, motor=motor)).fly(duration=15)
+    assert flight.wobble < 0.11
+
+
+@pytest.mark.parametrize("seed", [1, 4])
+def test_rgp_does_not_learn_the_search_for_a_velocity_that_is_not_given(seed):
+    scenario, hover = Scenario.load("mocap-pose"), Trajectory.hover((0, 0, 5), duration=4)
+    case = Case("", None, hover, scenario, delay=scenario.link_delay).changed(seed=seed)
+    assert case.fly(case.controller("rgp")).max_error < 0.03

@@ -61,6 +61,13 @@ class NoiseLevels(jit.Record):
             (self.variances[:, j], self.variance(name) * (1 + where * (factor - 1))),
         ]
 
+    def keep_above(self, name: str, variances: ca.SX) -> None:
+        """Raise a level on the first axes, but not past its most, which may be a stated one."""
+        where = slice(variances.numel()), LEVELS.places[name].start
+        floor = ca.fmin(ca.log(variances), jit.read(self.most[where]))
+        jit.assign((self.present[where], ca.fmax(jit.read(self.present[where]), floor)))
+        jit.assign((self.variances[where], ca.exp(jit.read(self.present[where]))))
+
 
 def _symmetric(entries: ca.SX) -> ca.SX:
     return ca.tril2symm(ca.SX(ca.Sparsity.lower(_STATES), entries))

@@ -70,6 +70,20 @@ _ROTATION = {
 # A real rate loop fits its model only roughly, and its integrator takes up a lasting torque.
 _BEHIND_RATE_LOOP = {"rate": (1e-3, 5e-3, 0.05), "push": (2e-4, 2e-4, 5e-3)}
 
+_ONBOARD_RATE, _ONBOARD_DRIFT = 0.05, 0.003  # m/s/√s, and the m/√s from which half of it holds
+_QUICKEST_FORCE = 20.0  # rad/s; gusts are slower, and the rotors' vibration, aliased, is quicker
+
+
+def keep_levels_plausible(levels: NoiseLevels, position_drift: ca.SX, period: ca.SX) -> None:
+    """The likelihood would put two things down to a force, whose estimate then shakes the vehicle.
+
+    An onboard filter that corrects its position corrects its velocity too, in rare steps. And an
+    accelerometer's vibration may be smooth from one sample to the next.
+    """
+    onboard = 1 - 1 / (1 + (position_drift / _ONBOARD_DRIFT) ** 2)
+    levels.keep_above("rate", (_ONBOARD_RATE * onboard) ** 2)
+    levels.keep_above("push_noise", levels.variance("push")[:2] / _QUICKEST_FORCE**2 / period)
+
 
 def set_noise_levels(routine: jit.Routine, settings: Settings) -> None:
     """All but those that `scale_noise_levels` then writes."""

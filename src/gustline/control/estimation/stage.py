@@ -35,6 +35,7 @@ _PAUSE = 0.2  # s without learning, after a jump or a blow
 _OUTLIER, _KNOCK_MEMORY = 4.0, 2.0  # standard deviations, and s
 _LARGEST_KNOCK = 10.0  # m
 _SETTLING = 0.2  # s, over which the height's drift counts as its noise
+_FINDING_SPEED = 0.5  # s, from positions alone
 _FASTEST, _FASTEST_TURN = 200.0, 100.0  # m/s and rad/s; beyond them a reading's unit is wrong
 _POSITION, _ATTITUDE, _VELOCITY, _RATES, _FORCE, _SPEEDS = range(len(SENSORS))
 
@@ -49,6 +50,7 @@ class GuardMemory(jit.Record):
     paused_for = jit.field("s")  # more
     pose_doubted_for = jit.field("s")  # more, after an outlier, so it may be the one that is wrong
     since_leap = jit.field("s")  # of the position
+    since_adoption = jit.field("s")
     knocks = jit.field("m²/s", 3)  # the variance that the position's outliers add
 
 
@@ -154,9 +156,10 @@ class Estimation:
         # After a gap the estimator on board may have started afresh.
         with jit.when(misled | (estimate.adopted & guard.has_state)):
             self._filter.forget_sensors()
+        guard.since_adoption += clock.elapsed
         with jit.when(estimate.adopted | misled):
             self._filter.adopt(sample)
-            guard.has_state = True
+            guard.has_state, guard.since_adoption = True, 0.0
         # The next prediction starts from here too, so one tangent serves both.
         self._terms.write(self._forecast.term_values, state.x[: self._model.moving.numel()])
         self._look_ahead()
@@ -167,6 +170,8 @@ class Estimation:
         self._sum_up(usable, sample.plausible, memory.verdict)
         self._publish_forecast(memory)
         self._publish_estimate(sample)
+        drift, period = estimate.symbols.position_drift, self._setup.symbols.period
+        priors.keep_levels_plausible(state.noise.levels, drift, period)
         guard.was_disengaged = ~sample.engaged
 
     def _is_lost(self) -> jit.Value:
@@ -196,6 +201,9 @@ class Estimation:
         guard.pose_doubted_for = jit.select(doubted, _PAUSE, guard.pose_doubted_for)
         estimate.timely, estimate.modelled = usable, usable & self._state.step.learning
         estimate.instructive = accepted & estimate.modelled & ~estimate.jumped & ~verdict.degraded
+        # While a velocity is still being found, its corrections would pass for accelerations.
+        found = (self._state.step.present[_VELOCITY] > 0) | (guard.since_adoption > _FINDING_SPEED)
+        estimate.instructive &= found
         flies = verdict.tracking & ~verdict.grounded
         with jit.when(estimate.moved | verdict.misled | ~flies):
             estimate.update(correction=0, force_correction=0)

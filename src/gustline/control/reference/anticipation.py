@@ -28,7 +28,7 @@ class _Kind(NamedTuple):
 # The shares are a least-squares fit, for the least error at the same wobble.
 _KINDS = (
     _Kind(0, 0.28, 0.3, always=0.25, slow_fixes=0.42),  # position
-    _Kind(1, 0.4, 0.25, always=0.5, drifting=-2.1, slow_fixes=-4.7),  # velocity
+    _Kind(1, 0.4, 0.25, always=0.5, drifting=-2.1, slow_fixes=-4.0),  # velocity
     _Kind(2, 0.2, 0.5, always=1.9, drifting=1.8),  # acceleration
     _Kind(2, 0.13, 0.5, drifting=4.5, gusty=2.5),  # the part of that which is a force, not a turn
 )
