@@ -129,3 +129,11 @@ def test_rgp_does_not_learn_the_search_for_a_velocity_that_is_not_given(seed):
     scenario, hover = Scenario.load("mocap-pose"), Trajectory.hover((0, 0, 5), duration=4)
     case = Case("", None, hover, scenario, delay=scenario.link_delay).changed(seed=seed)
     assert case.fly(case.controller("rgp")).max_error < 0.03
+
+
+@pytest.mark.parametrize("learner", ["none", "rgp"])
+def test_a_learner_that_cannot_find_a_slow_rate_loop_allows_for_one(learner):
+    case = preset_cases(SEED)["vio-33g-hover-gusts"]
+    flight = case.fly(case.controller(learner), duration=10)
+    assert flight.wobble < 0.15
+    assert "degraded" not in flight.status

@@ -78,7 +78,7 @@ class Estimate(Record):
     position_drift = field("m/√s", 3)  # beyond the motion
     force_drift = field("m/s²/√s")  # horizontal
     delay_doubt = field("s")
-    rate_lag_doubt = field("share of the lag")
+    rate_lag_doubt = field("s")
     correction = field("SI", 4, 4)  # to the forecast's x, y, z and yaw, and three derivatives
     force_correction = field("m/s², world frame", 3)  # the acceleration's, without a turn's
     timely = flag()  # the sample's stamp was good

@@ -35,6 +35,7 @@ _PAUSE = 0.2  # s without learning, after a jump or a blow
 _OUTLIER, _KNOCK_MEMORY = 4.0, 2.0  # standard deviations, and s
 _LARGEST_KNOCK = 10.0  # m
 _SETTLING = 0.2  # s, over which the height's drift counts as its noise
+_UNLEARNED_LAG = 0.1  # s, by which a real rate loop may be slower than stated, if none learns it
 _FINDING_SPEED = 0.5  # s, from positions alone
 _FASTEST, _FASTEST_TURN = 200.0, 100.0  # m/s and rad/s; beyond them a reading's unit is wrong
 _POSITION, _ATTITUDE, _VELOCITY, _RATES, _FORCE, _SPEEDS = range(len(SENSORS))
@@ -273,7 +274,10 @@ class Estimation:
         )
         if state.learning:
             delay, gain = (jit.read(state.variances(name))[0] for name in ("delay", "torque_gain"))
-            estimate.update(delay_doubt=ca.sqrt(delay), rate_lag_doubt=ca.sqrt(gain))
+            lag = state.at(model.rate_lags[0])
+            estimate.update(delay_doubt=ca.sqrt(delay), rate_lag_doubt=lag * ca.sqrt(gain))
+        else:
+            estimate.rate_lag_doubt = _UNLEARNED_LAG
 
     def _take_inputs(self, sample: Sample, memory: Memory) -> None:
         """Tell the filter what acted since the last step, as far as that is known."""

@@ -123,7 +123,7 @@ class Easing:
         """A smooth minimum of what the lags and what the position's drift allow."""
         now, model, stated = estimate.symbols, self._model, self._tuning.symbols.bandwidth
         rate_lag = jit.at(ca.sum1(model.rate_lags[:2]) / 2, *model.on(self._setup, forecast))
-        rate_lag *= 1 + now.rate_lag_doubt
+        rate_lag += now.rate_lag_doubt
         lag = forecast.symbols.delay + now.delay_doubt
         motor_lag = jit.at(model.motor_lag, *model.on(self._setup, forecast))
         lag = lag + rate_lag if model.by_rates else _UNAIDED * lag + motor_lag
