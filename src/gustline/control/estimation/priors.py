@@ -70,7 +70,7 @@ _ROTATION = {
 # A real rate loop fits its model only roughly, and its integrator takes up a lasting torque.
 _BEHIND_RATE_LOOP = {"rate": (1e-3, 5e-3, 0.05), "push": (2e-4, 2e-4, 5e-3)}
 
-_ONBOARD_RATE, _ONBOARD_DRIFT = 0.05, 0.003  # m/s/√s, and the m/√s from which half of it holds
+_ONBOARD_RATE, _ONBOARD_DRIFT = 0.05, 0.004  # m/s/√s, and the m/√s from which half of it holds
 _QUICKEST_FORCE = 20.0  # rad/s; gusts are slower, and the rotors' vibration, aliased, is quicker
 
 
@@ -80,7 +80,7 @@ def keep_levels_plausible(levels: NoiseLevels, position_drift: ca.SX, period: ca
     An onboard filter that corrects its position corrects its velocity too, in rare steps. And an
     accelerometer's vibration may be smooth from one sample to the next.
     """
-    onboard = 1 - 1 / (1 + (position_drift / _ONBOARD_DRIFT) ** 2)
+    onboard = 1 - 1 / (1 + (position_drift[:2] / _ONBOARD_DRIFT) ** 4)
     levels.keep_above("rate", (_ONBOARD_RATE * onboard) ** 2)
     levels.keep_above("push_noise", levels.variance("push")[:2] / _QUICKEST_FORCE**2 / period)
 
