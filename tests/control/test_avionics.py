@@ -9,7 +9,8 @@ import pytest
 
 from benchmarks.avionics_cases import preset_cases, shaking_cases, signal_cases
 from benchmarks.cases import CASES, Case
-from gustline import Trajectory
+from gustline import Settings, Trajectory
+from gustline.control.settings import AvionicsSettings
 from gustline.sim import Scenario
 
 SEED = 2
@@ -137,3 +138,8 @@ def test_a_learner_that_cannot_find_a_slow_rate_loop_allows_for_one(learner):
     flight = case.fly(case.controller(learner), duration=10)
     assert flight.wobble < 0.15
     assert "degraded" not in flight.status
+
+
+def test_a_low_bandwidth_that_is_stated_keeps_it_calm():
+    case, gentle = preset_cases(1)["gps-racer-knot-gusts"], AvionicsSettings(bandwidth=2.0)
+    assert case.fly(case.controller(settings=Settings(avionics=gentle)), duration=15).wobble < 0.1

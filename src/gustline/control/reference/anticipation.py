@@ -25,7 +25,7 @@ class _Kind(NamedTuple):
     gusty: float = 0.0
 
 
-# The shares are a least-squares fit, for the least error at the same wobble.
+# The shares rest on a least-squares fit, for the least error at the same wobble.
 _KINDS = (
     _Kind(0, 0.28, 0.3, always=0.25, slow_fixes=0.42),  # position
     _Kind(1, 0.4, 0.25, always=0.5, drifting=-2.1, slow_fixes=-4.0),  # velocity
@@ -34,6 +34,7 @@ _KINDS = (
 )
 _DRIFTING, _SLOW_FIXES = 0.005, 0.02  # m/√s of the position, as on visual odometry and on RTK
 _GUSTY = 0.04  # m/s²/√s of the force, as in a light gust
+_SLOWEST = 5.0  # rad/s; scaled for a lower bandwidth, the lead would be too large to be eased
 _SETTLING = 0.85  # s, in which the filter corrects its first guess, which foretells nothing either
 
 
@@ -62,6 +63,6 @@ def anticipate(
         sums.append(heeded * (summed - axis * ca.dot(axis, summed)))
         share = sum(part * how_far for part, how_far in zip(kind[3:], applying, strict=True))
         gradual = 1 - _past(ca.sumsqr(sums[i]), kind.abrupt**2)
-        lead += share * gradual / bandwidth**kind.order * sums[i]
+        lead += share * gradual / ca.fmax(bandwidth, _SLOWEST) ** kind.order * sums[i]
     age = ca.fmin(past.age + now.elapsed, 10 * _SETTLING)
     memory.update(age=age, recent=ca.horzcat(*sums), lead=lead)
