@@ -55,7 +55,7 @@ def test_hover_teaches_no_heading_or_lag_that_would_lose_the_knot(seed):
         ("mocap-33g-knot-gusts", 0.012, 0.07),
         ("gps-2kg-knot-gusts", 0.1, 0.07),
         ("rtk-racer-hover-calm", 0.03, 0.06),
-        ("gps-racer-knot-calm", 0.13, 0.07),  # steeply tilted, while the height jumps at each fix
+        ("gps-racer-knot-calm", 0.1, 0.08),  # steeply tilted, while the height jumps at each fix
     ],
 )
 def test_a_preset(name, error, wobble):

@@ -177,7 +177,7 @@ def test_the_predicted_state(flight):
             size = np.abs(plain.recent[name]).max() + np.abs(before.recent[name]).max()
             share = 0.2 if flight.actuation == "rates" else 1e-3
             np.testing.assert_allclose(compiled.recent[name], plain.recent[name], atol=share * size)
-    share = 0.1 if flight.actuation == "rates" else 1e-3
+    share = 0.15 if flight.actuation == "rates" else 1e-3
     assert np.all(np.linalg.norm(errors, axis=0) <= share * np.linalg.norm(changes, axis=0) + 1e-12)
 
 

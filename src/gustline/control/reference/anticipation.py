@@ -11,6 +11,7 @@ import casadi as ca
 
 from gustline import jit
 from gustline.control.signals import Estimate
+from gustline.vehicle.dynamics import BODY_RATES
 
 
 class _Kind(NamedTuple):
@@ -35,6 +36,7 @@ _KINDS = (
 _DRIFTING, _SLOW_FIXES = 0.005, 0.02  # m/√s of the position, as on visual odometry and on RTK
 _GUSTY = 0.04  # m/s²/√s of the force, as in a light gust
 _SLOWEST = 5.0  # rad/s; scaled for a lower bandwidth, the lead would be too large to be eased
+_SPINNING = 4.0  # rad/s of yaw, from which the corrections come of a failed rotor
 _SETTLING = 0.85  # s, in which the filter corrects its first guess, which foretells nothing either
 
 
@@ -57,6 +59,7 @@ def anticipate(
     corrections = ca.horzcat(now.correction[:3, :3], now.force_correction)
     settled, drift = _past(past.age**2, _SETTLING**2), now.position_drift[0]
     applying = 1, _past(drift, _DRIFTING), _past(drift, _SLOW_FIXES), _past(now.force_drift, _GUSTY)
+    heeded *= ca.fabs(now.state[BODY_RATES][2]) < _SPINNING
     sums, lead = [], ca.SX(3, 1)
     for i, kind in enumerate(_KINDS):
         summed = past.recent[:, i] / (1 + now.elapsed / kind.recent) + settled * corrections[:, i]
