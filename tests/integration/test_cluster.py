@@ -39,6 +39,22 @@ def note(event, arguments):
 def dask_setup(worker):
     sys.addaudithook(note)
 """
+# Run in each worker too, so that on the fastest machine a sweep outlasts several of its saves.
+PACED = """
+import time
+from gustline.cli import main
+from gustline.study import job
+
+def paced(*arguments, fly=job._fly):
+    due = time.monotonic() + 0.4
+    outcome = fly(*arguments)
+    time.sleep(max(due - time.monotonic(), 0))
+    return outcome
+
+job._fly = paced
+if __name__ == "__main__":
+    main()
+"""
 LOOPBACK = ("--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard")
 
 
@@ -70,6 +86,7 @@ class Rig:
     def __init__(self, folder, study):
         self.folder, self._study, self.processes = folder, study, []
         self.environment = dict(os.environ)
+        (folder / "paced.py").write_text(PACED)
 
     def start(self, *arguments, **options):
         command = [sys.executable, "-m", *map(str, arguments)]
@@ -87,11 +104,8 @@ class Rig:
         address = json.loads(file.read_text())["address"]
         (self.folder / "note_compilations.py").write_text(NOTE_COMPILATIONS)
         options = (
-            "--no-nanny",
-            "--local-directory",
-            self.folder,
-            "--preload",
-            "note_compilations.py",
+            *("--no-nanny", "--local-directory", self.folder),
+            *("--preload", "note_compilations.py", "--preload", "paced.py"),
         )
         workers = [
             self.start("dask", "worker", address, *LOOPBACK, *options, "--nthreads", threads)
@@ -100,7 +114,7 @@ class Rig:
         return address, scheduler, workers
 
     def sweep(self, *options):
-        arguments = ("gustline", "sweep", self._study, "--out", "out", *options)
+        arguments = ("paced", "sweep", self._study, "--out", "out", *options)
         # A shell's background job ignores Ctrl-C, and would pass that on.
         heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
         return self.start(*arguments, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c)
