@@ -69,6 +69,11 @@ def test_a_sudden_yaw_is_not_taken_for_a_delay():
     assert missed(random_requests.sequence(Rig("mocap", seed=7374))) == []
 
 
+@pytest.mark.parametrize(("vehicle", "seed"), [("hummingbird", 8276), ("x500", 8288)])
+def test_a_step_in_the_planned_thrust_is_no_jolt_behind_a_rate_loop(vehicle, seed):
+    assert missed(random_requests.sequence(Rig("mocap", vehicle, seed))) == []
+
+
 def test_the_tilt_limit_holds_on_an_attitude_that_is_two_degrees_off():
     assert missed(random_requests.sequence(Rig("mocap", "x500", seed=30040))) == []
 

@@ -35,7 +35,7 @@ _PAUSE = 0.2  # s without learning, after a jump or a blow
 _OUTLIER, _KNOCK_MEMORY = 4.0, 2.0  # standard deviations, and s
 _LARGEST_KNOCK = 10.0  # m
 _SETTLING = 0.2  # s, over which the height's drift counts as its noise
-_UNLEARNED_LAG = 0.1  # s, by which a real rate loop may be slower than stated, if none learns it
+_SLOWER_LOOP = 0.1  # s, by which a real rate loop may be slower than stated, if none learns it
 _FINDING_SPEED = 0.5  # s, from positions alone
 _FASTEST, _FASTEST_TURN = 200.0, 100.0  # m/s and rad/s; beyond them a reading's unit is wrong
 _POSITION, _ATTITUDE, _VELOCITY, _RATES, _FORCE, _SPEEDS = range(len(SENSORS))
@@ -240,8 +240,9 @@ class Estimation:
 
     def _lead_thrust(self, memory: Memory) -> None:
         """The plan starts late by the rate loop's inner lag, for which the thrust does not wait."""
-        forecast, planned = self._forecast, jit.read(memory.targets.inputs[:2, 0])
-        rise = (planned[1] - planned[0]) / self._setup.symbols.intervals[0]
+        forecast, planned = self._forecast, jit.read(memory.targets.inputs[:3, 0])
+        first, second = ca.vertsplit(ca.diff(planned) / self._setup.symbols.intervals[:2])
+        rise = clip(first, ca.fmin(second, 0), ca.fmax(second, 0))  # A step is no trend.
         added = memory.verdict.symbols.tracking * self._state.step.symbols.lead * rise
         forecast.update(added_thrust=added, thrusts=clip(forecast.symbols.thrusts + added, 0, 1))
 
@@ -277,7 +278,7 @@ class Estimation:
             lag = state.at(model.rate_lags[0])
             estimate.update(delay_doubt=ca.sqrt(delay), rate_lag_doubt=lag * ca.sqrt(gain))
         else:
-            estimate.rate_lag_doubt = _UNLEARNED_LAG
+            estimate.rate_lag_doubt = _SLOWER_LOOP
 
     def _take_inputs(self, sample: Sample, memory: Memory) -> None:
         """Tell the filter what acted since the last step, as far as that is known."""
