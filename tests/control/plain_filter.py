@@ -11,7 +11,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from gustline.control.estimation import evidence, fusion, prediction, priors, process, unknowns
-from gustline.control.estimation.filter import _UNLEARNED_LAG, _WITHOUT_GYROSCOPE
+from gustline.control.estimation.filter import _LAG_AS_NOISE, _WITHOUT_GYROSCOPE
 from gustline.vehicle import GRAVITY
 
 UP = np.array([0.0, 0.0, 1.0])
@@ -294,7 +294,7 @@ class PlainFilter:
         noise = {
             "position": levels["value_noise"][:3],
             "quaternion_wxyz": levels["value_noise"][3:],
-            "velocity": levels["rate_noise"][:3] + _UNLEARNED_LAG * unlearned,
+            "velocity": levels["rate_noise"][:3] + _LAG_AS_NOISE * unlearned,
             "body_rates": levels["rate_noise"][3:],
             "specific_force": levels["push_noise"][:3],
             "rotor_speeds": levels["tachometers"],

@@ -23,7 +23,7 @@ _LEAST_TACHOMETER_NOISE, _FIRST_TACHOMETER_NOISE = 1e-3, 0.01  # thrust fraction
 _TACHOMETER_MEMORY = 1.5  # s
 _WITHOUT_GYROSCOPE = 0.1  # s
 _INHERITED = 11  # pairs of an error and the fault that causes it, in a sample that is adopted
-_UNLEARNED_LAG = 2.0  # times its variance, since the error that it causes is not white
+_LAG_AS_NOISE = 2.0  # times its variance, since the error that it causes is not white
 
 
 class StatedLag(jit.Record):
@@ -97,7 +97,7 @@ class Filter:
             motion = state.evidence.symbols
             unlearned = (1 - motion.telling) * state.acceleration**2
             unlearned += step.symbols.learning * motion.surging
-            rates[:3] += _UNLEARNED_LAG * jit.read(state.variances("velocity_lag")) * unlearned
+            rates[:3] += _LAG_AS_NOISE * jit.read(state.variances("velocity_lag")) * unlearned
             self._motion.judge(ca.vertcat(state.level("value_noise"), rates))
             if learning:
                 learning.watch_for_shock(self._innovations)

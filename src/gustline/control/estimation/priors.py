@@ -7,6 +7,7 @@ import numpy as np
 
 from gustline import jit
 from gustline.control.estimation.noise import LEVELS, NoiseLevels
+from gustline.control.model.symbols import beyond
 from gustline.control.settings import Settings
 
 
@@ -80,7 +81,7 @@ def keep_levels_plausible(levels: NoiseLevels, position_drift: ca.SX, period: ca
     An onboard filter that corrects its position corrects its velocity too, in rare steps. And an
     accelerometer's vibration may be smooth from one sample to the next.
     """
-    onboard = 1 - 1 / (1 + (position_drift[:2] / _ONBOARD_DRIFT) ** 4)
+    onboard = beyond(position_drift[:2] ** 2, _ONBOARD_DRIFT**2)
     levels.keep_above("rate", (_ONBOARD_RATE * onboard) ** 2)
     levels.keep_above("push_noise", levels.variance("push")[:2] / _QUICKEST_FORCE**2 / period)
 

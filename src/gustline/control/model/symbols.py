@@ -51,6 +51,11 @@ def clip_norm(vector: ca.SX, most: Any) -> ca.SX:
     return vector * ca.fmin(1, most / ca.sqrt(ca.sumsqr(vector) + 1e-18))
 
 
+def beyond(value: ca.SX, half: float) -> ca.SX:
+    """A smooth step from 0 to 1, which is halfway at `half`."""
+    return 1 - 1 / (1 + (value / half) ** 2)
+
+
 def wrapped(angle: ca.SX) -> ca.SX:
     """Within ±π. The C library's `remainder` would take a kilobyte of a small processor's flash."""
     return angle - ca.pi * 2 * ca.floor(angle / (ca.pi * 2) + 0.5)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import casadi as ca
 
 from gustline import jit
+from gustline.control.model.symbols import beyond
 from gustline.control.signals import Estimate
 from gustline.vehicle.dynamics import BODY_RATES
 
@@ -46,26 +47,22 @@ class AnticipationMemory(jit.Record):
     lead = jit.field("m, world frame", 3)  # by which the feedback takes the forecast to be further
 
 
-def _past(value: ca.SX, half: float) -> ca.SX:
-    """From 0 to 1."""
-    return 1 - 1 / (1 + (value / half) ** 2)
-
-
 def anticipate(
     memory: AnticipationMemory, estimate: Estimate, bandwidth: ca.SX, axis: ca.SX, heeded: ca.SX
 ) -> None:
     """Nothing is led along the thrust's `axis`, whose quick loop has no margin to spare."""
     now, past = estimate.symbols, memory.symbols
     corrections = ca.horzcat(now.correction[:3, :3], now.force_correction)
-    settled, drift = _past(past.age**2, _SETTLING**2), now.position_drift[0]
-    applying = 1, _past(drift, _DRIFTING), _past(drift, _SLOW_FIXES), _past(now.force_drift, _GUSTY)
+    settled, drift = beyond(past.age**2, _SETTLING**2), now.position_drift[0]
+    gusty = beyond(now.force_drift, _GUSTY)
+    applying = 1, beyond(drift, _DRIFTING), beyond(drift, _SLOW_FIXES), gusty
     heeded *= ca.fabs(now.state[BODY_RATES][2]) < _SPINNING
     sums, lead = [], ca.SX(3, 1)
     for i, kind in enumerate(_KINDS):
         summed = past.recent[:, i] / (1 + now.elapsed / kind.recent) + settled * corrections[:, i]
         sums.append(heeded * (summed - axis * ca.dot(axis, summed)))
         share = sum(part * how_far for part, how_far in zip(kind[3:], applying, strict=True))
-        gradual = 1 - _past(ca.sumsqr(sums[i]), kind.abrupt**2)
+        gradual = 1 - beyond(ca.sumsqr(sums[i]), kind.abrupt**2)
         lead += share * gradual / ca.fmax(bandwidth, _SLOWEST) ** kind.order * sums[i]
     age = ca.fmin(past.age + now.elapsed, 10 * _SETTLING)
     memory.update(age=age, recent=ca.horzcat(*sums), lead=lead)
