@@ -14,6 +14,7 @@ from benchmarks import avionics_cases, avionics_ideal, identification_logs, riva
 from benchmarks.avionics_cases import LOGS, preset_cases, rival_cases, shaking_cases, signal_cases
 from benchmarks.avionics_jobs import Jobs
 from benchmarks.cases import CASES, FAULT_TIME, KNOT
+from benchmarks.drawn_cases import drawn_case
 from benchmarks.table import Table, run
 from benchmarks.tracking import trained_model
 from gustline import InputError, Trajectory
@@ -26,7 +27,7 @@ SETTLED = 3.0  # s
 CALM_WOBBLE = 0.06  # rad/s, which always passes
 SHARE_OF_RIVAL = 0.8
 RIVAL_ASTRAY = 0.3  # m; a rival that is further off is no yardstick
-RANDOM_FLIGHTS = 200
+RANDOM_FLIGHTS, DRAWN_FLIGHTS = 200, 400
 ROTORPY_EVERY = 40  # flights, as it is slow
 LEAST_COVERAGE = 0.9
 
@@ -158,6 +159,29 @@ def shaking(jobs):
     return table
 
 
+def _drawn(name, _seed):
+    flight = drawn_case(int(name.split("-")[1])).fly()
+    return *_scores(flight), not set(flight.status) <= {"ok", "coasting", "saturated"}
+
+
+def drawn(jobs):
+    table = Table(
+        "Drawn vehicles and avionics: the median, the 90th percentile and the worst",
+        *("Avionics", "Flights", "Error [mm]", "Wobble [rad/s]", "Reported trouble"),
+    )
+    seeds, groups = jobs.seed * DRAWN_FLIGHTS + np.arange(DRAWN_FLIGHTS), defaultdict(list)
+    names = [drawn_case(seed).title for seed in seeds.tolist()]
+    for name, (error, wobble, troubled) in jobs.results(table, _drawn, names):
+        table.require(error < np.inf, f"{name} is lost")
+        table.require(not troubled, f"{name} reports trouble")
+        groups[name.split("-")[2]].append((1e3 * error, wobble, troubled))
+    for preset in filter(groups.get, avionics_cases.PRESETS):
+        errors, wobbles, _ = np.percentile(groups[preset], (50, 90, 100), 0, method="higher").T
+        cells = ", ".join(f"{e:.1f}" for e in errors), ", ".join(f"{w:.3f}" for w in wobbles)
+        table.add(preset, len(groups[preset]), *cells, sum(row[2] for row in groups[preset]))
+    return table
+
+
 def tune(jobs):
     """Search for the rival's gains on their own seed. In turn, as each starts from the last's."""
     table = Table(
@@ -253,7 +277,7 @@ def identified(jobs):
 
 
 SECTIONS = (
-    *(signals, presets, shaking, avionics_ideal.gusts, avionics_ideal.standard),
+    *(signals, presets, shaking, drawn, avionics_ideal.gusts, avionics_ideal.standard),
     *(avionics_ideal.thesis, beliefs, band, identified, avionics_ideal.speed, tune),
 )
 

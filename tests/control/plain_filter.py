@@ -11,7 +11,14 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from gustline.control.estimation import evidence, fusion, prediction, priors, process, unknowns
-from gustline.control.estimation.filter import _LAG_AS_NOISE, _WITHOUT_GYROSCOPE
+from gustline.control.estimation.filter import (
+    _ATTITUDE_VIBRATION,
+    _FIRST_VIBRATION,
+    _FORCE_VIBRATION,
+    _LAG_AS_NOISE,
+    _WITHOUT_GYROSCOPE,
+)
+from gustline.control.estimation.vibration import _FAINT, _MEMORY, _SUDDEN
 from gustline.vehicle import GRAVITY
 
 UP = np.array([0.0, 0.0, 1.0])
@@ -136,6 +143,24 @@ def first(x):
 
 
 @dataclass
+class Shaking:
+    at_first: float
+    last: np.ndarray  # x and y, of the last reading and of the one before
+    count: float
+    variance: float
+
+    def update(self, reading):
+        readings = np.c_[reading[:2], self.last]
+        seen = np.mean(np.diff(readings, 2) ** 2) / 6
+        seen = min(seen, _SUDDEN**2 * self.variance + (_FAINT * self.at_first) ** 2)
+        if self.count < 2:
+            self.variance = self.at_first**2
+        else:
+            self.variance += (seen - self.variance) / (self.count - 1)
+        self.last, self.count = readings[:, :2], min(self.count + 1, _MEMORY)
+
+
+@dataclass
 class PlainFilter:
     physics: Physics
     places: dict  # of each name in the covariance
@@ -149,6 +174,7 @@ class PlainFilter:
     smooth_acceleration: np.ndarray
     surging: np.ndarray
     young: bool
+    shaking: dict  # by inertial sensor
     F: np.ndarray | None = None  # of the last prediction, as is Q
     Q: np.ndarray | None = None
     fused: list | None = None  # each H and noise of the last correction
@@ -256,6 +282,8 @@ class PlainFilter:
             given = {name: readings[name] for name in names if readings[name] is not None}
             new = {n: y for n, y in given.items() if not np.array_equal(y, self.last[n])}
             self.last |= given
+            for name in new.keys() & _FIRST_VIBRATION:
+                self.shaking[name].update(new[name])
             self.in_doubt = False
             seen |= self._fuse(new, levels, learning)
             if self.in_doubt:
@@ -291,12 +319,15 @@ class PlainFilter:
         acceleration = self.physics.derivative(self.x, self.acting)["velocity"][0]
         unlearned = (1 - self.telling(evidence._TELLS_LAG)) * acceleration**2
         unlearned = (unlearned + learning * self.surging) * self.variance("velocity_lag")
+        gyroscope = np.maximum(levels["rate_noise"][3:], self.shaking["body_rates"].variance)
+        attitude = np.maximum(levels["value_noise"][3:], _ATTITUDE_VIBRATION**2 * gyroscope)
+        shaken = _FORCE_VIBRATION * self.shaking["specific_force"].variance
         noise = {
             "position": levels["value_noise"][:3],
-            "quaternion_wxyz": levels["value_noise"][3:],
+            "quaternion_wxyz": attitude,
             "velocity": levels["rate_noise"][:3] + _LAG_AS_NOISE * unlearned,
-            "body_rates": levels["rate_noise"][3:],
-            "specific_force": levels["push_noise"][:3],
+            "body_rates": gyroscope,
+            "specific_force": np.maximum(levels["push_noise"][:3], shaken),
             "rotor_speeds": levels["tachometers"],
         }[name]
         if name not in LAGS:

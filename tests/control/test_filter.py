@@ -8,13 +8,14 @@ from itertools import cycle, islice
 import msgspec
 import numpy as np
 import pytest
-from control.plain_filter import Physics, PlainFilter, minus, propagated, rotation
+from control.plain_filter import Physics, PlainFilter, Shaking, minus, propagated, rotation
 from scipy.linalg import cholesky, solve_triangular
 from scipy.spatial.transform import Rotation
 
 from benchmarks.cases import HUMMINGBIRD, body_drag
 from gustline import Controller, State, jit, sim
 from gustline.control.estimation.evidence import _YOUTH
+from gustline.control.estimation.filter import _FIRST_VIBRATION
 from gustline.control.estimation.noise import LEVELS
 from gustline.control.estimation.unknowns import Unknowns
 from gustline.control.model.dynamics import Model
@@ -134,6 +135,11 @@ class Recording:
             groups = zip(SENSORS, ["state"] * 4 + ["force"] * 2, strict=True)
             return {name: routine[f"filter.{in_}.{name}.{field}"].copy() for name, in_ in groups}
 
+        def shaking(name):
+            fields = "last", "count", "variance"
+            last, *rest = (routine[f"filter.{name}_vibration.{field}"] for field in fields)
+            return Shaking(_FIRST_VIBRATION[name], last.copy(), *(value.item() for value in rest))
+
         return PlainFilter(
             self.physics,
             self.places,
@@ -145,6 +151,7 @@ class Recording:
             routine["EvidenceMemory.acceleration"].copy(),
             routine["EvidenceMemory.surging"].copy(),
             routine["EvidenceMemory.age"].item() < _YOUTH,
+            {name: shaking(name) for name in _FIRST_VIBRATION},
         )
 
 

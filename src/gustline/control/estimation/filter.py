@@ -9,6 +9,7 @@ from gustline.control.estimation import noise, priors, sensors
 from gustline.control.estimation.fusion import Fusion
 from gustline.control.estimation.prediction import Predictor
 from gustline.control.estimation.state import FilterState
+from gustline.control.estimation.vibration import Vibration
 from gustline.control.model.symbols import clip, clip_norm
 from gustline.control.signals import SENSORS, Innovations, Sample, Setup
 from gustline.vehicle.dynamics import QUATERNION, RIGID_STATES, unpack
@@ -24,6 +25,9 @@ _TACHOMETER_MEMORY = 1.5  # s
 _WITHOUT_GYROSCOPE = 0.1  # s
 _INHERITED = 11  # pairs of an error and the fault that causes it, in a sample that is adopted
 _LAG_AS_NOISE = 2.0  # times its variance, since the error that it causes is not white
+_FIRST_VIBRATION = {"body_rates": 0.1, "specific_force": 3.0}  # SI, until it has been seen
+_FORCE_VIBRATION = 0.4  # of that variance, which overstates a noise that alternates
+_ATTITUDE_VIBRATION = 0.05  # s, times the gyroscope's noise, with which the attitude's goes in step
 
 
 class StatedLag(jit.Record):
@@ -40,6 +44,9 @@ class Filter:
         self._stated = program.record(StatedLag).read_only
         self.predictor = Predictor(program, state)
         self._tachometer_noise = program.array("tachometer_noise")
+        self._vibration = {
+            name: Vibration(program, name, at_first) for name, at_first in _FIRST_VIBRATION.items()
+        }
         self._shares = program.array("shares", _INHERITED)
         with program.scope("state"):
             self._motion = Fusion(program, state, sensors.STATE_SENSORS, innovations)
@@ -93,12 +100,14 @@ class Filter:
         jit.assign((kalman.change, 0), (kalman.explained, 0))
         state.parameters_held[()] = jit.select(step.learning, 0.0, 1.0)
         with jit.when(self._motion.offer(sample, usable)):
-            rates = state.level("rate_noise")
+            values, rates = state.level("value_noise"), state.level("rate_noise")
+            rates[3:] = ca.fmax(rates[3:], self._shaken(sample, "body_rates"))
+            values[3:] = ca.fmax(values[3:], _ATTITUDE_VIBRATION**2 * rates[3:])
             motion = state.evidence.symbols
             unlearned = (1 - motion.telling) * state.acceleration**2
             unlearned += step.symbols.learning * motion.surging
             rates[:3] += _LAG_AS_NOISE * jit.read(state.variances("velocity_lag")) * unlearned
-            self._motion.judge(ca.vertcat(state.level("value_noise"), rates))
+            self._motion.judge(ca.vertcat(values, rates))
             if learning:
                 learning.watch_for_shock(self._innovations)
             self._motion.update.correct()
@@ -106,7 +115,8 @@ class Filter:
         # While the motion is in doubt, a blow on the accelerometer would pass for drag at speed.
         with jit.when(self._force.offer(sample, usable & step.learning & self._motion.all_fit())):
             thrusts = ca.repmat(jit.read(self._tachometer_noise), len(state.thrusts))
-            self._force.judge(ca.vertcat(state.level("push_noise")[:3], thrusts))
+            shaken = _FORCE_VIBRATION * self._shaken(sample, "specific_force")
+            self._force.judge(ca.vertcat(ca.fmax(state.level("push_noise")[:3], shaken), thrusts))
             self._force.update.correct()
             self._absorb_errors()
         with jit.when(step.learning & usable):
@@ -114,6 +124,11 @@ class Filter:
             if learning:
                 learning.learn(step.views["elapsed"], state.noise.levels)
                 self._absorb_errors()
+
+    def _shaken(self, sample: Sample, sensor: str) -> ca.SX:
+        with jit.when(self._innovations.offered[SENSORS.index(sensor)] > 0):
+            self._vibration[sensor].update(getattr(sample.symbols, sensor))
+        return self._vibration[sensor].variance
 
     def adopt(self, sample: Sample) -> None:
         """Take the sample as the state, and draw no conclusion from the difference."""

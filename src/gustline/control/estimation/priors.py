@@ -69,13 +69,18 @@ _ROTATION = {
     "push_noise": (1.0, 1.0, 1.0),
 }
 # A real rate loop fits its model only roughly, and its integrator takes up a lasting torque.
-_BEHIND_RATE_LOOP = {"rate": (1e-3, 5e-3, 0.05), "push": (2e-4, 2e-4, 5e-3)}
+# These are in rad/s/√s and rad/s²/√s: the loop's tuning sets them, and not the vehicle's authority.
+_BEHIND_RATE_LOOP = {"rate": (0.08, 0.4, 4.0), "push": (0.016, 0.016, 0.4)}
 
 _ONBOARD_RATE, _ONBOARD_DRIFT = 0.05, 0.004  # m/s/√s, and the m/√s from which half of it holds
 _QUICKEST_FORCE = 20.0  # rad/s; gusts are slower, and the rotors' vibration, aliased, is quicker
+_WILD_FORCE = 0.3  # m/s²/√s; more than that is seldom a gust, so it is followed more slowly still
+_FINDING_WIND = 1.5  # s, at the start, in which so much is expected
 
 
-def keep_levels_plausible(levels: NoiseLevels, position_drift: ca.SX, period: ca.SX) -> None:
+def keep_levels_plausible(
+    levels: NoiseLevels, position_drift: ca.SX, period: ca.SX, age: ca.SX
+) -> None:
     """The likelihood would put two things down to a force, whose estimate then shakes the vehicle.
 
     An onboard filter that corrects its position corrects its velocity too, in rare steps. And an
@@ -83,7 +88,9 @@ def keep_levels_plausible(levels: NoiseLevels, position_drift: ca.SX, period: ca
     """
     onboard = beyond(position_drift[:2] ** 2, _ONBOARD_DRIFT**2)
     levels.keep_above("rate", (_ONBOARD_RATE * onboard) ** 2)
-    levels.keep_above("push_noise", levels.variance("push")[:2] / _QUICKEST_FORCE**2 / period)
+    push = levels.variance("push")[:2]
+    suspect = 1 + (age > _FINDING_WIND) * push / _WILD_FORCE**2
+    levels.keep_above("push_noise", suspect * push / _QUICKEST_FORCE**2 / period)
 
 
 def set_noise_levels(routine: jit.Routine, settings: Settings) -> None:
@@ -103,7 +110,7 @@ def set_noise_levels(routine: jit.Routine, settings: Settings) -> None:
 def scale_noise_levels(levels: NoiseLevels, authority: ca.SX, by_rates: bool) -> None:
     """Those of the rotation that follow the vehicle's angular `authority` [rad/s²]."""
     shares = _BEHIND_RATE_LOOP if by_rates else _ROTATION
-    scale = 2 * ca.log(ca.sum1(authority[:2]) / 2)
+    scale = 0 if by_rates else 2 * ca.log(ca.sum1(authority[:2]) / 2)
     jit.assign(
         *(
             (target[3:, LEVELS.places[name].start], scale + 2 * np.log(share))

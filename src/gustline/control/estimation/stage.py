@@ -172,7 +172,8 @@ class Estimation:
         self._publish_forecast(memory)
         self._publish_estimate(sample)
         drift, period = estimate.symbols.position_drift, self._setup.symbols.period
-        priors.keep_levels_plausible(state.noise.levels, drift, period)
+        age = guard.symbols.since_adoption
+        priors.keep_levels_plausible(state.noise.levels, drift, period, age)
         guard.was_disengaged = ~sample.engaged
 
     def _is_lost(self) -> jit.Value:

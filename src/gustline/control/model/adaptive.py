@@ -18,6 +18,8 @@ from gustline.vehicle.rotations import rotation_matrix
 CURVES = 4  # one of each body axis' airspeed, and one of its magnitude
 # The last curve can mimic the others, so it starts smaller and gets only what they cannot explain.
 _SIGNAL_SHARES = (1, 1, 1, 0.3)
+# The logarithm of a rate loop's first gain. One that is slower than believed rocks the vehicle.
+_FIRST_LOOP_GAIN = -0.3
 
 
 @dataclass(frozen=True)
@@ -145,6 +147,7 @@ def prior(
             linear_drag=linear - (rotor, rotor, 0),
             quadratic_drag=np.divide(vehicle.drag.quadratic, vehicle.mass),
         )
+    mean[θ.places["torque_gain"]] = _FIRST_LOOP_GAIN if by_rates else 0
     length = 2 * (settings.length_scale or 0.15 * scale) / scale
     hyperparameters = np.log([(length, share * settings.signal_std) for share in _SIGNAL_SHARES])
     weights = form.weight_variances(hyperparameters)
