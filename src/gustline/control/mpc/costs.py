@@ -8,6 +8,8 @@ from gustline.vehicle.rotations import conjugate, multiply
 _NOMINAL_LAG = 0.02  # s; a command's distance from the thrust counts as a change over this time
 _HEIGHT_FIRST, _MOST_HEIGHT_FIRST = 20.0, 4.0  # times the weight, for each metre of strain; in all
 _CALMING = 100.0  # times the weight of the inputs' rate, for each metre of strain
+_SLEW_SHARE = 2.0  # times an autopilot's slew, that is charged like a full range of thrust
+_BRISKEST = 300.0  # rad/s², likewise; cheaper rates would be commanded to and fro at every step
 
 
 def height_factor(strain: ca.SX) -> ca.SX:
@@ -65,5 +67,6 @@ def _thrust_moved(node: Node) -> ca.SX | float:
         return 1.0
     steering = model.known.mixer[:, 1:] @ model.body.inertia @ ca.diag(1 / model.stated_lags)
     moved = ca.sqrt(ca.sum1(steering**2)).T
-    slewed = 1 / (model.stated_lags[:2] * node.tuning.turning_limit)
+    turning = ca.fmin(_SLEW_SHARE * node.tuning.turning_limit, _BRISKEST)
+    slewed = 1 / (model.stated_lags[:2] * turning)
     return ca.vertcat(model.rotor_count**0.5, ca.fmax(moved[:2], slewed), moved[2])

@@ -13,10 +13,11 @@ import casadi as ca
 
 from gustline import jit
 from gustline.control.model.dynamics import Model
-from gustline.control.model.symbols import clip
+from gustline.control.model.symbols import beyond, clip
 from gustline.control.reference.anticipation import AnticipationMemory, anticipate
 from gustline.control.reference.transition import ORDERS
 from gustline.control.signals import Estimate, Forecast, Setup, Verdict
+from gustline.vehicle import GRAVITY
 from gustline.vehicle.dynamics import QUATERNION
 from gustline.vehicle.rotations import rotation_matrix
 
@@ -32,6 +33,8 @@ _SHAPE = (1.0, 2.45, 4.05, 4.15, 1.0)  # of the characteristic polynomial: near 
 _MOST = (0.5, 1.5, 6.0, 50.0, 1e3)  # SI, of the offset's derivatives; more is answered at once
 _YIELDING = 0.7  # of a swinging load's pull, to which the vehicle gives way, and so damps it
 _LAST_POLE = 40.0  # times the bandwidth
+_DISOBEYING, _SLEWED = 1.5, 3.0  # rad/s of unforeseen turning, which go halfway to this bandwidth
+_UNMET_FOR, _WARY_FOR = 0.15, 1.5  # s, over which that is summed, and in which it is forgotten
 
 
 class EasingTuning(jit.Record):
@@ -42,6 +45,8 @@ class EasingTuning(jit.Record):
 
 class EasingMemory(jit.Record):
     bandwidth = jit.field("rad/s", 4)  # along the body's x, y and z, and of yaw
+    unmet = jit.field("rad/s, world frame", 2)  # the turning that the filter did not foresee
+    most_unmet = jit.field("rad/s")  # lately
     offset = jit.field("SI, world frame", 4, ORDERS)  # from the forecast with its lead
     offsets = jit.field("SI", "nodes", 4, ORDERS, lanes=True)
 
@@ -86,6 +91,8 @@ class Easing:
     ) -> None:
         now, memory, degraded = estimate.symbols, self._memory, verdict.symbols.degraded
         found = self._bandwidth(estimate, forecast)
+        if self._model.by_rates:
+            found[:2] -= self._disobedience(estimate) * ca.fmax(found[:2] - _SLEWED, 0)
         gentle = _GENTLE * ca.DM([1, 1, _ALONG_THRUST, 1])
         memory.update(bandwidth=ca.if_else(degraded, ca.fmin(found, gentle), found))
         ω = ca.fmin(memory.symbols.bandwidth, _UNEASED)
@@ -109,7 +116,7 @@ class Easing:
         jit.assign((self._dying, ca.diag(1 / excess) @ offset))
         jit.assign((self._size, ca.sumsqr(jit.read(self._dying))))
         with jit.when(afresh | ~(self._size[()] < math.inf)):
-            jit.assign((self._dying, 0))
+            jit.assign((self._dying, 0), (memory.unmet, 0), (memory.views["most_unmet"], 0))
             self._anticipation.clear()
         dying = jit.read(self._dying)
         memory.update(offset=to_world @ dying)
@@ -118,6 +125,14 @@ class Easing:
             offset = _decayed(dying, gains, jit.read(self._setup.intervals.at(k)))
             shown = to_world @ offset - _padded(lead)
             jit.assign((self._dying, offset), (self.offsets[k + 1], shown))
+
+    def _disobedience(self, estimate: Estimate) -> ca.SX:
+        """From 0 to 1. A rate loop that has run out of slew or torque lags more at each swing."""
+        now, past = estimate.symbols, self._memory.symbols
+        unmet = past.unmet / (1 + now.elapsed / _UNMET_FOR) + now.correction[:2, 3] / GRAVITY
+        most = ca.fmax(ca.norm_2(unmet), past.most_unmet / (1 + now.elapsed / _WARY_FOR))
+        self._memory.update(unmet=unmet, most_unmet=most)
+        return beyond(past.most_unmet, _DISOBEYING)
 
     def _bandwidth(self, estimate: Estimate, forecast: Forecast) -> ca.SX:
         """A smooth minimum of what the lags and what the position's drift allow."""
