@@ -10,7 +10,7 @@ from benchmarks.peers import acados
 from benchmarks.speed.step import whole_step
 from benchmarks.table import Table
 
-LEVEL = 1.1  # of the rival's error
+LEVEL, DRAWS = 1.1, 10  # of the rival's error, and of the gusts
 FIRST_RELEASE = {  # mm, of `benchmarks.tracking defaults`
     "circle-6": 0.3,
     "circle-12": 0.4,
@@ -41,6 +41,11 @@ class _WithoutRotorSpeeds:
 
 
 def _beside_indi(name, seed):
+    """The means over some draws of the gusts, as one draw favours either by up to a fifth."""
+    return np.mean([_draw_beside_indi(name, seed * DRAWS + draw) for draw in range(DRAWS)], axis=0)
+
+
+def _draw_beside_indi(name, seed):
     case = CASES["gusts"].changed(seed=seed, extra_sensors=True)
     controller = case.controller()
     ours = case.fly(controller if "rotor-speeds" in name else _WithoutRotorSpeeds(controller))

@@ -147,7 +147,7 @@ def prior(
             linear_drag=linear - (rotor, rotor, 0),
             quadratic_drag=np.divide(vehicle.drag.quadratic, vehicle.mass),
         )
-    mean[θ.places["torque_gain"]] = _FIRST_LOOP_GAIN if by_rates else 0
+    mean[θ.places["torque_gain"]][:2] = _FIRST_LOOP_GAIN if by_rates else 0
     length = 2 * (settings.length_scale or 0.15 * scale) / scale
     hyperparameters = np.log([(length, share * settings.signal_std) for share in _SIGNAL_SHARES])
     weights = form.weight_variances(hyperparameters)

@@ -33,7 +33,7 @@ _SHAPE = (1.0, 2.45, 4.05, 4.15, 1.0)  # of the characteristic polynomial: near 
 _MOST = (0.5, 1.5, 6.0, 50.0, 1e3)  # SI, of the offset's derivatives; more is answered at once
 _YIELDING = 0.7  # of a swinging load's pull, to which the vehicle gives way, and so damps it
 _LAST_POLE = 40.0  # times the bandwidth
-_DISOBEYING, _SLEWED = 1.5, 3.0  # rad/s of unforeseen turning, which go halfway to this bandwidth
+_DISOBEYING = 1.5  # rad/s of unforeseen turning, at which the bandwidth is halfway to gentle
 _UNMET_FOR, _WARY_FOR = 0.15, 1.5  # s, over which that is summed, and in which it is forgotten
 
 
@@ -92,7 +92,7 @@ class Easing:
         now, memory, degraded = estimate.symbols, self._memory, verdict.symbols.degraded
         found = self._bandwidth(estimate, forecast)
         if self._model.by_rates:
-            found[:2] -= self._disobedience(estimate) * ca.fmax(found[:2] - _SLEWED, 0)
+            found[:2] -= self._disobedience(estimate) * ca.fmax(found[:2] - _GENTLE, 0)
         gentle = _GENTLE * ca.DM([1, 1, _ALONG_THRUST, 1])
         memory.update(bandwidth=ca.if_else(degraded, ca.fmin(found, gentle), found))
         ω = ca.fmin(memory.symbols.bandwidth, _UNEASED)
