@@ -52,7 +52,7 @@ _TRANSLATION = {
     "rate": (3e-3, 3e-3, 1.0),  # m/s/√s
     "push": (2e-3, 0.7, 1.0),  # m/s²/√s; at first nothing is known of the wind
     "bias": (1e-3, 1e-3, 10.0),  # m/s/√s
-    "offset": (3e-3, 3e-3, 10.0),  # m/s²/√s
+    "offset": (1.5e-3, 1.5e-3, 10.0),  # m/s²/√s
     "value_noise": (2e-4, 1e-3, 1.0),  # m
     "rate_noise": (3e-3, 1e-2, 3.0),  # m/s
     "push_noise": (0.02, 0.3, 10.0),  # m/s²
