@@ -21,7 +21,6 @@ _SLIDING = 0.5  # m/s; a vehicle that is faster only trails a hard turn
 _SPINNING = 3.0  # rad/s; one that yaws faster than that beyond its plan cannot aim its lean
 _BUMP, _BUMP_MEMORY = 0.2, 0.5  # m/s and s
 _USUAL_LEAN_MEMORY = 1.0  # s
-_MEETING_WIND, _QUICKLY = 1.5, 5.0  # s at first, in which any lean becomes usual, that much sooner
 _LEANING = 0.02  # m, by which the barrier lies beyond the vehicle
 _CREEP, _HASTE, _FREE_AFTER = 0.1, 1.0, 0.4  # m/s, 1/s and m
 _GIVING_WAY = 0.1  # m/s
@@ -29,7 +28,6 @@ _FARTHEST_BOUNCE = 1.0  # m; what drives it further back is no wall, and it may 
 
 
 class PressingMemory(jit.Record):
-    age = jit.field("s")
     usual_lean = jit.field("m/s²", 2)  # the thrust's horizontal part, beyond the path's
     closing = jit.field("m/s")  # on its goal, smoothed
     bump = jit.field("m/s", 2)  # the recent jumps of the velocity
@@ -67,11 +65,11 @@ def update(memory: PressingMemory, estimate: Estimate, targets: Targets) -> None
     creep -= (past.barrier > reached) * leans * _GIVING_WAY * h
     driven_back = past.barrier - reached - ca.fmin(past.crept, 0)
     stays = short * (past.crept < _FREE_AFTER) * (driven_back < _FARTHEST_BOUNCE)
-    pace = ca.if_else(past.age < _MEETING_WIND, _QUICKLY, 1 - short * ca.fmax(leans, still))
     remember(
         memory,
-        age=ca.fmin(past.age + h, _MEETING_WIND),
-        usual_lean=followed(past.usual_lean, lean, pace * h, _USUAL_LEAN_MEMORY),
+        usual_lean=followed(
+            past.usual_lean, lean, (1 - short * ca.fmax(leans, still)) * h, _USUAL_LEAN_MEMORY
+        ),
         closing=closing,
         bump=bump,
         pressing_for=pressing_for,
