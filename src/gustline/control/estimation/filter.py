@@ -100,14 +100,14 @@ class Filter:
         jit.assign((kalman.change, 0), (kalman.explained, 0))
         state.parameters_held[()] = jit.select(step.learning, 0.0, 1.0)
         with jit.when(self._motion.offer(sample, usable)):
-            values, rates = state.level("value_noise"), state.level("rate_noise")
-            rates[3:] = ca.fmax(rates[3:], self._shaken(sample, "body_rates"))
-            values[3:] = ca.fmax(values[3:], _ATTITUDE_VIBRATION**2 * rates[3:])
+            rates = state.level("rate_noise")
+            turning = ca.fmax(rates[3:], self._shaken(sample, "body_rates"))
+            shaken = ca.vertcat(ca.SX(3, 1), _ATTITUDE_VIBRATION**2 * turning, ca.SX(3, 1), turning)
             motion = state.evidence.symbols
             unlearned = (1 - motion.telling) * state.acceleration**2
             unlearned += step.symbols.learning * motion.surging
             rates[:3] += _LAG_AS_NOISE * jit.read(state.variances("velocity_lag")) * unlearned
-            self._motion.judge(ca.vertcat(values, rates))
+            self._motion.judge(ca.vertcat(state.level("value_noise"), rates), shaken)
             if learning:
                 learning.watch_for_shock(self._innovations)
             self._motion.update.correct()
@@ -115,8 +115,9 @@ class Filter:
         # While the motion is in doubt, a blow on the accelerometer would pass for drag at speed.
         with jit.when(self._force.offer(sample, usable & step.learning & self._motion.all_fit())):
             thrusts = ca.repmat(jit.read(self._tachometer_noise), len(state.thrusts))
-            shaken = _FORCE_VIBRATION * self._shaken(sample, "specific_force")
-            self._force.judge(ca.vertcat(ca.fmax(state.level("push_noise")[:3], shaken), thrusts))
+            shaken = ca.repmat(_FORCE_VIBRATION * self._shaken(sample, "specific_force"), 3)
+            noises = ca.vertcat(state.level("push_noise")[:3], thrusts)
+            self._force.judge(noises, ca.vertcat(shaken, ca.SX(thrusts.shape[0], 1)))
             self._force.update.correct()
             self._absorb_errors()
         with jit.when(step.learning & usable):

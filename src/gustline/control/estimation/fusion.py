@@ -138,8 +138,11 @@ class Fusion:
         misfits = (seen.offered[i] - seen.fused[i] + seen.jumped[i] for i in places)
         return reduce(jit.maximum, misfits) <= 0
 
-    def judge(self, noise: ca.SX) -> None:
-        """Gate each new reading, and put what lies past its sensor's patience down to a knock."""
+    def judge(self, noise: ca.SX, vibration: ca.SX) -> None:
+        """Gate each new reading, and put what lies past its sensor's patience down to a knock.
+
+        The variances of `vibration` are the least noise, but lift no gate past its `most_doubt`.
+        """
         update, published, places = self.update, self._published, self._state.unknowns.places
         given = (view for channel in self.channels for view in (channel.last, channel.recent))
         modes = self._state.step.views["blind"], self._state.evidence.views["telling"]
@@ -151,14 +154,12 @@ class Fusion:
         for channel in self.channels:
             sensor, rows, i = channel.sensor, channel.rows, channel.index
             offered = now.offered[i]
-            variance = (
-                noise[rows]
-                + (_LAG_SHAPE * self._state.at(sensor.lag) * jit.read(channel.recent)) ** 2
-            )
+            late = (_LAG_SHAPE * self._state.at(sensor.lag) * jit.read(channel.recent)) ** 2
+            variance = ca.fmax(noise[rows], vibration[rows]) + late
             innovation = ca.if_else(offered, jit.read(update.innovation[rows]), 0)
             expected = jit.read(update.S.diagonal[rows]) + variance
             waited = ca.fmin(ca.fmax(now.age[i] / _REACH_PERIOD, 1), 2)
-            gated = ca.fmin(expected, variance + sensor.most_doubt**2)
+            gated = ca.fmin(expected, noise[rows] + late + sensor.most_doubt**2)
             allowed = _GATE * ca.sqrt(ca.sum1(gated) / gated.numel())
             allowed += self._state.at(sensor.reach) * waited
             plausible = offered * (ca.norm_2(innovation) < allowed)

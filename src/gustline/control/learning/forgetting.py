@@ -26,7 +26,7 @@ _JUMP_WINDOW, _JUMP_TREND = 0.05, 8.0
 
 # Drag times wind is not linear. What linearising leaves out is counted as a wandering force.
 _CURVATURE_WEIGHT, _MOST_CURVATURE_NOISE = 4.0, 0.55**2
-_FIRST_NOISE = 0.5**2  # and so, at the start, is what the held drag misses
+_FIRST_NOISE = ca.DM([0.5, 0.5, 0.7]) ** 2  # and so, at the start, is what the held drag misses
 
 
 class ForgettingMemory(jit.Record):
