@@ -74,12 +74,6 @@ def test_a_step_in_the_planned_thrust_is_no_jolt_behind_a_rate_loop(vehicle, see
     assert missed(random_requests.sequence(Rig("mocap", vehicle, seed))) == []
 
 
-@pytest.mark.parametrize("seed", [8262, 8272])
-def test_a_descent_that_ends_on_the_ground_leaves_the_mass_as_it_was(seed):
-    figures = asking.landing(Rig("mocap", "crazyflie", seed), "still ground", aim=-0.05)
-    assert missed(figures[-2:]) == []
-
-
 def test_the_tilt_limit_holds_on_an_attitude_that_is_two_degrees_off():
     assert missed(random_requests.sequence(Rig("mocap", "x500", seed=30040))) == []
 

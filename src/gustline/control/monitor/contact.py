@@ -24,7 +24,6 @@ _HELD_ABOVE, _HELD_FOR, _FIRMLY = 0.015, 0.35, 3.0  # m beyond the noise, s, and
 _WARILY = 0.2  # of that pace, in trouble
 _FASTEST_DECK, _CLIMB_MEMORY = 0.6, 0.1  # m/s, up or down, and s
 _MISLED = 1.0  # m/s, by which the two climbs may differ; more is a jump of the height
-_DESCENT = 0.3  # m/s
 _DIP = 0.1  # s; a briefer lack of thrust is only feedback
 _BOUNCE, _AFTER_RISING = 0.4, 1.0  # s
 
@@ -128,8 +127,6 @@ class Contact:
             # lighter. So both notes are taken as a landing begins, and no more.
             memory.landing_steps = jit.select(targets.lands, memory.landing_steps + 1, 0.0)
             due &= ~targets.lands & (moving | (estimate.sink < _BALANCED))
-            # Any descent may end on the ground, and in one the mass is hard to tell from drag.
-            due &= velocity[2] > -_DESCENT
             due |= targets.lands & (memory.landing_steps <= 2)
             with jit.when(due & ~above & may_note):
                 verdict.note_knowledge, memory.since_note = True, 0.0
