@@ -204,7 +204,7 @@ class Settings(Document, frozen=True, kw_only=True):
     max_error: float = 0.5
     """The most position error that the optimiser is shown [m]."""
     rate_time_constant: float = 0.03
-    """The lag of the autopilot's rate loop [s]. `adaptive` starts from it."""
+    """The lag of the autopilot's rate loop [s]. `adaptive` starts from a little more."""
     yaw_time_constant: float | None = None
     """The same in yaw, where that is much slower [s]."""
     max_angular_acceleration: Vector | None = None
