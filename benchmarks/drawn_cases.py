@@ -1,4 +1,4 @@
-"""Vehicles and avionics that a seed draws whole, so that no default was tuned on them."""
+"""Vehicles and avionics that a seed draws whole, so that a new seed gives untried ones."""
 
 import math
 
