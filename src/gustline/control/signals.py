@@ -88,6 +88,7 @@ class Estimate(Record):
     adopted = flag()  # taken as the state, with no conclusion drawn from the difference
     jumped = flag()  # a lasting jump was accepted
     moved = flag()  # and it was one of the position
+    turned = flag()  # the heading is far off, and is being corrected
     first = flag()  # no state had been usable before
     lost = flag()  # none has been for too long
     struck = flag()  # the accelerometer felt a blow

@@ -3,7 +3,7 @@
 Each multiplies the acceleration. In hover that is only the controller's answer to the filter's own
 errors, which would pass for evidence and turn the heading by tens of degrees. So they are learned
 only while the vehicle really accelerates. Even then a wrong heading can mimic drag, so a large one
-is allowed only once a force across the acceleration goes unexplained.
+is left to `compass`.
 """
 
 import casadi as ca
@@ -14,9 +14,8 @@ from gustline.control.model.symbols import clip, followed
 
 _TELLS_HEADING, _TELLS_LAG = 1.0, 0.7  # m/s², the least accelerations that are more than jitter
 _SMOOTHING, _SURGE_MEMORY = 0.2, 0.15  # s
-_USUAL_HEADING, _WORST_HEADING = 0.04, 0.3  # rad; the second as by a compass near steel
+_USUAL_HEADING = 0.04  # rad
 _YOUTH = 2.0  # s, in which the mass is in doubt, so that a late velocity could start a bounce
-_USUAL_FORCE = 0.25  # m/s², which a drag that is still being learned leaves
 _HEADING_DRIFT = 3e-3  # rad/√s
 _RELEASE = 0.5  # s, over which that doubt is given to the filter
 
@@ -39,7 +38,6 @@ def update(
     places: dict[str, slice],
     up: ca.SX,
     acceleration: ca.SX,
-    unexplained: ca.SX,
     elapsed: ca.SX,
     knows_drag: bool,
 ) -> None:
@@ -50,11 +48,8 @@ def update(
     past = memory.symbols
     smooth = followed(past.acceleration, acceleration, elapsed, _SMOOTHING)
     quick = (past.age < _YOUTH) * (acceleration - smooth)
-    size = ca.fmax(ca.norm_2(smooth[:2]), _TELLS_HEADING)
-    across = ca.fabs(ca.cross(smooth, unexplained)[2]) / size
-    doubt = clip(2 * (across - _USUAL_FORCE) / size, _USUAL_HEADING, _WORST_HEADING)
     turning = knows_drag * _telling(smooth[:2], _TELLS_HEADING) * elapsed
-    released = turning / _RELEASE * ca.fmax(doubt**2 - past.released, 0)
+    released = turning / _RELEASE * (_USUAL_HEADING**2 - past.released)
     entries = [*range(places["attitude"].start, places["attitude"].stop), places["heading"].start]
     kalman.add_doubt(entries, ca.vertcat(-up, 1), released + turning * _HEADING_DRIFT**2)
     memory.update(

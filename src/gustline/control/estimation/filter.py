@@ -5,14 +5,16 @@ import math
 import casadi as ca
 
 from gustline import jit
-from gustline.control.estimation import noise, priors, sensors
+from gustline.control.estimation import compass, noise, priors, sensors
 from gustline.control.estimation.fusion import Fusion
 from gustline.control.estimation.prediction import Predictor
 from gustline.control.estimation.state import FilterState
 from gustline.control.estimation.vibration import Vibration
 from gustline.control.model.symbols import clip, clip_norm
 from gustline.control.signals import SENSORS, Innovations, Sample, Setup
-from gustline.vehicle.dynamics import QUATERNION, RIGID_STATES, unpack
+from gustline.vehicle import GRAVITY
+from gustline.vehicle.dynamics import QUATERNION, RIGID_STATES, VELOCITY, unpack
+from gustline.vehicle.rotations import rotation_matrix
 
 _FIRST_DOUBTS = {"position": 0.01, "attitude": 0.01, "velocity": 0.03, "body_rates": 0.03}  # SI
 _UNSEEN_DOUBT = 1.0  # m/s or rad/s, of a velocity or rate that is not given
@@ -47,6 +49,7 @@ class Filter:
         self._vibration = {
             name: Vibration(program, name, at_first) for name, at_first in _FIRST_VIBRATION.items()
         }
+        self.compass = program.record(compass.CompassMemory)
         self._shares = program.array("shares", _INHERITED)
         with program.scope("state"):
             self._motion = Fusion(program, state, sensors.STATE_SENSORS, innovations)
@@ -81,6 +84,7 @@ class Filter:
         self._tachometer_noise[()] = _FIRST_TACHOMETER_NOISE**2
         state.noise.begin()
         state.evidence.clear()
+        self.compass.clear()
 
     def predict(self) -> None:
         for fusion in (self._motion, self._force):
@@ -120,11 +124,26 @@ class Filter:
             self._force.judge(noises, ca.vertcat(shaken, ca.SX(thrusts.shape[0], 1)))
             self._force.update.correct()
             self._absorb_errors()
+        if learning:
+            self._turn_heading()
         with jit.when(step.learning & usable):
             self._estimate_noise()
             if learning:
                 learning.learn(step.views["elapsed"], state.noise.levels)
                 self._absorb_errors()
+
+    def _turn_heading(self) -> None:
+        """The attitude turns the other way, which leaves its expected reading as it was."""
+        state, step = self._state, self._state.step.symbols
+        motion, hover = unpack(jit.read(state.x)), state.at(state.unknowns.model.known.hover)
+        lift = GRAVITY / hover * ca.sum1(jit.read(state.thrusts)) / len(state.thrusts)
+        thrust = lift * rotation_matrix(motion.quaternion_wxyz)[:, 2]
+        compass.update(self.compass, thrust, motion.velocity, step.elapsed, step.learning)
+        turn, mean, places = self.compass.symbols.turn, state.kalman.mean, state.unknowns.places
+        heading = mean[places["heading"]]
+        jit.assign(
+            (heading, jit.read(heading) + turn), (mean[places["attitude"]], -turn * state.up)
+        )
 
     def _shaken(self, sample: Sample, sensor: str) -> ca.SX:
         with jit.when(self._innovations.offered[SENSORS.index(sensor)] > 0):
@@ -158,6 +177,7 @@ class Filter:
             (state.kalman.covariance.diagonal[: unknowns.moving], ca.vertcat(*doubts) ** 2),
         )
         self._inherit_faults()
+        jit.assign((self.compass.smooth[:, 1], jit.read(state.x[VELOCITY][:2])))
 
     def _inherit_faults(self) -> None:
         """A reading was taken as the truth, so the state's error is the opposite of its fault."""

@@ -145,8 +145,7 @@ class Predictor:
                 added = clip(fault.doubt**2 - now, 0, fault.drift**2 * elapsed)
                 pairs.append((state.variances(name), now + added))
         jit.assign(*pairs)
-        unexplained = jit.read(state.kalman.mean[state.unknowns.places["force"]])
-        motion = state.up, state.acceleration, unexplained, elapsed, state.learning is not None
+        motion = state.up, state.acceleration, elapsed, state.learning is not None
         evidence.update(state.evidence, state.kalman, state.unknowns.places, *motion)
         if state.learning:
             state.learning.drift(state.step.views["elapsed"], state.noise.levels)

@@ -74,8 +74,12 @@ def lead(unknowns: Unknowns) -> ca.SX:
 
 
 def coast(unknowns: Unknowns) -> ca.Function:
-    """The rigid body after h, were the thrust and the angular acceleration to stay as they are."""
+    """The rigid body after h, were the thrust and the angular acceleration to stay as they are.
+
+    The yaw rate is held: h is the lag of roll and pitch, and may be far longer than its own.
+    """
     model, h, slope = unknowns.model, ca.SX.sym("h"), derivative(unknowns)
+    slope[BODY_RATES.stop - 1] = 0
     rigid = dynamics.rk4(lambda _, x: ca.substitute(slope, model.rigid, x), model.rigid, h)
     rigid[QUATERNION] /= ca.norm_2(rigid[QUATERNION])
     return ca.Function("coast", [*point(unknowns), h], [rigid], {"cse": True})

@@ -88,7 +88,8 @@ class Estimation:
             self._restart = program.procedure(self._start_afresh)
         self._withholding = Withholding(program, self._state, forecast.learned)
         self._ahead = self._filter.predictor.ahead
-        self._before = program.array("uncorrected", 4, 5)
+        self._flat, self._before = (program.array(name, 4, 5) for name in ("flat", "uncorrected"))
+        self._flatten = program.procedure(self._write_flat_outputs)
         self._size = program.array("size_of_the_state")
         program.procedure(self.begin)
 
@@ -138,7 +139,8 @@ class Estimation:
         self._predict()
         step.update(lead=state.at(process.lead(self._unknowns)), delay=state.at(self._model.delay))
         self._look_ahead()
-        jit.assign((self._before, self._flat_outputs()))
+        self._flatten()
+        jit.copy(self._before, self._flat)
         self._filter.correct(sample, usable & ~estimate.adopted & guard.has_state)
 
         everything = jit.read(state.x), jit.read(state.kalman.mean)
@@ -165,7 +167,8 @@ class Estimation:
         self._terms.write(self._forecast.term_values, state.x[: self._model.moving.numel()])
         self._look_ahead()
         self._withholding.tell(memory.verdict)
-        change = self._flat_outputs() - jit.read(self._before)
+        self._flatten()
+        change = jit.read(self._flat) - jit.read(self._before)
         pushed = rotation_matrix(jit.read(self._ahead[0][QUATERNION])) @ change[:3, -1]
         estimate.update(correction=change[:, :-1], force_correction=pushed)
         self._sum_up(usable, sample.plausible, memory.verdict)
@@ -189,6 +192,7 @@ class Estimation:
         estimate.jumped = jumped | (estimate.adopted & ~estimate.first)
         with jit.when(seen.jumped[_ATTITUDE] > 0):
             self._state.evidence.released = 0.0  # The heading may have jumped to the truth.
+        estimate.turned = abs(self._filter.compass.turn) > 0
         estimate.moved = estimate.adopted | (seen.jumped[_POSITION] > 0)
         with jit.when(jumped):
             self._pause()
@@ -210,14 +214,14 @@ class Estimation:
         with jit.when(estimate.moved | verdict.misled | ~flies):
             estimate.update(correction=0, force_correction=0)
 
-    def _flat_outputs(self) -> ca.SX:
+    def _write_flat_outputs(self) -> None:
         """The forecast's x, y, z and heading offset, with three derivatives, and its force."""
         motion, force = self._model.state, self._model.accelerations[0]
         R, turning = rotation_matrix(motion.quaternion_wxyz), ca.cross(motion.body_rates, force)
         path = ca.horzcat(motion.position, motion.velocity, R @ force, R @ turning, force)
         heading = ca.horzcat(self._unknowns.faults.heading, 0, 0, 0, 0)
         told = jit.at(ca.vertcat(path, heading), (self._model.learned, self._forecast.learned))
-        return self._state.at(told, self._ahead)
+        jit.assign((self._flat, self._state.at(told, self._ahead)))
 
     def _publish_forecast(self, memory: Memory) -> None:
         model, unknowns, state, forecast = self._model, self._unknowns, self._state, self._forecast
@@ -228,6 +232,7 @@ class Estimation:
         if model.by_rates:
             wound = unknowns.faults.integral_gain * unknowns.loop.windup
             coming = step.symbols.lead * unknowns.angular_acceleration
+            coming[2] = 0
             tipped = model.rate_lags * unknowns.tipping
             forecast.update(added_rates=state.at(wound + coming + tipped, self._ahead))
             self._lead_thrust(memory)

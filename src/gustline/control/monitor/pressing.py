@@ -21,7 +21,6 @@ _SLIDING = 0.5  # m/s; a vehicle that is faster only trails a hard turn
 _SPINNING = 3.0  # rad/s; one that yaws faster than that beyond its plan cannot aim its lean
 _BUMP, _BUMP_MEMORY = 0.2, 0.5  # m/s and s
 _USUAL_LEAN_MEMORY = 1.0  # s
-_MEETING_WIND = 1.5  # s at first, in which a lean that gets it no nearer is no sign of a wall
 _LEANING = 0.02  # m, by which the barrier lies beyond the vehicle
 _CREEP, _HASTE, _FREE_AFTER = 0.1, 1.0, 0.4  # m/s, 1/s and m
 _GIVING_WAY = 0.1  # m/s
@@ -29,7 +28,6 @@ _FARTHEST_BOUNCE = 1.0  # m; what drives it further back is no wall, and it may 
 
 
 class PressingMemory(jit.Record):
-    age = jit.field("s")
     usual_lean = jit.field("m/s²", 2)  # the thrust's horizontal part, beyond the path's
     closing = jit.field("m/s")  # on its goal, smoothed
     bump = jit.field("m/s", 2)  # the recent jumps of the velocity
@@ -46,7 +44,7 @@ def _lean(quaternion: ca.SX) -> ca.SX:
     return GRAVITY * axis[:2] / ca.fmax(axis[2], 0.3)
 
 
-def update(memory: PressingMemory, estimate: Estimate, targets: Targets) -> None:
+def update(memory: PressingMemory, estimate: Estimate, targets: Targets, settled: ca.SX) -> None:
     past, now, h = memory.symbols, estimate.symbols, estimate.symbols.elapsed
     state, error = unpack(now.state), targets.symbols.error[:2]
     planned = unpack(jit.read(targets.states[0]))
@@ -57,7 +55,6 @@ def update(memory: PressingMemory, estimate: Estimate, targets: Targets) -> None
     short = ca.dot(direction, error) > _SHORT_OF + 2 * now.position_noise
     leans = ca.dot(direction, lean - past.usual_lean) > _PRESSING
     still = (ca.fabs(closing) < _STILL) * (ca.norm_2(state.velocity) < _SLIDING)
-    settled = past.age >= _MEETING_WIND
     presses = ca.fmax(ca.dot(direction, bump) < -_BUMP, leans * still * settled)
     presses *= ca.fabs(state.body_rates[2] - planned.body_rates[2]) < _SPINNING
     pressing_for = lasting(past.pressing_for, short * presses, h, 2 * _PROOF)
@@ -70,7 +67,6 @@ def update(memory: PressingMemory, estimate: Estimate, targets: Targets) -> None
     stays = short * (past.crept < _FREE_AFTER) * (driven_back < _FARTHEST_BOUNCE)
     remember(
         memory,
-        age=ca.fmin(past.age + h, _MEETING_WIND),
         usual_lean=followed(
             past.usual_lean, lean, (1 - short * ca.fmax(leans, still)) * h, _USUAL_LEAN_MEMORY
         ),

@@ -30,6 +30,7 @@ _OFF_PLAN = math.cos(math.radians(70))
 _UPSET_FOR = 1.2  # s, by when a vehicle that obeys is upright
 _RIGHTING_RATE = 20.0  # rad/s; that time runs faster for one that spins beyond it
 _START_OVER = 2.0  # s out of control, after each of which all that was learned is dropped
+_MEETING_WIND = 1.5  # s at first, in which a wind would pass for a wall or a swinging load
 _SETTLED = 0.5  # s since the state jumped, before anything learned is noted
 _CLEARED, _REGAINED = 2.0, 2.0  # s without evidence, to leave DEGRADED and OUT_OF_CONTROL
 _ON_RETURN = 0.1  # s, for which it stays DEGRADED once it is back on its path
@@ -43,6 +44,7 @@ class MonitorMemory(jit.Record):
     degraded_for = jit.field("s")  # more
     lost_for = jit.field("s")  # more
     hopeless_for = jit.field("s")  # since control was lost, or since it last started over
+    flying_for = jit.field("s")
     since_jump = jit.field("s")
     may_note = jit.flag()  # what is learned
 
@@ -83,16 +85,21 @@ class Monitor:
             conduct.watch_progress(
                 self._conduct, estimate, last.targets, last.output, due, self._model.by_rates
             )
-            swinging.update(self._swinging, estimate)
+            memory.flying_for = jit.minimum(memory.flying_for + estimate.elapsed, _MEETING_WIND)
+            settled = memory.symbols.flying_for >= _MEETING_WIND
+            swinging.update(self._swinging, estimate, settled)
             if self._integrates:
-                pressing.update(self._pressing, estimate, last.targets)
+                pressing.update(self._pressing, estimate, last.targets, settled)
         self._lateness.update(estimate, forecast, last.output)
         verdict.excess_delay = self._lateness.memory.excess
         with jit.when(~sample.engaged | verdict.grounded | estimate.lost):
+            memory.flying_for = 0.0
             self._conduct.clear()
             self._pressing.clear()
             self._swinging.clear()
-        with jit.when(self._pressing.blocked | self._conduct.spins | memory.upset):
+        with jit.when(
+            self._pressing.blocked | self._conduct.spins | memory.upset | estimate.turned
+        ):
             self._swinging.clear()
         # In a tumble, or on a doubtful gyroscope, a false delay would fit and lose the vehicle.
         confused = self._conduct.spins | memory.upset | (memory.lost_for > 0)

@@ -42,7 +42,7 @@ def _band_passed(states: ca.SX, value: ca.SX, h: ca.SX, times: tuple[float, ...]
     return ca.horzcat(*after)
 
 
-def update(memory: SwingingMemory, estimate: Estimate) -> None:
+def update(memory: SwingingMemory, estimate: Estimate, settled: ca.SX) -> None:
     past, now, h = memory.symbols, estimate.symbols, estimate.symbols.elapsed
     state = unpack(now.state)
     axes = rotation_matrix(state.quaternion_wxyz)[:, :2]
@@ -56,7 +56,7 @@ def update(memory: SwingingMemory, estimate: Estimate) -> None:
     # The model's own errors grow with the thrust, and swing with it through a race's turns.
     load = ca.fmax(now.specific_force[2] / GRAVITY, 1)
     power = ca.sumsqr(force[:, -1]) / ((_LEAST * load) ** 2 + excuse)
-    power = followed(past.power, ca.fmin(power, _CLIPPED), h, _MEMORY)
+    power = followed(past.power, settled * ca.fmin(power, _CLIPPED), h, _MEMORY)
     remember(
         memory,
         force=force,
