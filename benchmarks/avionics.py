@@ -26,6 +26,7 @@ LEARNERS = ("adaptive", "rgp", "gp", "none")
 SETTLED = 3.0  # s
 CALM_WOBBLE = 0.06  # rad/s, which always passes
 SHARE_OF_RIVAL = 0.8
+MOST_YAW = 0.35  # rad
 RIVAL_ASTRAY = 0.3  # m; a rival that is further off is no yardstick
 RANDOM_FLIGHTS, DRAWN_FLIGHTS = 200, 400
 ROTORPY_EVERY = 40  # flights, as it is slow
@@ -161,24 +162,31 @@ def shaking(jobs):
 
 def _drawn(name, _seed):
     flight = drawn_case(int(name.split("-")[1])).fly()
-    return *_scores(flight), not set(flight.status) <= {"ok", "coasting", "saturated"}
+    w, _, _, z = flight.quaternion_wxyz.T
+    yaw = np.abs(2 * np.arctan(z / w)).max()  # Every path's is 0.
+    return *_scores(flight), yaw, not set(flight.status) <= {"ok", "coasting", "saturated"}
 
 
 def drawn(jobs):
     table = Table(
         "Drawn vehicles and avionics: the median, the 90th percentile and the worst",
-        *("Avionics", "Flights", "Error [mm]", "Wobble [rad/s]", "Reported trouble"),
+        *("Avionics", "Flights", "Error [mm]", "Wobble [rad/s]", "Largest error of heading [°]"),
+        "Reported trouble",
     )
     seeds, groups = jobs.seed * DRAWN_FLIGHTS + np.arange(DRAWN_FLIGHTS), defaultdict(list)
     names = [drawn_case(seed).title for seed in seeds.tolist()]
-    for name, (error, wobble, troubled) in jobs.results(table, _drawn, names):
+    for name, (error, wobble, yaw, troubled) in jobs.results(table, _drawn, names):
         table.require(error < np.inf, f"{name} is lost")
         table.require(not troubled, f"{name} reports trouble")
-        groups[name.split("-")[2]].append((1e3 * error, wobble, troubled))
+        table.require(yaw < MOST_YAW, f"{name} turns {np.degrees(yaw):.0f}° away")
+        groups[name.split("-")[2]].append((1e3 * error, wobble, np.degrees(yaw), troubled))
     for preset in filter(groups.get, avionics_cases.PRESETS):
-        errors, wobbles, _ = np.percentile(groups[preset], (50, 90, 100), 0, method="higher").T
-        cells = ", ".join(f"{e:.1f}" for e in errors), ", ".join(f"{w:.3f}" for w in wobbles)
-        table.add(preset, len(groups[preset]), *cells, sum(row[2] for row in groups[preset]))
+        *columns, _ = np.percentile(groups[preset], (50, 90, 100), 0, method="higher").T
+        cells = (
+            ", ".join(f"{value:.{digits}f}" for value in column)
+            for column, digits in zip(columns, (1, 3, 0), strict=True)
+        )
+        table.add(preset, len(groups[preset]), *cells, sum(row[-1] for row in groups[preset]))
     return table
 
 

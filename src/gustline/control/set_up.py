@@ -147,4 +147,4 @@ class SetUp:
         if self._model.by_rates:
             rates = ca.fmin(self._avionics.symbols.most_rates, bounds.body_rate)
             jit.assign((setup.least_input[1:], -rates), (setup.most_input[1:], rates))
-        self._mpc.tune(bounds)
+        self._mpc.tune(ability, bounds)

@@ -2,7 +2,6 @@
 
 import casadi as ca
 
-from gustline.control.model.symbols import clip
 from gustline.control.mpc.terms import Constraint, Node
 from gustline.control.signals import OPEN
 
@@ -53,13 +52,14 @@ def turning(node: Node) -> Constraint:
 
 
 def rotors_behind_rate_loop(node: Node) -> Constraint:
-    """The thrust fractions that a rate loop would ask for stay between idle and full."""
+    """The thrust fractions that a rate loop would ask for stay between idle and full.
+
+    Yaw is left out, since the loop gives it up first.
+    """
     model = node.model
     known, body = model.known, model.body
-    # No command can keep up with a faster spin, and the loop gives up yaw before thrust.
-    rates, most = ca.SX(model.state.body_rates), node.tuning.most_yaw_rate
-    rates[2] = clip(rates[2], -most, most)
-    turning = (model.input[1:] - rates) * node.mean_rate(model.rate_lags)
+    turning = (model.input[1:] - model.state.body_rates) * node.mean_rate(model.rate_lags)
+    turning[2] = 0
     thrust = model.input[0] * ca.sum2(body.allocation[0, :])
     fractions = known.mixer @ ca.vertcat(thrust, body.inertia @ turning)
     return _stiff(node, "rotors", ca.vertcat(fractions - 1, known.idle - fractions))

@@ -10,6 +10,8 @@ _HEIGHT_FIRST, _MOST_HEIGHT_FIRST = 20.0, 4.0  # times the weight, for each metr
 _CALMING = 100.0  # times the weight of the inputs' rate, for each metre of strain
 _SLEW_SHARE = 2.0  # times an autopilot's slew, that is charged like a full range of thrust
 _BRISKEST = 300.0  # rad/s², likewise; cheaper rates would be commanded to and fro at every step
+_YAW_OBEDIENCE = 3.0  # s; so dear that the optimiser does not steer by yawing
+_YAW_YIELDING = 10.0  # for each metre of strain: to hold the heading would cost a weak rotor lift
 
 
 def height_factor(strain: ca.SX) -> ca.SX:
@@ -29,9 +31,13 @@ def velocity(node: Node) -> Cost:
 
 def attitude(node: Node) -> Cost:
     """The vector part of q_goal⁻¹ ⊗ q, which is half the angle."""
-    error = multiply(conjugate(node.goal.quaternion_wxyz), node.model.state.quaternion_wxyz)
     tuning = node.tuning
-    return Cost("attitude", error[1:], ca.vertcat(tuning.tilt, tuning.tilt, tuning.yaw))
+    weight = ca.vertcat(tuning.tilt, tuning.tilt, tuning.yaw)
+    return Cost("attitude", _attitude_error(node)[1:], weight)
+
+
+def _attitude_error(node: Node) -> ca.SX:
+    return multiply(conjugate(node.goal.quaternion_wxyz), node.model.state.quaternion_wxyz)
 
 
 def body_rates(node: Node) -> Cost:
@@ -48,12 +54,25 @@ def input_rate(node: Node) -> Cost:
     """An input's distance from the state that lags it, which is that state's rate."""
     model = node.model
     followers = ca.vertcat(model.thrusts, model.state.body_rates)[: model.input.numel()]
-    if model.by_rates:
-        # Yaw is dear. Were it charged for cancelling a learned torque, the vehicle would spin up.
-        followers[3] -= model.rate_lags[2] * node.held_turning[2]
-    residual = (model.input - followers) * ca.sqrt(1 + _CALMING * node.strain)
     weight = node.tuning.input_rate * (node.mean_rate(_NOMINAL_LAG) * _thrust_moved(node)) ** 2
+    if model.by_rates:
+        followers[3], weight[3] = _yaw_command(node), _YAW_OBEDIENCE
+    residual = (model.input - followers) * ca.sqrt(1 + _CALMING * node.strain)
     return Cost("input rate", residual, weight, terminal=False)
+
+
+def _yaw_command(node: Node) -> ca.SX:
+    """The rate that turns to the goal's heading, and from which the vehicle can stop there.
+
+    Yaw moves much thrust. Charged for that, its command would stay near the vehicle's own rate, so
+    that the least error in the model of the loop would spin a heavy vehicle up.
+    """
+    model, tuning, error = node.model, node.tuning, _attitude_error(node)
+    angle, rate = 2 * error[3] * ca.sign(error[0]), model.state.body_rates[2]
+    back = angle / ca.sqrt(1 / tuning.yaw_gain**2 + ca.fabs(angle) / tuning.yaw_authority)
+    heeded = ca.fmin(tuning.yaw, 1) / (1 + _YAW_YIELDING * node.strain)
+    cancelling = model.rate_lags[2] * node.held_turning[2]
+    return rate + heeded * (node.goal_input[3] - back - rate) - cancelling
 
 
 def _thrust_moved(node: Node) -> ca.SX | float:

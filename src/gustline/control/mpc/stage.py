@@ -5,7 +5,7 @@ import math
 import casadi as ca
 
 from gustline import jit
-from gustline.control.given import Bounds
+from gustline.control.given import Ability, Bounds
 from gustline.control.model.dynamics import Model
 from gustline.control.model.symbols import clip
 from gustline.control.model.terms import TermValues
@@ -21,6 +21,8 @@ from gustline.vehicle.rotations import conjugate, multiply
 _BOX_PLAY = 0.005  # m, or a hover on the box's face would be kicked at each bit of noise
 _TILT_MARGIN = 0.95  # of the limit: a real rate loop overshoots, and an attitude is 1° or 2° off
 _MOST_TURN = 0.9  # rad
+_YAW_GAIN, _YAW_PHASE = 3.0, 0.6  # 1/s, and the most rad that the loop's stated lag may cost there
+_LEAST_YAW_AUTHORITY = 0.1  # rad/s²
 _EASY_ERROR = 0.1  # m, up to which a plan is under no strain
 _TROUBLED_STRAIN = 0.35  # m
 
@@ -52,16 +54,18 @@ class Optimiser:
         """The `Targets` or the `Verdict`, with what a user's terms have made of them."""
         return self._user.amend(record) if self._user else record
 
-    def tune(self, bounds: Bounds) -> None:
+    def tune(self, ability: Ability, bounds: Bounds) -> None:
         """Give the solver what follows from the `Setup`, the `Tuning` and these symbols."""
         solver, setup, tracking = self._solver, self._setup, self._tracking
+        yaw_lag = jit.at(self._model.known.yaw_lag, *self._model.on(setup))
         self._tuning.update(
             speed_limit=ca.fmin(bounds.speed, OPEN),
             rate_limit=ca.fmin(bounds.body_rate, OPEN),
             tilt_limit=ca.if_else(
                 bounds.tilt < OPEN, ca.sin(_TILT_MARGIN * ca.fmin(bounds.tilt, 2) / 2), OPEN
             ),
-            most_yaw_rate=setup.symbols.most_input[-1],
+            yaw_gain=ca.fmin(_YAW_GAIN, _YAW_PHASE / yaw_lag),
+            yaw_authority=ca.fmax(ability.authority[2], _LEAST_YAW_AUTHORITY),
             turning_room=ca.fmin(ca.fmin(bounds.tilt, 0.2 * bounds.body_rate), 1),
             box_min=bounds.box_min - _BOX_PLAY,
             box_max=bounds.box_max + _BOX_PLAY,

@@ -31,6 +31,7 @@ _WILD = 0.35  # cosine of the angle, 70°, by which no term may tilt the plan fr
 _MOST_YAW_RATE = 3.0  # rad/s; the most that is put down to a term, and not to a spin
 
 AnyRecord = TypeVar("AnyRecord", bound=jit.Record)
+_YAW_KEPT = 0.9  # of the planned yaw rate, that a rate loop is asked for at no cost
 
 
 class UserMemory(jit.Record):
@@ -83,6 +84,7 @@ class UserStage:
             place_of(tracking.tuning.position),
         )
         self._goals = solver.model.reference[:, tracking.per_node.places["state"]]
+        self._goal_inputs = solver.model.reference[:, tracking.per_node.places["input"]]
         self._scratch = program.array("user_scratch", 2)
         self._sound = program.array("user_sound", count)
         self._pulls = program.array("user_pulls", count)  # the largest weighted value in the plan
@@ -196,6 +198,9 @@ class UserStage:
                     goal = _turned(jit.read(self._goals[k]), planned)
                     goal[BODY_RATES.stop - 1] = 0  # the reference keeps turning back to its own
                     jit.assign((self._goals[k], goal))
+                    if self._thrust_count == 1:  # the others are rates
+                        rate = self._solver.states[k, BODY_RATES.stop - 1]
+                        self._goal_inputs[k, -1] = _YAW_KEPT * rate
 
     def set_aside(self) -> None:
         """All of them, for another try in this step."""

@@ -64,6 +64,7 @@ def convert(
         fractions = _finite(allocate(known.mixer, known.idle, u[0] * ca.sum2(full), torque), u[0])
         fractions = clip(fractions, known.idle, 1)
         unmet = model.body.inverse_inertia @ (torque - model.body.allocation[1:, :] @ fractions)
+        unmet[2] = 0  # A yaw command that kept to the vehicle's rate could never stop a spin.
         share = ca.sum1(fractions) / model.rotor_count
         wanted = ca.if_else(carried, 0, u[1:] - model.rate_lags * unmet - forecast.added_rates)
         set_point = clip(_finite(wanted, 0), -_MOST_RATE, _MOST_RATE)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import casadi as ca
 
 from gustline import jit
-from gustline.control.model.symbols import beyond
+from gustline.control.model.symbols import beyond, followed
 from gustline.control.signals import Estimate
 from gustline.vehicle.dynamics import BODY_RATES
 
@@ -59,7 +59,8 @@ def anticipate(
     heeded *= ca.fabs(now.state[BODY_RATES][2]) < _SPINNING
     sums, lead = [], ca.SX(3, 1)
     for i, kind in enumerate(_KINDS):
-        summed = past.recent[:, i] / (1 + now.elapsed / kind.recent) + settled * corrections[:, i]
+        summed = followed(past.recent[:, i], 0, now.elapsed, kind.recent)
+        summed += settled * corrections[:, i]
         sums.append(heeded * (summed - axis * ca.dot(axis, summed)))
         share = sum(part * how_far for part, how_far in zip(kind[3:], applying, strict=True))
         gradual = 1 - beyond(ca.sumsqr(sums[i]), kind.abrupt**2)

@@ -13,7 +13,7 @@ import casadi as ca
 
 from gustline import jit
 from gustline.control.model.dynamics import Model
-from gustline.control.model.symbols import beyond, clip
+from gustline.control.model.symbols import beyond, clip, followed
 from gustline.control.reference.anticipation import AnticipationMemory, anticipate
 from gustline.control.reference.transition import ORDERS
 from gustline.control.signals import Estimate, Forecast, Setup, Verdict
@@ -129,8 +129,8 @@ class Easing:
     def _disobedience(self, estimate: Estimate) -> ca.SX:
         """From 0 to 1. A rate loop that has run out of slew or torque lags more at each swing."""
         now, past = estimate.symbols, self._memory.symbols
-        unmet = past.unmet / (1 + now.elapsed / _UNMET_FOR) + now.correction[:2, 3] / GRAVITY
-        most = ca.fmax(ca.norm_2(unmet), past.most_unmet / (1 + now.elapsed / _WARY_FOR))
+        unmet = followed(past.unmet, 0, now.elapsed, _UNMET_FOR) + now.correction[:2, 3] / GRAVITY
+        most = ca.fmax(ca.norm_2(unmet), followed(past.most_unmet, 0, now.elapsed, _WARY_FOR))
         self._memory.update(unmet=unmet, most_unmet=most)
         return beyond(past.most_unmet, _DISOBEYING)
 

@@ -71,9 +71,11 @@ def _target(model: Model, flatness: bool) -> ca.Function:
     fractions = clip(ca.if_else(free, mixer[:, 0] * ideal.wrench[0], ideal.thrust_fractions), 0, 1)
     state, fastest = ideal.state, ca.if_else(free, _MOST_FLIP_RATE, _MOST_REFERENCE_RATE)
     rates = clip(state.body_rates, -fastest, fastest)
-    inputs = (
-        ca.vertcat(ca.sum1(fractions) / model.rotor_count, rates) if model.by_rates else fractions
-    )
+    inputs = fractions
+    if model.by_rates:
+        early = rates[2] + model.known.yaw_lag * ideal.angular_acceleration[2]
+        mean = ca.sum1(fractions) / model.rotor_count
+        inputs = ca.vertcat(mean, rates[:2], clip(early, -fastest, fastest))
     target = ca.vertcat(state.position, state.quaternion_wxyz, state.velocity, rates)
     return ca.Function(
         "target",
