@@ -30,7 +30,7 @@ class Crashed(Exception):
     pass
 
 
-class _Asking:
+class Asking:
     def __init__(self, controller, ask):
         self._controller, self._ask = controller, ask
 
@@ -64,7 +64,7 @@ class Rig(NamedTuple):
         controller = Controller(
             vehicle, path, delay=scenario.link_delay, actuation=actuation, limits=limits
         )
-        pilot = _Asking(controller, ask or (lambda *_: None))
+        pilot = Asking(controller, ask or (lambda *_: None))
         flight = sim.fly(vehicle, path, pilot, scenario, duration=duration, start=start)
         if flight.crash:
             raise Crashed(f"at {flight.crash.time:.1f} s {flight.crash.cause}")

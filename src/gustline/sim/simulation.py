@@ -188,6 +188,8 @@ class Simulation:
         if self.scenario.battery or self.scenario.ground:
             height = _clearance(self.scenario, self.time, self.truth)
             self._power.update(self.time, self.truth[SPINS], height)
+            if self._rate_loop and self.scenario.ground and height < _TOUCHING:
+                self._rate_loop.touch_ground(self._held[0])
         if not math.isfinite(self.truth.dot(self.truth)):
             self.crash = Crash(time=self.time, cause="the state is not finite")
         elif self.scenario.ground:

@@ -12,7 +12,7 @@ from gustline.vehicle.dynamics import RIGID_STATES
 _LONGEST_STEP, _SHORTEST_STEP = 0.0201, 0.002  # s, of Runge–Kutta
 _THRUST_DRIFT, _UNKNOWN_THRUST_DRIFT = 1e-3, 0.7  # of the hover thrust in a second
 # Where nothing in the filter may explain a wrong model, as on the ground, the readings prevail.
-_BLIND_VELOCITY_DRIFT, _BLIND_RATE_DRIFT = 0.3, 3e-3  # m/s/√s, and of the torque's scale
+_BLIND_VELOCITY_DRIFT, _BLIND_RATE_DRIFT = 2.0, 3e-3  # m/s/√s, and of the torque's scale
 _SPREAD = 3**0.5  # standard deviations: the outer points of the three-point Gauss–Hermite rule
 _LEAST_SPREAD = 0.005  # s
 

@@ -17,11 +17,12 @@ from gustline.vehicle.dynamics import POSITION, VELOCITY
 _STILL_SPEED = 0.04  # m/s, beyond the noise
 _CLEARANCE = 0.004  # m, beyond the noise
 _HOP = 0.05  # m
+_MISSTATED = 0.3 * GRAVITY  # the most sink that a wrong mass explains, before any such hop
 _FALL = 0.03  # m, beyond the noise
 _BALANCED, _SINKING, _RESTING = 0.03 * GRAVITY, 0.15 * GRAVITY, 0.5 * GRAVITY
 _NOTE_MOVING, _NOTE_STILL = 0.3, 5.0  # s between notes of what was learned
 _HELD_ABOVE, _HELD_FOR, _FIRMLY = 0.015, 0.35, 3.0  # m beyond the noise, s, and how much sooner
-_WARILY = 0.2  # of that pace, in trouble
+_WARILY, _LAPSING = 0.2, 0.3  # of that pace: in trouble, and backwards while there is no sign
 _FASTEST_DECK, _CLIMB_MEMORY = 0.6, 0.1  # m/s, up or down, and s
 _MISLED = 1.0  # m/s, by which the two climbs may differ; more is a jump of the height
 _DIP = 0.1  # s; a briefer lack of thrust is only feedback
@@ -84,7 +85,10 @@ class Contact:
         # A long delay, or a wall's friction, holds it up for a moment too.
         memory.has_flown |= verdict.degraded | (abs(height - memory.first_height) > _HOP)
         pace = jit.select(memory.has_flown & ~may_note & ~targets.lands, _WARILY * pace, pace)
-        memory.held_for = jit.select(carried, memory.held_for + pace * elapsed, 0.0)
+        # The thrust's jitter must not undo the proof, but a wish to rise does at once.
+        lapsed = jit.minimum(memory.held_for, _HELD_FOR) - _LAPSING * elapsed
+        lapsed = jit.select(above, jit.maximum(lapsed, 0.0), 0.0)
+        memory.held_for = jit.select(carried, memory.held_for + pace * elapsed, lapsed)
         held = memory.held_for > _HELD_FOR
         with jit.when(held):
             verdict.take_back |= ~verdict.grounded
@@ -114,7 +118,8 @@ class Contact:
                 memory.symbols.usual_sink, estimate.symbols.sink, estimate.symbols.elapsed, _DIP
             )
             memory.update(usual_sink=clip(usual, -GRAVITY, GRAVITY))
-            moving = ~still | (memory.airborne_for > 0)
+            lighter = (memory.airborne_for > 0) & (memory.has_flown | (estimate.sink < _MISSTATED))
+            moving = ~still | lighter
             sink = jit.minimum(estimate.sink, memory.usual_sink)
             # By now it would have fallen out of stillness, even from the top of a hop.
             # At the start or in trouble the thrust dips, and the model is rougher.

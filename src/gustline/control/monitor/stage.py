@@ -38,6 +38,7 @@ _POSITION, _RATES = map(SENSORS.index, ("position", "body_rates"))
 
 
 class MonitorMemory(jit.Record):
+    rested = jit.flag()  # on the ground, which it has not left since
     upset = jit.flag()
     toppled = jit.flag()  # in this step, out of a flight that was under control
     upset_for = jit.field("s")
@@ -78,6 +79,9 @@ class Monitor:
         verdict.grounded &= self._stuck.stuck[_POSITION] <= 0
         verdict.idle &= verdict.grounded & sample.engaged
         verdict.resting = self._contact.is_resting(estimate)
+        # The ground teaches the filter false lags and noises too, so a take-off starts afresh.
+        verdict.misled |= memory.rested & ~verdict.grounded
+        memory.rested = verdict.grounded & (memory.rested | verdict.resting)
         # The last step's targets are the plan, if it had any.
         with jit.when(verdict.tracking & ~estimate.adopted & ~verdict.grounded):
             due = self._lift_due(estimate)

@@ -46,6 +46,7 @@ def convert(
     supply: ca.SX,
     last_rates: ca.SX,
     carried: ca.SX,
+    unwinding: ca.SX,
 ) -> dict[str, ca.SX]:
     """The fields of `Output`, from the model's input.
 
@@ -67,7 +68,7 @@ def convert(
         unmet[2] = 0  # A yaw command that kept to the vehicle's rate could never stop a spin.
         share = ca.sum1(fractions) / model.rotor_count
         wanted = ca.if_else(carried, 0, u[1:] - model.rate_lags * unmet - forecast.added_rates)
-        set_point = clip(_finite(wanted, 0), -_MOST_RATE, _MOST_RATE)
+        set_point = clip(_finite(wanted + unwinding, 0), -_MOST_RATE, _MOST_RATE)
         slew = setup.period * setup.most_turning
         slewed = clip(set_point, last_rates - slew, last_rates + slew)
         set_point = ca.if_else(setup.most_turning < OPEN, slewed, set_point)

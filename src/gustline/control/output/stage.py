@@ -5,7 +5,7 @@ import casadi as ca
 from gustline import jit
 from gustline.control.model.dynamics import Model
 from gustline.control.monitor.diagnosis import BY_TERMS, Cause, code
-from gustline.control.output import conversion, fallback
+from gustline.control.output import conversion, fallback, unwinding
 from gustline.control.signals import (
     STATUSES,
     Forecast,
@@ -43,6 +43,7 @@ class Actuator:
         self._model, self._setup, self._output = model, setup, output
         self._curve = program.record(ThrustCurve).read_only
         self._battery = program.record(BatteryMemory)
+        self._unwinding = program.record(unwinding.UnwindingMemory)
         self._goal = program.array("fallback_goal", RIGID_STATES)
 
     def run(
@@ -80,8 +81,15 @@ class Actuator:
             battery.symbols.supply,
             output.symbols.body_rates,
             ca.fmax(verdict.symbols.resting, verdict.symbols.idle),
+            unwinding.rates(self._unwinding, verdict.symbols.grounded),
         )
         output.update(**{name: jit.at(value, *here) for name, value in fields.items()})
+        if model.by_rates:
+            flown, period = unpack(forecast.symbols.state).body_rates, self._setup.symbols.period
+            sent = output.symbols.body_rates
+            unwinding.update(self._unwinding, sent, flown, verdict.symbols.grounded, period)
+            with jit.when(~sample.engaged):
+                self._unwinding.clear()
 
     def _diagnose(self, verdict: Verdict) -> None:
         def has(status: Status) -> jit.Value:

@@ -11,12 +11,13 @@ from gustline.jit import compile_function
 from gustline.sim.avionics.parts import STEP, Autopilot, Imu
 from gustline.sim.avionics.symbols import Symbols, small_angles, turn, unit
 from gustline.sim.scenario import Scenario
-from gustline.vehicle import Array, Motor, Vehicle
+from gustline.vehicle import GRAVITY, Array, Motor, Vehicle
 from gustline.vehicle.dynamics import allocate
 from gustline.vehicle.rotations import conjugate, multiply, rotation_matrix
 
 _MOST_INTEGRAL = 0.3  # of the torque that the rotors give when half of them stop in hover
 _MOST_PHASE_LOSS = 0.5  # rad, to dead time, in the derivative term's loop
+_LANDED_SHARE = 0.1  # of the way from the idle thrust to the weight
 _MOST_ANGLE_ERROR = math.radians(30)  # past this, the angle loop's target is dragged along
 
 
@@ -75,10 +76,19 @@ class RateLoop:
         law["smooth_rates"][:] = law["shaped_rates"][:] = rates
         law["target"][:] = attitude
         law["yaw_demand"][:] = law["integral"][2]
+        self._first_integral, self._attitude = law["integral"].copy(), attitude
+        idle = motor.idle_fraction * vehicle.allocation[0].sum()
+        self._landed_thrust = idle + _LANDED_SHARE * (vehicle.mass * GRAVITY - idle)
         self._measured_rates, self._rates = rates, law["rates"]
         self._measured_attitude = attitude if angle_loop or by_attitude else None
         self._set_point, self._fractions = law["set_point"], law["fractions"]
         self._on_the_way = deque([fractions] * self.delay_steps)
+
+    def touch_ground(self, thrust: float) -> None:
+        """At a low `thrust` [N] an autopilot finds that it has landed, and lets nothing wind up."""
+        if thrust < self._landed_thrust:
+            self._law["integral"][:] = self._first_integral
+            self._law["target"][:] = self._attitude
 
     def update(self, set_point: Array) -> Array:
         """The thrust fractions for the next period.
