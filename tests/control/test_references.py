@@ -101,7 +101,7 @@ def test_a_landed_vehicle_is_asked_for_no_turn():
     flight = Rig("mocap", seed=2).fly(ask, 12.0, start=start, deck=slope)
     assert set(flight.status[flight.time > 7.5]) == {"contact"}
     controller, t, state = seen
-    assert controller.step(t + 0.01, state).body_rates.tolist() == [0, 0, 0]
+    assert controller.step(t + 0.01, state).body_rates == pytest.approx(0, abs=1e-9)
 
 
 def test_a_goal_outside_the_box_is_no_fault():

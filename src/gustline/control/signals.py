@@ -139,6 +139,7 @@ class Verdict(Record):
     tracking = flag()  # else there is nothing to track: only come level and to rest
     reset = flag()  # the state jumped
     grounded = flag()
+    touching = flag()  # it is grounded, or has been told to take off and has not risen yet
     resting = flag()  # the ground carries most of the weight
     idle = flag()  # it has landed, and is not asked to rise
     note_knowledge = flag()  # what is learned by now may be trusted later
@@ -153,6 +154,7 @@ class Targets(Record):
     planes = field("1, 1, 1 and m", "nodes", "planes")  # (n, c) for each: n · position ≥ c
     error = field("m", 3)  # from the vehicle to the nearest path that it could fly
     lacking = field("m/s²")  # what the path asks beyond the thrust
+    takes_off = flag()  # they climb from where the vehicle was
     lands = flag()  # they descend until something carries the vehicle
     behind = flag()  # that path is far from the one asked for
     governed = flag()  # they depart from the path, which cannot be flown

@@ -82,23 +82,27 @@ class Fusion:
             {"cse": True},
         )
         self.update = Update(program, state.kalman, ca.DM(H.sparsity(), 1).full() > 0)
-        self._knocked = program.array("knocked")
+        self._knocked, self._trends = program.array("knocked"), program.array("trends", rows)
+
+        def find_trends() -> None:
+            trends = ca.vertcat(*(sensor.trend for sensor in described))
+            jit.assign((self._trends, state.at(trends)))
+
+        self._find_trends = program.procedure(find_trends)
 
     def note_trends(self) -> None:
         """Before the prediction."""
-        jit.assign(
-            *(
-                (c.recent, jit.read(c.recent) - self._state.at(c.sensor.trend))
-                for c in self.channels
-            )
-        )
+        self._find_trends()
+        trends = jit.read(self._trends)
+        jit.assign(*((c.recent, jit.read(c.recent) - trends[c.rows]) for c in self.channels))
 
     def follow_trends(self) -> None:
         """After it. A correction is no change of trend: it holds for the past too."""
+        self._find_trends()
         pairs, elapsed = [], self._state.step.symbols.elapsed
         for channel in self.channels:
             memory = _SMOOTHING * ca.fmax(self._state.at(channel.sensor.lag), 0)
-            changed = jit.read(channel.recent) + self._state.at(channel.sensor.trend)
+            changed = jit.read(channel.recent) + jit.read(self._trends[channel.rows])
             pairs.append((channel.recent, changed * memory / (elapsed + memory)))
         jit.assign(*pairs)
 

@@ -128,7 +128,7 @@ class Estimation:
 
         self._feel_blows(sample)
         guard.paused_for -= clock.elapsed
-        free = sample.engaged & (guard.paused_for <= 0) & ~memory.verdict.grounded
+        free = sample.engaged & (guard.paused_for <= 0) & ~memory.verdict.touching
         step.learning = free & step.inputs_known & ~self._is_lost()
         # With unknown inputs the model is trusted instead, so that the motion reveals the thrusts.
         step.blind = ~step.learning & (step.inputs_known | (present[_SPEEDS] > 0))

@@ -17,7 +17,6 @@ from gustline.vehicle.dynamics import POSITION, VELOCITY
 _STILL_SPEED = 0.04  # m/s, beyond the noise
 _CLEARANCE = 0.004  # m, beyond the noise
 _HOP = 0.05  # m
-_MISSTATED = 0.3 * GRAVITY  # the most sink that a wrong mass explains, before any such hop
 _FALL = 0.03  # m, beyond the noise
 _BALANCED, _SINKING, _RESTING = 0.03 * GRAVITY, 0.15 * GRAVITY, 0.5 * GRAVITY
 _NOTE_MOVING, _NOTE_STILL = 0.3, 5.0  # s between notes of what was learned
@@ -49,6 +48,10 @@ class ContactMemory(jit.Record):
 class Contact:
     def __init__(self, program: jit.Program, verdict: Verdict) -> None:
         self._verdict, self._memory = verdict, program.record(ContactMemory)
+
+    @property
+    def has_flown(self) -> jit.Value:
+        return self._memory.has_flown
 
     def is_resting(self, estimate: Estimate) -> jit.Value:
         """Whether the ground carries most of the weight."""
@@ -118,8 +121,7 @@ class Contact:
                 memory.symbols.usual_sink, estimate.symbols.sink, estimate.symbols.elapsed, _DIP
             )
             memory.update(usual_sink=clip(usual, -GRAVITY, GRAVITY))
-            lighter = (memory.airborne_for > 0) & (memory.has_flown | (estimate.sink < _MISSTATED))
-            moving = ~still | lighter
+            moving = ~still | (memory.airborne_for > 0)
             sink = jit.minimum(estimate.sink, memory.usual_sink)
             # By now it would have fallen out of stillness, even from the top of a hop.
             # At the start or in trouble the thrust dips, and the model is rougher.

@@ -6,7 +6,15 @@ import casadi as ca
 
 from gustline import jit
 from gustline.control.model.dynamics import Model
-from gustline.control.monitor import agreement, conduct, pressing, stuck, swinging, symptoms
+from gustline.control.monitor import (
+    agreement,
+    conduct,
+    lift_off,
+    pressing,
+    stuck,
+    swinging,
+    symptoms,
+)
 from gustline.control.monitor.blame import BlameMemory, blame, likeliest
 from gustline.control.monitor.contact import Contact
 from gustline.control.monitor.lateness import Lateness
@@ -38,7 +46,6 @@ _POSITION, _RATES = map(SENSORS.index, ("position", "body_rates"))
 
 
 class MonitorMemory(jit.Record):
-    rested = jit.flag()  # on the ground, which it has not left since
     upset = jit.flag()
     toppled = jit.flag()  # in this step, out of a flight that was under control
     upset_for = jit.field("s")
@@ -56,6 +63,7 @@ class Monitor:
     ) -> None:
         self._verdict, self._memory = verdict, program.record(MonitorMemory)
         self._contact, self._integrates = Contact(program, verdict), integrates
+        self._lift_off = program.record(lift_off.LiftOffMemory)
         self._stuck = program.record(stuck.StuckMemory)
         self._agreement = program.record(agreement.AgreementMemory)
         self._conduct = program.record(conduct.ConductMemory)
@@ -79,9 +87,7 @@ class Monitor:
         verdict.grounded &= self._stuck.stuck[_POSITION] <= 0
         verdict.idle &= verdict.grounded & sample.engaged
         verdict.resting = self._contact.is_resting(estimate)
-        # The ground teaches the filter false lags and noises too, so a take-off starts afresh.
-        verdict.misled |= memory.rested & ~verdict.grounded
-        memory.rested = verdict.grounded & (memory.rested | verdict.resting)
+        lift_off.update(self._lift_off, estimate, last.targets, verdict, self._contact.has_flown)
         # The last step's targets are the plan, if it had any.
         with jit.when(verdict.tracking & ~estimate.adopted & ~verdict.grounded):
             due = self._lift_due(estimate)
@@ -96,7 +102,7 @@ class Monitor:
                 pressing.update(self._pressing, estimate, last.targets, settled)
         self._lateness.update(estimate, forecast, last.output)
         verdict.excess_delay = self._lateness.memory.excess
-        with jit.when(~sample.engaged | verdict.grounded | estimate.lost):
+        with jit.when(~sample.engaged | verdict.touching | estimate.lost):
             memory.flying_for = 0.0
             self._conduct.clear()
             self._pressing.clear()
@@ -109,7 +115,7 @@ class Monitor:
         confused = self._conduct.spins | memory.upset | (memory.lost_for > 0)
         confused |= estimate.lost | (verdict.set_aside[_RATES] > 0)
         confused |= self._conduct.laden  # such a load changes how it turns, too
-        with jit.when(~sample.engaged | sample.overridden | verdict.grounded | confused):
+        with jit.when(~sample.engaged | sample.overridden | verdict.touching | confused):
             self._lateness.distrust()
             verdict.excess_delay = 0.0
         if self._integrates:
@@ -223,9 +229,8 @@ class Monitor:
         hopeless = memory.upset | signs.astray | ((seen.spins | seen.shakes) & ~seen.saturated)
         memory.hopeless_for += jit.select(hopeless & ~signs.falls, estimate.elapsed, 0.0)
         memory.hopeless_for = jit.select(lost, memory.hopeless_for, 0.0)
-        verdict.start_over = memory.hopeless_for > _START_OVER
-        with jit.when(verdict.start_over):
-            verdict.misled, memory.hopeless_for = True, 0.0
+        with jit.when(memory.hopeless_for > _START_OVER):
+            verdict.start_over, verdict.misled, memory.hopeless_for = True, True, 0.0
         wall, swing = self._pressing.symbols, self._swinging.symbols
         verdict.update(
             swing=self._integrates * swing.swings * swing.force[:, -1],

@@ -81,13 +81,13 @@ class Actuator:
             battery.symbols.supply,
             output.symbols.body_rates,
             ca.fmax(verdict.symbols.resting, verdict.symbols.idle),
-            unwinding.rates(self._unwinding, verdict.symbols.grounded),
+            unwinding.rates(self._unwinding, verdict.symbols.touching),
         )
         output.update(**{name: jit.at(value, *here) for name, value in fields.items()})
         if model.by_rates:
             flown, period = unpack(forecast.symbols.state).body_rates, self._setup.symbols.period
             sent = output.symbols.body_rates
-            unwinding.update(self._unwinding, sent, flown, verdict.symbols.grounded, period)
+            unwinding.update(self._unwinding, sent, flown, verdict.symbols.touching, period)
             with jit.when(~sample.engaged):
                 self._unwinding.clear()
 

@@ -88,7 +88,7 @@ class Itinerary:
         with jit.when(goal.kind.equals(Kind.TAKE_OFF)):
             top = self.choice.symbols.here + ca.vertcat(0, 0, goal.symbols.height)
             jit.assign((leg.line[:3, 0], top), (leg.free.at(0), 0))
-            leg.speed = _TAKE_OFF_SPEED
+            leg.speed, leg.takes_off = _TAKE_OFF_SPEED, True
         with jit.when(goal.kind.equals(Kind.LAND)):
             jit.assign((leg.line[:3, 1], ca.vertcat(goal.symbols.values[:2, 1], -LANDING_SPEED)))
             leg.lands = True

@@ -16,6 +16,7 @@ class Leg(jit.Record):
     ends = timing.instant()  # when the reference turns to what comes after
     free = jit.field("1 or 0", 2)  # the position, and the yaw, may be anywhere: only rates count
     speed = jit.field("m/s")  # the most at which it is approached
+    takes_off = jit.flag()
     lands = jit.flag()
     has_landed = jit.flag()  # so no transition leads to it
     gives_way = jit.flag()  # to new limits
@@ -37,7 +38,7 @@ class Leg(jit.Record):
         for axis in jit.loop(4):
             jit.assign((self.line[axis], 0))
         self.update(slot=NO_SLOT, duration=math.inf, ends=math.inf, free=1, speed=math.inf)
-        self.update(lands=0, has_landed=0, gives_way=0)
+        self.update(takes_off=0, lands=0, has_landed=0, gives_way=0)
         self.began = now
 
 

@@ -169,6 +169,7 @@ class Preview:
         jit.assign((self._coast, self.coasting_time))
         self._permit_acrobatics(estimate, forecast, verdict)
         targets.lands, targets.departed = self._course.lands, self._course.departed
+        targets.takes_off = self._course.takes_off
         memory.time, targets.rejoined = forecast.time, self._course.rejoined
 
         behind = memory.symbols.unleashed[:3, :2]

@@ -1,0 +1,42 @@
+"""Has the vehicle left the ground?
+
+At about hover thrust nothing shows the ground, yet it keeps the vehicle from turning, which would
+teach the filter a slow and late rate loop. So a take-off is taken to begin on the ground.
+"""
+
+from gustline import jit
+from gustline.control.signals import Estimate, Targets, Verdict
+from gustline.vehicle.dynamics import POSITION, VELOCITY
+
+_RISEN = 0.01  # m; any later, and a wind would go unanswered
+_STILL = 0.3  # m/s; one that is faster flies, or is dragged, and needs what it has learned
+_LONGEST = 1.0  # s, after which only learning may lift a vehicle that is heavier than stated
+
+
+class LiftOffMemory(jit.Record):
+    was_asked = jit.flag()
+    ground = jit.field("m")
+    lifting_for = jit.field("s")  # more, at most
+    touched = jit.flag()  # surely, and it has not left the ground since
+
+
+def update(
+    memory: LiftOffMemory,
+    estimate: Estimate,
+    targets: Targets,
+    verdict: Verdict,
+    has_flown: jit.Value,
+) -> None:
+    height, velocity = estimate.state[POSITION][2], estimate.state[VELOCITY]
+    begins = targets.takes_off & ~memory.was_asked & (verdict.grounded | ~has_flown)
+    begins &= sum(velocity[i] * velocity[i] for i in range(3)) < _STILL**2
+    memory.was_asked = targets.takes_off
+    with jit.when(begins):
+        memory.ground, memory.lifting_for = height, _LONGEST
+    lifting = targets.takes_off & (abs(height - memory.ground) < _RISEN)
+    memory.lifting_for = jit.select(lifting, memory.lifting_for - estimate.elapsed, 0.0)
+    verdict.touching = verdict.grounded | (memory.lifting_for > 0)
+    # The ground teaches false lags and noises too, and before a flight it has taught all there is.
+    verdict.start_over = begins & ~has_flown
+    verdict.misled |= verdict.start_over | (memory.touched & ~verdict.touching)
+    memory.touched = verdict.touching & (memory.touched | verdict.resting | begins)

@@ -1,0 +1,27 @@
+"""Leaving the ground behind an angle loop. `benchmarks.take_offs` flies many more."""
+
+import pytest
+
+from benchmarks.take_offs import STEEP, fly, largest_tilt
+from gustline.vehicle.dynamics import VELOCITY
+
+
+@pytest.mark.parametrize(
+    ("way", "seed"),
+    [
+        *(("after a hop and a landing", seed) for seed in (9002, 9003, 9004, 9009, 9010, 9017)),
+        *(("after 1 s with a reference at the ground's height", s) for s in (9003, 9009, 9023)),
+    ],
+)
+def test_it_takes_off_level(way, seed):
+    flight, _ = fly(seed, way, angle_loop=True)
+    assert not flight.crash and largest_tilt(flight) < STEEP
+    assert flight.true_position[-1, 2] > 1.5
+
+
+@pytest.mark.parametrize("seed", [9004, 9007, 9029])
+def test_on_the_ground_its_velocity_does_not_follow_the_model_down(seed):
+    way = "after 2 s with a reference below the ground"
+    flight, controller = fly(seed, way, angle_loop=True, after=-0.1)
+    assert flight.status[-1] == "contact"
+    assert abs(controller._routine["Estimate.state"][VELOCITY][2]) < 0.2
