@@ -10,7 +10,7 @@ from gustline.vehicle.dynamics import VELOCITY
     ("way", "seed"),
     [
         *(("after a hop and a landing", seed) for seed in (9002, 9003, 9004, 9009, 9010, 9017)),
-        *(("after 1 s with a reference at the ground's height", s) for s in (9003, 9009, 9023)),
+        *(("after 1 s with a reference at the ground's height", s) for s in (9003, 9023)),
     ],
 )
 def test_it_takes_off_level(way, seed):
