@@ -39,9 +39,8 @@ def update(
     slow = followed(past.slow, both, elapsed, _QUICK)
     slower = followed(past.slower, both - slow, elapsed, _QUICK)
     asked, done = ca.horzsplit(heeded * (both - slow - slower))
-    power = ca.fmax(ca.sumsqr(asked), ca.sumsqr(done / _MOST_ANSWER)) + ca.sumsqr(
-        _SLOW_TURNING * slower[:, 0]
-    )
+    power = ca.fmax(ca.sumsqr(asked), ca.sumsqr(done / _MOST_ANSWER))
+    power += ca.sumsqr(_SLOW_TURNING * slower[:, 0])
     power = followed(past.power, power, elapsed, _MEMORY)
     across = followed(past.across, asked[1] * done[0] - asked[0] * done[1], elapsed, _MEMORY)
     angle = across / (power + _FAINT**2)

@@ -18,17 +18,16 @@ class UnwindingMemory(jit.Record):
     unflown = jit.field("rad", 2)  # in roll and pitch
 
 
-def rates(memory: UnwindingMemory, grounded: ca.SX) -> ca.SX:
+def rates(memory: UnwindingMemory, touching: ca.SX) -> ca.SX:
     """To add to the commanded ones."""
-    return ca.vertcat(-grounded * memory.symbols.unflown / _UNWINDING_TIME, 0)
+    return ca.vertcat(-touching * memory.symbols.unflown / _UNWINDING_TIME, 0)
 
 
 def update(
-    memory: UnwindingMemory, sent: ca.SX, flown: ca.SX, grounded: ca.SX, period: ca.SX
+    memory: UnwindingMemory, sent: ca.SX, flown: ca.SX, touching: ca.SX, period: ca.SX
 ) -> None:
     """On the ground the gyroscope is not heeded, since its bias would add up for as long."""
     unflown = memory.symbols.unflown
-    unflown = ca.if_else(
-        grounded, unflown, followed(unflown, 0, period, _MEMORY) - period * flown[:2]
-    )
+    aloft = followed(unflown, 0, period, _MEMORY) - period * flown[:2]
+    unflown = ca.if_else(touching, unflown, aloft)
     memory.update(unflown=clip_norm(unflown + period * sent[:2], _MOST))
