@@ -73,7 +73,9 @@ def _target(model: Model, flatness: bool) -> ca.Function:
     rates = clip(state.body_rates, -fastest, fastest)
     inputs = fractions
     if model.by_rates:
-        early = rates[2] + model.known.yaw_lag * ideal.angular_acceleration[2]
+        # The body's own yaw rate jitters with the feedback's pitching, and yaw moves much thrust.
+        upright = 1 - 2 * ca.sumsqr(state.quaternion_wxyz[1:3])
+        early = upright * (shown[3, 1] + model.known.yaw_lag * shown[3, 2])
         mean = ca.sum1(fractions) / model.rotor_count
         inputs = ca.vertcat(mean, rates[:2], clip(early, -fastest, fastest))
     target = ca.vertcat(state.position, state.quaternion_wxyz, state.velocity, rates)
