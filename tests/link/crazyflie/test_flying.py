@@ -278,6 +278,7 @@ def test_a_program_connects_and_leaving_the_block_lands(monkeypatch):
         link.engage()
         link.set_reference((0.3, 0, 0.6))
         assert link.wait(5.0, lambda: link.finished)
+        link.wait(1.0)  # It still moves, and the firmware would land it where that ends.
     assert has_landed(board) and board.world.truth[0] == pytest.approx(0.3, abs=0.1)
 
 
