@@ -6,8 +6,10 @@ import msgspec
 import numpy as np
 import pytest
 
+from benchmarks.asking import sudden_yaw
 from benchmarks.drawn_cases import drawn_case
 from benchmarks.monitor_cases import healthy_case
+from benchmarks.rig import Rig
 from gustline import Controller, Trajectory, Vehicle, sim
 from gustline.control import Cost
 from gustline.sim import AngleLoop, Flaw, Scenario, Signals
@@ -44,6 +46,10 @@ def test_a_heavy_vehicle_turns_a_quarter_and_stops_there(seed, actuation, angle_
 def test_a_yaw_loop_that_seems_quick_is_not_commanded_to_and_fro(seed):
     flight = healthy_case(seed).fly(duration=5)
     assert np.ptp(yaws(flight)) < 0.2 and set(flight.status) <= HEALTHY
+
+
+def test_a_heading_that_outruns_the_rate_loop_costs_no_position():
+    assert sudden_yaw(Rig("mocap", "x500"))[0].value < 0.03
 
 
 def test_a_cost_turns_the_vehicle_behind_a_rate_loop():

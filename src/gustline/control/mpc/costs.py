@@ -2,6 +2,7 @@
 
 import casadi as ca
 
+from gustline.control.model.symbols import clip
 from gustline.control.mpc.terms import Cost, Node
 from gustline.vehicle.rotations import conjugate, multiply
 
@@ -72,7 +73,9 @@ def _yaw_command(node: Node) -> ca.SX:
     back = angle / ca.sqrt(1 / tuning.yaw_gain**2 + ca.fabs(angle) / tuning.yaw_authority)
     heeded = ca.fmin(tuning.yaw, 1) / (1 + _YAW_YIELDING * node.strain)
     cancelling = model.rate_lags[2] * node.held_turning[2]
-    return rate + heeded * (node.goal_input[3] - back - rate) - cancelling
+    command = rate + heeded * (node.goal_input[3] - back - rate) - cancelling
+    # Were it past the input's bound, the optimiser would leave the path to bring it nearer.
+    return clip(command, -tuning.most_yaw_rate, tuning.most_yaw_rate)
 
 
 def _thrust_moved(node: Node) -> ca.SX | float:

@@ -64,6 +64,7 @@ class Optimiser:
             tilt_limit=ca.if_else(
                 bounds.tilt < OPEN, ca.sin(_TILT_MARGIN * ca.fmin(bounds.tilt, 2) / 2), OPEN
             ),
+            most_yaw_rate=setup.symbols.most_input[-1],
             yaw_gain=ca.fmin(_YAW_GAIN, _YAW_PHASE / yaw_lag),
             yaw_authority=ca.fmax(ability.authority[2], _LEAST_YAW_AUTHORITY),
             turning_room=ca.fmin(ca.fmin(bounds.tilt, 0.2 * bounds.body_rate), 1),

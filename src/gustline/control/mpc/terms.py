@@ -96,7 +96,8 @@ class Tuning(jit.Record):
     tilt_limit = jit.field("sine of half the angle")
     rate_limit = jit.field("rad/s")
     turning_limit = jit.field("rad/s²", 2)  # in roll and pitch
-    yaw_gain = jit.field("1/s")  # the rate that a rate loop is asked for, per radian
+    most_yaw_rate = jit.field("rad/s")  # that a rate loop is asked for
+    yaw_gain = jit.field("1/s")  # of that rate, per radian
     yaw_authority = jit.field("rad/s²")
     turning_room = jit.field("rad")  # the tilt that the limits leave
     box_min = jit.field("m", 3)
