@@ -17,7 +17,7 @@ from gustline.vehicle import Drag
 
 HOVER = Trajectory.hover((0, 0, 5), duration=2.0, yaw=1.0)
 STILL = np.r_[0, 0, 5, 1, np.zeros(11), 9.81, np.sqrt(HUMMINGBIRD.hover_fractions)]
-PERFECT = Imu(**dict.fromkeys(Imu.__struct_fields__[:7], 0.0))
+PERFECT = Imu(**dict.fromkeys(Imu.__struct_fields__[1:8], 0.0))
 
 
 def unit(imu, seed=0, truth=STILL):

@@ -119,7 +119,7 @@ def _run(
     leash: float,
     progress: Callable[[float], None] | None,
 ) -> Crash | None:
-    position, rigid_state = world.truth[POSITION], world.truth[:RIGID_STATES]
+    position, rigid_state = world.tracked[POSITION], world.tracked[:RIGID_STATES]
     progress_due, stated = 0.0, world.actuation
     unheeded = 0  # steps in a row whose command turns by its rates alone
     references: list[list[float]] = []

@@ -23,6 +23,7 @@ from gustline.sim.avionics.parts import (
     Imu,
     Link,
     Signals,
+    require_place,
     require_within,
 )
 from gustline.sim.scenario_tables import (
@@ -100,6 +101,8 @@ class Scenario(Document, frozen=True, kw_only=True):
     obstacle_delay: float = 0.0
     """The reports' age, which the controller is not told [s]."""
 
+    tracked_point: Vector = (0.0, 0.0, 0.0)
+    """Whose motion is measured and scored, from the centre of mass [arm lengths, body frame]."""
     imu: Imu | None = None
     """An `Imu`. The body rates are then its gyro's, and the controller gets its specific force."""
     estimator: Estimator | None = None
@@ -163,8 +166,8 @@ class Scenario(Document, frozen=True, kw_only=True):
         require_within(self, "attitude_gain", 1, 50, "per second")
         require(len(self.attitude_gain) == 3, "give `attitude_gain` as roll, pitch and yaw")
         require_within(self, "ground_effect", 0, 1)
-        require(len(self.center_of_mass) == 3, "give `center_of_mass` as x, y and z")
-        require_within(self, "center_of_mass", -0.5, 0.5, "arm lengths")
+        require_place(self, "center_of_mass", 0.5)
+        require_place(self, "tracked_point", 2)
         require_within(self, "thrust_factor", 0.3, 3)
         require_within(self, "thrust_exponent", 0.3, 3)
         require_within(self, "glitches", 0, 1)

@@ -22,6 +22,7 @@ from gustline.sim.plant import MASS, SPINS, Physics, Plant, PlantFactory, off_ce
 from gustline.sim.power import Powertrain
 from gustline.sim.scenario import Scenario
 from gustline.sim.sensors import Sensors
+from gustline.sim.tracked_point import TrackedPoint
 from gustline.vehicle import GRAVITY, Array, Command, Obstacle, State, Vehicle
 from gustline.vehicle.dynamics import BODY_RATES, POSITION, QUATERNION, RIGID_STATES, VELOCITY
 
@@ -92,6 +93,9 @@ class Simulation:
         self._plant: Plant = _factory(sim)(true_vehicle, scenario, first)
         self.truth: Array = self._plant.state
         """The plant's true state, updated in place."""
+        self._point = TrackedPoint(np.multiply(scenario.tracked_point, vehicle.arm), self.truth)
+        self.tracked: Array = self._point.state
+        """The same, with the position and velocity of the scenario's `tracked_point`."""
         self.load_position: Array | None = (
             getattr(self._plant, "load_position", None) if carried else None
         )
@@ -102,7 +106,7 @@ class Simulation:
         self._held = self._inner = self._power.commanded_for(first[SPINS] ** 2)
         self._onboard = None
         if scenario.imu or scenario.estimator:
-            self._onboard = Onboard(scenario, Physics.of(vehicle, scenario), self.truth, onboard)
+            self._onboard = Onboard(scenario, Physics.of(vehicle, scenario), self.tracked, onboard)
         self._first_attitude, self._linking = first[QUATERNION].copy(), linking
         if actuation:
             self._connect(actuation)
@@ -139,7 +143,7 @@ class Simulation:
 
     def sense(self) -> State:
         """Read the sensors, and return what the controller gets."""
-        known = self._onboard.publish(self._now % PERIOD > 0) if self._onboard else self.truth
+        known = self._onboard.publish(self._now % PERIOD > 0) if self._onboard else self.tracked
         self.reading = reading = self._sensors.read(self.time, known, self._power.voltage)
         if self.scenario.ground and reading.rotor_speeds is not None:
             # A plant makes the ground's extra thrust with faster rotors; real ones need not.
@@ -235,6 +239,7 @@ class Simulation:
             self._plant.advance(
                 duration, self._power.deliver(self._inner, duration), self.conditions
             )
+            self._point.update()
             self._now = now + duration
             if onboard and phase + duration == PERIOD:
                 onboard.update()

@@ -82,6 +82,11 @@ def angular_acceleration(body: Body, body_rates: ca.SX, torque: ca.SX) -> ca.SX:
     return body.inverse_inertia @ (torque - ca.cross(body_rates, body.inertia @ body_rates))
 
 
+def swept(place: ca.SX, body_rates: ca.SX, rates_derivative: ca.SX) -> ca.SX:
+    """The acceleration of a place on the body beyond the centre of mass', in the body frame."""
+    return ca.cross(rates_derivative, place) + ca.cross(body_rates, ca.cross(body_rates, place))
+
+
 def rigid_body(state: State, specific_force: ca.SX, rates_derivative: ca.SX) -> ca.SX:
     """The derivative of the 13 states: p' = v, q' = ½ q ⊗ ω, v' = R(q) a − g, and ω'."""
     q = state.quaternion_wxyz

@@ -12,7 +12,7 @@ from gustline.sim.avionics.symbols import Symbols, white_noise
 from gustline.sim.plant import SPECIFIC_FORCE, SPINS, Physics
 from gustline.vehicle import Array
 from gustline.vehicle.attitudes import to_body
-from gustline.vehicle.dynamics import BODY_RATES
+from gustline.vehicle.dynamics import BODY_RATES, swept
 from gustline.vehicle.rotations import rotation_matrix
 
 # The six channels lie in this order, which is also theirs in a plant's state.
@@ -37,6 +37,8 @@ class InertialUnit:
 
         self._step = step = compile_function(_step(count))
         step["mounting"][:], step["bias"][:] = self.mounting, self.bias
+        step["position"][:] = np.multiply(imu.position, physics.vehicle.arm)
+        step["rates"][:] = truth[BODY_RATES]
         step["full_turn"][:] = physics.max_speed * STEP
         # Each rotor shakes each channel with a phase of its own, and in step with its thrust.
         amplitudes = channels(imu.gyro_vibration, imu.accel_vibration) * math.sqrt(2 / count)
@@ -67,6 +69,8 @@ def _step(rotor_count: int) -> ca.Function:
         noise=6,
         mounting=4,
         bias=6,
+        position=3,
+        rates=3,  # at the last sample
         warp=6,
         full_turn=1,
         by_sine=shaking,
@@ -81,7 +85,9 @@ def _step(rotor_count: int) -> ca.Function:
     half = s.full_turn * spins / 2 + 1e-9
     strength, middle = spins**2 * ca.sin(half) / half, s.angles + half
     vibration = s.by_sine @ (strength * ca.sin(middle)) + s.by_cosine @ (strength * ca.cos(middle))
-    felt = ca.vertcat(to_own_axes @ s.truth[BODY_RATES], to_own_axes @ s.truth[SPECIFIC_FORCE])
+    rates = s.truth[BODY_RATES]
+    force = s.truth[SPECIFIC_FORCE] + swept(s.position, rates, (rates - s.rates) / STEP)
+    felt = ca.vertcat(to_own_axes @ rates, to_own_axes @ force)
     raw = felt + s.bias + s.noise + vibration
 
     # A Butterworth filter as two trapezoidal integrators, whose states are `band` and `low`.
@@ -92,6 +98,7 @@ def _step(rotor_count: int) -> ca.Function:
         "imu",
         raw=raw,
         filtered=low,
+        next_rates=rates,
         next_band=2 * band - s.band,
         next_low=2 * low - s.low,
         next_angles=angles - 2 * math.pi * ca.floor(angles / (2 * math.pi)),

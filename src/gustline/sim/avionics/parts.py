@@ -17,9 +17,16 @@ def require_within(document: object, name: str, low: float, high: float, unit: s
     )
 
 
+def require_place(document: object, name: str, farthest: float) -> None:
+    require(len(getattr(document, name)) == 3, f"give `{name}` as x, y and z")
+    require_within(document, name, -farthest, farthest, "arm lengths")
+
+
 class Imu(Document, frozen=True, kw_only=True):
     """A gyro and an accelerometer, published behind second-order Butterworth filters."""
 
+    position: Vector = (0.0, 0.0, 0.0)
+    """From the centre of mass, in the body frame [arm lengths]."""
     mounting: float = math.radians(1)
     """Its tilt against the body, in a direction that the seed draws [rad]."""
     accel_bias: float = 0.1
@@ -43,7 +50,8 @@ class Imu(Document, frozen=True, kw_only=True):
     """Likewise [Hz]."""
 
     def __post_init__(self) -> None:
-        require_positive(self, *self.__struct_fields__, or_zero=True)
+        require_place(self, "position", 1)
+        require_positive(self, *self.__struct_fields__[1:], or_zero=True)
         require_within(self, "mounting", 0, 0.3, "rad")
         require_within(self, "accel_bias", 0, 2, "m/s²")
         require_within(self, "gyro_bias", 0, 0.2, "rad/s")
