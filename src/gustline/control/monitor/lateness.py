@@ -67,7 +67,8 @@ class Lateness:
                 views = memory.products.at(k), memory.powers.at(k)
                 pairs = zip(views, news, strict=True)
                 jit.assign(*((v, followed(jit.read(v), new, h, _MEMORY)) for v, new in pairs))
-            self._judge(forecast.symbols.delay - stated)
+            # The stated delay is the shortest candidate, and stands for any shorter one.
+            self._judge(ca.fmax(forecast.symbols.delay - stated, 0))
 
     def distrust(self) -> None:
         """What the vehicle does now is no answer to the commands."""
