@@ -80,15 +80,27 @@ class Physics:
             return force, x["turning"] + torque @ self.inverse_inertia
         spin_up = self.thrust_rates(x, u) / 2 / self.hover**0.5 * motor.max_speed
         torque = torque + np.outer(spin_up @ vehicle.levers[3] * motor.rotor_inertia, UP)
+        torque += x["spin_up"] * np.outer(self.thrust_rates(x, u) @ vehicle.allocation[3], UP)
         torque += wrench[:, 1:] - np.cross(ω, ω @ vehicle.inertia_matrix)
         return force, torque @ self.inverse_inertia
+
+    def velocity_of(self, x, place):
+        return (
+            x["velocity"] + x["attitude"].apply(np.cross(x["body_rates"], place)) * self.vehicle.arm
+        )
+
+    def felt(self, x, u):
+        """The specific force at the accelerometer's place."""
+        force, turning = self.accelerations(x, u)
+        ω, place = x["body_rates"], x["accelerometer_place"] * self.vehicle.arm
+        return force + np.cross(turning, place) + np.cross(ω, np.cross(ω, place))
 
     def derivative(self, x, u):
         force, turning = self.accelerations(x, u)
         wanted = u[: x["thrusts"].shape[1]]
         speeds, wanted = (np.sqrt(f + process._THRUST_OFFSET) for f in (x["thrusts"], wanted))
         rates = {
-            "position": x["velocity"],
+            "position": self.velocity_of(x, x["tracked_point"]),
             "attitude": x["body_rates"],
             "velocity": x["attitude"].apply(force) - GRAVITY * UP,
             "body_rates": turning,
@@ -174,6 +186,7 @@ class PlainFilter:
     smooth_acceleration: np.ndarray
     surging: np.ndarray
     young: bool
+    just_begun: bool  # less than a delay ago
     shaking: dict  # by inertial sensor
     F: np.ndarray | None = None  # of the last prediction, as is Q
     Q: np.ndarray | None = None
@@ -211,6 +224,10 @@ class PlainFilter:
             noise[6:12] += np.repeat(blind, 3) ** 2 * h
         uneven = (process._UNEVEN_LAG * change) ** 2 * process._UNEVEN_FOR / h
         noise[self.places["thrusts"]] = (prediction._THRUST_DRIFT * physics.hover) ** 2 * h + uneven
+        if learning and self.just_begun and not physics.by_rates:
+            noise[self.places["thrusts"]] = (
+                prediction._HANDOVER_DRIFT * physics.hover
+            ) ** 2 * h + uneven
         self.x, self.acting, self.Q = first(after), u, np.diag(noise)
         self.P = propagated(self.P, self.F, self.Q)
 
@@ -261,11 +278,12 @@ class PlainFilter:
         if name == "rotor_speeds":
             reading = (reading / physics.vehicle.motor.max_speed) ** 2
             reading = reading.mean(keepdims=True) if physics.by_rates else reading
+        measured = x["tracked_point"] + x["velocity_height"] * UP
         expected = {
             "position": x["position"],
-            "velocity": x["velocity"] + x["velocity_bias"],
+            "velocity": physics.velocity_of(x, measured) + x["velocity_bias"],
             "body_rates": x["body_rates"] + x["gyroscope_bias"],
-            "specific_force": physics.accelerations(x, self.acting)[0] + x["accelerometer_bias"],
+            "specific_force": physics.felt(x, self.acting) + x["accelerometer_bias"],
             "rotor_speeds": x["thrusts"] + x["thrust_bias"],
         }[name] - behind
         innovation, H = reading - expected[0], slope(expected)

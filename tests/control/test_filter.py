@@ -151,6 +151,7 @@ class Recording:
             routine["EvidenceMemory.acceleration"].copy(),
             routine["EvidenceMemory.surging"].copy(),
             routine["EvidenceMemory.age"].item() < _YOUTH,
+            routine["EvidenceMemory.age"].item() < DELAY,
             {name: shaking(name) for name in _FIRST_VIBRATION},
         )
 

@@ -114,6 +114,8 @@ class Forecast(Record):
     thrusts = field("thrust fraction", "thrusts")
     learned = field("see the learner's form", "learned")
     term_values = field("see Model.term_values", "term_values")  # near the estimate
+    tracked_point = field("arms, body frame", 3)  # whose position `state` has
+    spin_up = field("s")  # see `Model.accelerations_under`
     added_rates = field("rad/s", 3)  # what the vehicle will turn beyond the commanded ones
     added_thrust = field("thrust fraction")  # by which the plan's is ahead of the one to command
     heading_offset = field("rad")  # the reported yaw less that of `state`

@@ -20,7 +20,8 @@ _FIRST_DOUBTS = {"position": 0.01, "attitude": 0.01, "velocity": 0.03, "body_rat
 _UNSEEN_DOUBT = 1.0  # m/s or rad/s, of a velocity or rate that is not given
 _MISLED_RATE = 10.0  # rad/s, to which a wrong gyroscope may have brought the vehicle
 _USUAL_MOTION = {"velocity": 30.0, "body_rates": 5.0}  # m/s and rad/s
-_THRUST_DOUBT, _TURNING_DOUBT = 0.05, 1.0  # of the thrust, and rad/s²
+_THRUST_DOUBT, _TRIM_DOUBT = 0.05, 0.2  # of the mean thrust, and of one rotor's
+_TURNING_DOUBT = 1.0  # rad/s²
 _FIRST_OFFSETS = {"force": 2.0, "torque": 0.02}  # where no learner explains them
 _LEAST_TACHOMETER_NOISE, _FIRST_TACHOMETER_NOISE = 1e-3, 0.01  # thrust fractions
 _TACHOMETER_MEMORY = 1.5  # s
@@ -169,7 +170,8 @@ class Filter:
                 guess, unseen = guess * (1 - aside), unseen + aside * _MISLED_RATE
             parts.append(ca.if_else(present, getattr(given, name) - bias, guess))
             doubts.append(ca.repmat(ca.if_else(present, _FIRST_DOUBTS[name], unseen), 3))
-        doubts.append(_THRUST_DOUBT * jit.read(state.thrusts))
+        share = _THRUST_DOUBT if unknowns.model.by_rates else _TRIM_DOUBT
+        doubts.append(share * jit.read(state.thrusts))
         doubts.append(_TURNING_DOUBT * ca.DM.ones(unknowns.loop.turning.shape))
         state.kalman.fix(0, unknowns.moving)
         jit.assign(

@@ -11,6 +11,7 @@ from gustline.vehicle.dynamics import RIGID_STATES
 
 _LONGEST_STEP, _SHORTEST_STEP = 0.0201, 0.002  # s, of Runge–Kutta
 _THRUST_DRIFT, _UNKNOWN_THRUST_DRIFT = 1e-3, 0.7  # of the hover thrust in a second
+_HANDOVER_DRIFT = 1.5  # likewise
 # Where nothing in the filter may explain a wrong model, as on the ground, the readings prevail.
 _BLIND_VELOCITY_DRIFT, _BLIND_RATE_DRIFT = 2.0, 3e-3  # m/s/√s, and of the torque's scale
 _SPREAD = 3**0.5  # standard deviations: the outer points of the three-point Gauss–Hermite rule
@@ -114,6 +115,10 @@ class Predictor:
         turning = _BLIND_RATE_DRIFT * self._turning_scale()[0]
         blind = ca.vertcat(*[_BLIND_VELOCITY_DRIFT] * 3, *[turning] * 3)
         thrust = ca.if_else(step.inputs_known, _THRUST_DRIFT, _UNKNOWN_THRUST_DRIFT)
+        if not unknowns.model.by_rates:
+            # At first another pilot's commands still arrive, with a trim that is not known.
+            handed_over = step.learning * (state.evidence.symbols.age < step.delay)
+            thrust = ca.fmax(thrust, handed_over * _HANDOVER_DRIFT)
         return ca.vertcat(
             state.level("value"),
             state.level("rate") + step.blind * blind**2,

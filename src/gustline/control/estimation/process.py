@@ -6,7 +6,7 @@ from gustline.control.estimation.unknowns import Unknowns
 from gustline.control.model.dynamics import Model
 from gustline.control.model.symbols import clip
 from gustline.vehicle import dynamics
-from gustline.vehicle.dynamics import BODY_RATES, QUATERNION, VELOCITY
+from gustline.vehicle.dynamics import BODY_RATES, POSITION, QUATERNION, VELOCITY
 
 _THRUST_OFFSET = 1e-4  # keeps the root of an idle rotor's thrust differentiable
 _UNEVEN_LAG = 0.25  # the doubt in a change of thrust: motors speed up faster than they slow down
@@ -39,7 +39,7 @@ def _actuators_after(unknowns: Unknowns, elapsed: ca.SX, h: ca.SX) -> ca.SX:
 
 def derivative(unknowns: Unknowns) -> ca.SX:
     accelerations = unknowns.specific_force, unknowns.angular_acceleration
-    return dynamics.rigid_body(unknowns.model.state, *accelerations)
+    return unknowns.model.motion(*accelerations, unknowns.faults.tracked_point)
 
 
 def point(unknowns: Unknowns) -> list[ca.SX]:
@@ -94,7 +94,7 @@ def linearise(unknowns: Unknowns) -> ca.Function:
     slope = unknowns.perturbed(ca.substitute(derivative(unknowns), actuators, mean))
     errors = unknowns.errors
     turning = errors.body_rates - ca.cross(model.state.body_rates, errors.attitude)
-    rigid = ca.vertcat(errors.velocity, turning, slope[VELOCITY], slope[BODY_RATES])
+    rigid = ca.vertcat(slope[POSITION], turning, slope[VELOCITY], slope[BODY_RATES])
     A = unknowns.slope(h * rigid, model.input)
 
     # Second-order terms in the slow parameters are far below any noise, and would double the work.

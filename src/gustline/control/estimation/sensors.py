@@ -14,7 +14,7 @@ from gustline.control.estimation.process import derivative
 from gustline.control.estimation.unknowns import Unknowns
 from gustline.control.model.dynamics import Model
 from gustline.vehicle import GRAVITY
-from gustline.vehicle.dynamics import VELOCITY
+from gustline.vehicle.dynamics import VELOCITY, swept
 from gustline.vehicle.rotations import (
     conjugate,
     from_rotation_vector,
@@ -106,9 +106,10 @@ def true_attitude(reported: ca.SX, faults: Any) -> ca.SX:
 
 
 def velocity(unknowns: Unknowns, reading: ca.SX, recent: ca.SX) -> Sensor:
-    faults, trend = unknowns.faults, derivative(unknowns)[VELOCITY]
+    model, faults, trend = unknowns.model, unknowns.faults, derivative(unknowns)[VELOCITY]
     behind = (1 - unknowns.blind) * faults.velocity_lag * (trend - recent)
-    value = unknowns.model.state.velocity + faults.velocity_bias - behind
+    place = faults.tracked_point + ca.vertcat(0, 0, faults.velocity_height)
+    value = model.velocity_of(place) + faults.velocity_bias - behind
     either = _on("velocity", "velocity_bias")
     return Sensor(
         innovation=reading - value,
@@ -143,7 +144,9 @@ def accelerometer(unknowns: Unknowns, reading: ca.SX, recent: ca.SX) -> Sensor:
     surge = GRAVITY / model.known.hover * ca.sum1(_thrust_rates(model)) / model.thrusts.numel()
     trend = ca.vertcat(0, 0, surge)
     behind = faults.accelerometer_lag * (trend - recent)
+    place = faults.accelerometer_place * model.known.arm
     value = unknowns.specific_force + faults.accelerometer_bias - behind
+    value += swept(place, model.state.body_rates, unknowns.angular_acceleration)
     to_world = rotation_matrix(model.state.quaternion_wxyz)
     return Sensor(
         innovation=to_world @ (reading - value),

@@ -236,6 +236,9 @@ class Estimation:
             tipped = model.rate_lags * unknowns.tipping
             forecast.update(added_rates=state.at(wound + coming + tipped, self._ahead))
             self._lead_thrust(memory)
+        else:
+            forecast.spin_up = state.kalman.mean[unknowns.places["spin_up"].start]
+        forecast.tracked_point = state.kalman.mean[unknowns.places["tracked_point"]]
         forecast.heading_offset = state.kalman.mean[unknowns.places["heading"].start]
         midway = self._setup.symbols.period / 2 - step.symbols.lead
         reported = sensors.reported_attitude(unknowns, midway)

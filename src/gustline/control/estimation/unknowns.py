@@ -39,22 +39,28 @@ class Unknowns:
         self.faults = Symbols(
             heading=1,  # rad, by which the reported attitude is turned about the vertical
             mounting=2,  # rad, by which it is rolled and pitched from the thrust's axis
+            tracked_point=3,  # in arms from the centre of mass: whose position is reported
             velocity_bias=3,  # m/s
+            velocity_height=1,  # in arms, of the point whose velocity it is, over the tracked one
             gyroscope_bias=3,  # rad/s
             accelerometer_bias=3,  # m/s²
+            accelerometer_place=3,  # from the centre of mass, in arms
             thrust_bias=thrusts,  # of the thrust fractions that the rotors' speeds imply
             attitude_lag=1,  # s behind the position, as are the others
             velocity_lag=1,
             gyroscope_lag=1,
             accelerometer_lag=1,
             thrust_lag=1,
+            spin_up=int(not model.by_rates),  # s, of the rotors' inertia beyond the stated one
             integral_gain=int(model.by_rates),  # 1/s, of the autopilot's rate loop
             loop_shape=int(model.by_rates),  # the logarithm of its inner lag over the usual one
             imbalance=2 * model.by_rates,  # in arms, the thrust's lever in roll and pitch
         )
         self.torque_scale = model.body.mass * GRAVITY * model.known.arm
         """[N m] in one unit of the parameter `torque`."""
-        self.specific_force, self.angular_acceleration = model.accelerations
+        self.specific_force, self.angular_acceleration = model.accelerations_under(
+            model.correction, self.faults.spin_up
+        )
         if model.by_rates:
             correction = model.correction
             disturbance = correction.angular_acceleration + correction.held_angular_acceleration

@@ -8,6 +8,7 @@ from gustline import jit
 from gustline.control.estimation.kalman import Kalman
 from gustline.control.estimation.noise import LEVELS, NoiseLevels
 from gustline.control.estimation.unknowns import Unknowns
+from gustline.control.given import GivenVehicle
 from gustline.control.learning import bands, excitation, forgetting, notes
 from gustline.control.learning.excitation import Motion
 from gustline.control.learning.hyperparameters import Hyperparameters
@@ -31,7 +32,7 @@ _LEAST_DRAG_SLOPE = 0.25  # 1/s, below which the wind is not moved to keep the d
 _SHOCK, _SHIELDED, _EXPOSED = 4.0, 0.3, 0.4  # standard deviations, and seconds
 _LASTING, _PAYLOAD = 3.0, 0.1  # standard deviations, and the lightness' doubt after them
 _BURDEN, _WEIGHING = 0.6, 0.3  # m/s² beyond which that frees the mass, and s
-_YOUNG = 0.5  # of full maturity
+_TRIMMED, _YOUNG = 0.25, 0.5  # of full maturity
 _CALM_FORCE, _GUSTY_FORCE = 2 * math.log(2e-3), 2 * math.log(0.05)  # its drift [m/s²/√s]
 _STEADY_TIME = 2.0  # s, before the drag is held
 _STEADY, _STIRRED = 0.5, 1.2  # the stirring below which that begins, and above which it ends
@@ -96,9 +97,9 @@ def knowledge(routine: jit.Routine, form: AdaptiveForm, withheld: bool) -> Knowl
     if withheld:
         arrays = list(vars(notes.read(routine, "trusted")).values())
     known = Knowledge(*(array.astype(float) for array in arrays))
-    errors = bands.model_errors(
-        form, known.mean, routine.record(NoiseLevels).present[0], routine.record(Motion).fastest
-    )
+    levels, fastest = routine.record(NoiseLevels).present[0], routine.record(Motion).fastest
+    spins = routine.record(GivenVehicle).rotor_spins
+    errors = bands.model_errors(form, known.mean, levels, fastest, spins)
     known.covariance.flat[:: form.size + 1] += errors
     return known
 
@@ -189,6 +190,10 @@ class Adaptation:
         self._memory.shielded_for -= elapsed
         with jit.when(self._memory.shielded_for > 0):
             leave_out(places["torque_gain"].start, places["delay"].stop)
+        if not self._by_rates:
+            # A vehicle that is handed over loses its trim, which would pass for slow motors.
+            with jit.when(motion.maturity < _TRIMMED):
+                leave_out(places["torque_gain"].start, places["lag"].stop)
         with jit.when(motion.yawing < _LEAST_YAWING):
             leave_out(places["torque_gain"].stop - 1, places["torque_gain"].stop)
 

@@ -6,6 +6,7 @@ thrust curve from a wrong mass. The factors were fitted on random flights (docs/
 """
 
 import math
+from statistics import median
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from gustline.vehicle import Array
 
 _THRUST_CURVE = 0.03  # of the mass
 _HEALTH = 0.1  # of what a rotor seems to have lost
+_UNTOLD, _MOST_IMBALANCE = 0.7, 0.3  # of a loss that gives no yaw, and the most that may be such
 _BY_DRIFT = 20.0  # √s: m/s of wind for each m/s/√s by which the velocity wanders
 _BY_FORCE = 8.0  # the wind's share for each m/s²/√s by which the unexplained force wanders
 _CALM, _GUSTY = 0.008, 0.06  # m/s²/√s, between which that share grows
@@ -22,7 +24,9 @@ _UNFLOWN, _LIFT = 0.5, 0.015  # of such a wind; and of the mass, for each m/s of
 _LEAST_WIND, _VERTICAL = 2.0, 0.5  # m/s; and the vertical wind's share of the doubt
 
 
-def model_errors(form: AdaptiveForm, mean: Array, levels: Array, fastest: float) -> Array:
+def model_errors(
+    form: AdaptiveForm, mean: Array, levels: Array, fastest: float, spins: Array
+) -> Array:
     """The variance to add to each parameter's. `levels` are the noise levels along x.
 
     A wind beyond the `fastest` speed that was flown rests on a drag that was never measured.
@@ -37,5 +41,17 @@ def model_errors(form: AdaptiveForm, mean: Array, levels: Array, fastest: float)
     deviations = np.zeros(len(mean))
     deviations[places["wind"]] = wind, wind, _VERTICAL * wind
     deviations[places["lightness"]] = weighing * (1 + mean[places["lightness"]])
-    deviations[places["health"]] = _HEALTH * (health.max() - health)
+    deviations[places["health"]] = _health_errors(health.tolist(), spins.tolist())
     return deviations**2
+
+
+def _health_errors(health: list[float], spins: list[float]) -> list[float]:
+    """A centre of mass that is off tips the vehicle as a weak rotor does, but gives no yaw."""
+    best, usual = max(health), median(health)
+    yawing = sum(spin * (usual - own) for spin, own in zip(spins, health, strict=True))
+    errors = []
+    for spin, own in zip(spins, health, strict=True):
+        loss = max(usual - own, 1e-9)
+        untold = min(loss, _MOST_IMBALANCE) * (1 - min(max(spin * yawing / loss, 0), 1) ** 2)
+        errors.append(_HEALTH * (best - own) + _UNTOLD * untold)
+    return errors

@@ -20,6 +20,7 @@ CURVES = 4  # one of each body axis' airspeed, and one of its magnitude
 _SIGNAL_SHARES = (1, 1, 1, 0.3)
 # The logarithm of a rate loop's first gain. One that is slower than believed rocks the vehicle.
 _FIRST_LOOP_GAIN = -0.3
+_OFF_CENTER = 0.04  # arms, as when a battery is strapped on by eye
 
 
 @dataclass(frozen=True)
@@ -167,7 +168,11 @@ def prior(
         quadratic_drag=quadratic,
         weights=np.sqrt(weights),
     )
-    return Knowledge(mean, np.diag(std**2), hyperparameters, weights)
+    covariance, health = np.diag(std**2), θ.places["health"]
+    # A centre of mass that is off acts as weaker rotors on one side and stronger ones on the other.
+    sides = 2 * _OFF_CENTER * vehicle.levers[1:3] / vehicle.arm
+    covariance[health, health] += sides.T @ sides
+    return Knowledge(mean, covariance, hyperparameters, weights)
 
 
 def scaled_bounds(mass: Any, scale: Any) -> dict[str, tuple[Any, Any]]:

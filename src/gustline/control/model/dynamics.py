@@ -8,7 +8,8 @@ import casadi as ca
 from gustline.control.model.symbols import Symbols, clip
 from gustline.control.signals import Forecast, Setup
 from gustline.vehicle import GRAVITY, dynamics
-from gustline.vehicle.dynamics import RIGID_STATES, Body
+from gustline.vehicle.dynamics import POSITION, RIGID_STATES, Body
+from gustline.vehicle.rotations import rotation_matrix
 
 Actuation = Literal["rotors", "rates", "attitude"]
 Inputs = Literal["rotors", "rates"]
@@ -151,23 +152,38 @@ class Model:
             places += [(self.learned, forecast.learned), (self.term_values, forecast.term_values)]
         return places
 
-    def accelerations_under(self, correction: Correction) -> tuple[ca.SX, ca.SX]:
+    def accelerations_under(self, correction: Correction, spin_up: Any = 0) -> tuple[ca.SX, ca.SX]:
+        """`spin_up` [s] is added to a rotor's stated angular momentum over twice its torque."""
         body, rates = self.body, self.state.body_rates
         fractions = correction.effectiveness * self.fractions
         # A rotor's speed is the root of its thrust, which is linearised at hover here.
-        spin_up = (self.thrust_commands - self.thrusts) / self.motor_lag / 2 / self.known.hover**0.5
-        force, torque = dynamics.rotor_wrench(
-            body, fractions, spin_up * ca.SX.ones(fractions.shape)
-        )
+        rising = (self.thrust_commands - self.thrusts) / self.motor_lag
+        rising *= ca.SX.ones(fractions.shape)
+        force, torque = dynamics.rotor_wrench(body, fractions, rising / 2 / self.known.hover**0.5)
         if self.by_rates:
             turning = (self.input[1:] - rates) / self.stated_lags * correction.torque_gain
         else:
+            torque[2] += spin_up * body.allocation[3, :] @ rising
             turning = dynamics.angular_acceleration(body, rates, correction.torque_gain * torque)
         specific_force = force / body.mass + correction.acceleration
         return (
             specific_force,
             turning + correction.angular_acceleration + correction.held_angular_acceleration,
         )
+
+    def motion(self, specific_force: ca.SX, angular_acceleration: ca.SX, point: ca.SX) -> ca.SX:
+        """The states' derivative, if the position is that of `point`.
+
+        The velocity stays the centre of mass'.
+        """
+        slope = dynamics.rigid_body(self.state, specific_force, angular_acceleration)
+        slope[POSITION] = self.velocity_of(point)
+        return slope
+
+    def velocity_of(self, place: ca.SX) -> ca.SX:
+        """Of a place on the body, which is given in arms from the centre of mass."""
+        sweep = ca.cross(self.state.body_rates, place * self.known.arm)
+        return self.state.velocity + rotation_matrix(self.state.quaternion_wxyz) @ sweep
 
     def derivative(self, rigid: ca.SX, thrusts: ca.SX) -> ca.SX:
         """Of the rigid body's states, under `input`."""

@@ -13,7 +13,7 @@ from gustline.control.mpc.user_forms import UserForm, UserSymbols
 from gustline.control.settings import Settings
 from gustline.control.signals import PLANES
 from gustline.ocp import Problem
-from gustline.vehicle.dynamics import BODY_RATES, QUATERNION, RIGID_STATES, rigid_body, unpack
+from gustline.vehicle.dynamics import BODY_RATES, QUATERNION, RIGID_STATES, unpack
 
 _DAMPING = 2.0  # m, over the weight of position, for each metre of strain
 _SPINNING = 6.0  # rad/s of yaw, at which that is halved
@@ -53,7 +53,8 @@ class TrackingProblem:
     def __init__(self, model: Model, formulation: Formulation) -> None:
         tuning = Symbols(**{name: field.shape or 1 for name, field in Tuning.fields.items()})  # type: ignore[arg-type]
         self.tuning, self.start = tuning, ca.SX.sym("start", model.moving.shape)
-        self.strain = ca.SX.sym("strain")
+        self.strain, self.spin_up = ca.SX.sym("strain"), ca.SX.sym("spin_up")
+        self.tracked_point = ca.SX.sym("tracked_point", 3)
         self.per_node = Symbols(
             state=RIGID_STATES,
             input=model.input.numel(),
@@ -85,7 +86,8 @@ class TrackingProblem:
         damping[QUATERNION] = self.per_node.damping * strain * costs.height_factor(self.strain)
         # A vehicle that spins has left the last plan's attitudes, and must not be drawn to them.
         damping[QUATERNION] /= 1 + (self.start[BODY_RATES][2] / _SPINNING) ** 4
-        shared = self.start, model.learned, model.constants, tuning.vector, self.strain
+        found = self.start, model.learned, self.tracked_point, self.spin_up
+        shared = *found, model.constants, tuning.vector, self.strain
         self.problem = Problem(
             state=x,
             input=model.input,
@@ -106,7 +108,8 @@ class TrackingProblem:
     ) -> tuple[ca.SX, ca.SX, dict[int, ca.SX]]:
         correction = replace(model.correction, held_angular_acceleration=held)
         thrusts = model.thrusts if motor_lag else model.thrust_commands
-        dynamics = rigid_body(model.state, *model.accelerations_under(correction))
+        accelerations = model.accelerations_under(correction, self.spin_up)
+        dynamics = model.motion(*accelerations, self.tracked_point)
         x, dynamics, lags = model.rigid, ca.substitute(dynamics, model.thrusts, thrusts), {}
         if model.by_rates:
             lags = dict(enumerate(ca.vertsplit(model.rate_lags), start=BODY_RATES.start))
