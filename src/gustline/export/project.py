@@ -88,8 +88,8 @@ def export_c(
     }
     with claim(out, "export", [*templates, f"{stem}_program.inc"], inputs) as draft:
         recording = record(controller, target)
-        runs, values = _runs(recording.memory)
-        facts = {"name": name, "stem": stem, "paths": paths, "runs": runs, "values": values}
+        start = _start_tables(recording.memory)
+        facts = {"name": name, "stem": stem, "paths": paths, **start}
         environment = _environment(controller, recording, facts)
         texts = {
             file: environment.get_template(f"{t}.j2").render() for file, t in templates.items()
@@ -100,7 +100,7 @@ def export_c(
             if paths or not file.endswith("_trajectories.c"):
                 write_text(draft / file, text)
         written = draft.commit()
-    tables = runs.nbytes + values.nbytes + sum(path.nbytes for path in paths)
+    tables = sum(table.nbytes for table in start.values()) + sum(path.nbytes for path in paths)
     state = math.ceil(recording.memory.nbytes / _POINTER + 3 * SLOTS) * _POINTER
     return CProject(tuple(written), state, tables)
 
@@ -118,11 +118,16 @@ def require_exportable(learner: str, single: bool) -> None:
     )
 
 
-def _runs(memory: Array) -> tuple[Any, Array]:
-    """The start and length of each stretch that is not zero, and their values."""
+def _start_tables(memory: Array) -> dict[str, Any]:
+    """The start and length of each stretch that is not zero, and which value each entry has."""
     held = memory != 0
     starts, ends = np.flatnonzero(np.diff(held, prepend=False, append=False)).reshape(-1, 2).T
-    return np.c_[starts, ends - starts].astype(np.uint32), memory[held]
+    values, choices = np.unique(memory[held], return_inverse=True)
+    return {
+        "runs": np.c_[starts, ends - starts].astype(np.min_scalar_type(len(memory))),
+        "choices": choices.astype(np.min_scalar_type(len(values))),
+        "values": values,
+    }
 
 
 def _environment(
