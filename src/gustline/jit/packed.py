@@ -17,7 +17,8 @@ from gustline.jit.flow import Variable, loop, when
 from gustline.jit.sharing import shared
 from gustline.jit.values import Value, constant, index, lookup, sqrt
 
-_INLINE_ENTRIES, _UNROLLED_ROW, _UNROLLING = 6, 24, 4
+_INLINE_ENTRIES, _UNROLLED_ROW, _UNROLLING = 2, 24, 4
+_SHORTEST_UNROLLED = 32  # entries of a vector
 _SHORT_SUM = 4  # terms
 _LONGEST_UNROLLED_SPARSE_SUM = 32
 
@@ -58,7 +59,7 @@ def entries(*views: View) -> Iterator[list[View]]:
             rows = [view.at(row) for view in views]
             yield from _along(rows, length if 0 < length <= _UNROLLED_ROW else _UNROLLING)
     else:
-        yield from _along(list(views), _UNROLLING)
+        yield from _along(list(views), _UNROLLING if len(views[0]) >= _SHORTEST_UNROLLED else 1)
 
 
 def _along(vectors: list[View], unrolling: int) -> Iterator[list[View]]:
@@ -244,7 +245,7 @@ def _unrolled(product: _Product, pattern: tuple[tuple[int, ...], ...]) -> None:
     """A small sparse `left`: its nonzeros are written out, in a loop over strips of columns."""
     width = product.target.shape[1]
     # A wider strip is quicker, and longer. The processors of single precision have less flash.
-    sizes = (2, 3) if form.target().single else (3, 4, 2)
+    sizes = (2, 3, 1) if form.target().single else (3, 4, 2)
     across = next((size for size in sizes if width % size == 0), min(width, sizes[0]))
     for start in loop(width // across):
         _strip(product, pattern, start * across, across)
