@@ -6,12 +6,11 @@ import casadi as ca
 
 from gustline.jit import packed
 from gustline.jit.arrays import View
-from gustline.jit.form import recorded_module, target
+from gustline.jit.form import REACH, recorded_module, target
 from gustline.jit.sharing import shared
 from gustline.jit.tape import lower, places
 
 _LONGEST_INLINE = 24  # instructions, on a target of one lane
-_REACH = 1020  # bytes from a pointer, within one instruction of a Cortex-M
 
 
 def read(view: View) -> ca.SX:
@@ -53,7 +52,7 @@ def assign(*pairs: tuple[View, Any]) -> None:
 
 def _call_apart(function: ca.Function, inputs: list[View], outputs: list[list[View]]) -> None:
     """As a function of a few pointers, from each of which its entries are within reach."""
-    reach = _REACH // target().real.itemsize
+    reach = REACH // target().real.itemsize
     addresses = sorted({place.address for group in (inputs, *outputs) for place in group})
     pointers: list[View] = []
     relative = {}

@@ -40,6 +40,7 @@ import numpy as np
 
 Kind: TypeAlias = Literal["real", "index", "truth"]
 MEMORY = "memory"
+REACH = 1020  # bytes from a pointer, within one instruction of a Cortex-M
 _SINGLE = np.finfo(np.float32)
 _SINGLE_RANGE = float(_SINGLE.tiny), float(_SINGLE.max)
 

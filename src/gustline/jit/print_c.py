@@ -6,12 +6,14 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from gustline.jit.form import Function, Module, Term
+from gustline.jit.form import MEMORY, REACH, Function, Module, Term
 from gustline.jit.program import Program
 from gustline.jit.pruning import names_read, reached
 
 _LONGEST_FORMULA = 160  # characters
+_FEW_USES = 2  # of a truth, for which its comparison may be repeated
 _ATOM = re.compile(r"\w+(\[[^]]*\])?")
+_AT_HAND = re.compile(r"\w+|\(!\w+\)")
 _SIGNS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "and": "&", "or": "|"}
 _SIGNS |= {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}
 
@@ -23,6 +25,15 @@ _APART = """\
 #define {prefix}_APART __attribute__((noinline))
 #else
 #define {prefix}_APART
+#endif
+"""
+
+# For Thumb, GCC works a truth or an address out again at each use, unless its origin is hidden.
+_KEEP = """\
+#if defined(__GNUC__) && defined(__thumb2__)
+#define {prefix}_KEEP(name) __asm__("" : "+r"(name))
+#else
+#define {prefix}_KEEP(name) (void)name
 #endif
 """
 
@@ -64,9 +75,8 @@ def c_source(program: Program, prefix: str, procedures: Iterable[str] | None = N
     for name, function in functions.items():
         printer.function(name, function)
     head = "#include <math.h>\n#include <stddef.h>\n#include <stdint.h>\n"
-    return "\n".join(
-        [head, _APART.format(prefix=prefix), *printer.helpers.values(), *printer.lines]
-    )
+    macros = (macro.format(prefix=prefix) for macro in (_APART, _KEEP))
+    return "\n".join([head, *macros, *printer.helpers.values(), *printer.lines])
 
 
 def _identifier(prefix: str, name: str) -> str:
@@ -81,6 +91,8 @@ class _Printer:
 
     A pointer is kept as an argument and an unsigned count of reals, which may wrap: in C even
     forming a pointer outside its array is undefined.
+
+    Fixed places far into the memory are reached through windows, each as long as a load can reach.
     """
 
     def __init__(self, module: Module, prefix: str) -> None:
@@ -97,6 +109,7 @@ class _Printer:
         start, self._depth = len(self.lines), 1
         self._roots = {pointer: pointer for pointer in function.pointers}
         self._changed: set[str] = set()
+        self._windows: set[int] = set()
         read = Counter(name for instruction in function.body for name in names_read(instruction))
         # Each lane of a broadcast would be a further use.
         self._uses = read if self._target.lanes == 1 else Counter()
@@ -114,13 +127,20 @@ class _Printer:
             else:
                 self._define(operation, result, operands)
         self._written[name] = [pointer in self._changed for pointer in function.pointers]
-        signature = ", ".join(
-            f"{'' if pointer in self._changed else 'const '}{self._real} *{pointer}"
-            for pointer in function.pointers
-        )
+        signature = ", ".join(self._pointer_type(root) + root for root in function.pointers)
         head = f"static {self._prefix}_APART void {_identifier(self._prefix, name)}({signature}) {{"
-        self.lines.insert(start, head)
+        windows = (
+            "  " + self._kept(self._pointer_type(MEMORY), f"w{first}", f"&{MEMORY}[{first}]")
+            for first in sorted(self._windows)
+        )
+        self.lines[start:start] = [head, *windows]
         self.lines.append("}\n")
+
+    def _pointer_type(self, root: str) -> str:
+        return f"{'' if root in self._changed else 'const '}{self._real} *"
+
+    def _kept(self, kind: str, name: str, formula: str) -> str:
+        return f"{kind}{name} = {formula}; {self._prefix}_KEEP({name});"
 
     def _line(self, text: str) -> None:
         held = [f"const {kind} {name} = {formula};" for name, (kind, formula) in self._held.items()]
@@ -162,6 +182,8 @@ class _Printer:
             # Compilers warn of comparisons that they can decide, as of an index with itself.
             if self._uses[name] == 1 and len(text) < _LONGEST_FORMULA and result.kind != "index":
                 self._held[name] = kind, text
+            elif self._uses[name] > _FEW_USES and result.kind == "truth":
+                self._line(self._kept("int ", name, text))
             else:
                 self._line(f"const {kind} {name} = {text};")
         if operation == "lane":  # the other lanes may have no use
@@ -174,8 +196,12 @@ class _Printer:
             return f"(ptrdiff_t)((size_t){a} * (size_t){b})"
         if kind != "real" and a == b and operation in ("lt", "le", "gt", "ge", "eq"):
             return str(int(operation in ("le", "ge", "eq")))
-        is_logic = kind == "truth" and operation in ("and", "or")
-        return f"{a} {_SIGNS[operation] * (1 + is_logic)} {b}"
+        if kind != "truth" or operation not in ("and", "or"):
+            return f"{a} {_SIGNS[operation]} {b}"
+        # Branching on a truth that is at hand takes more room. Without the cast, Clang warns.
+        if _AT_HAND.fullmatch(a) or _AT_HAND.fullmatch(b):
+            return f"(int){a} {_SIGNS[operation]} {b}"
+        return f"{a} {_SIGNS[operation] * 2} {b}"
 
     def _expression(self, operation: str, texts: list[str]) -> str:
         first, *rest = texts
@@ -205,6 +231,10 @@ class _Printer:
 
     def _entry(self, pointer: str, offset: int) -> str:
         root = self._roots[pointer]
+        first = offset - offset % (REACH // self._target.real.itemsize + 1)
+        if pointer == MEMORY and first > 0:
+            self._windows.add(first)
+            return f"w{first}[{offset - first}]"
         if root == pointer:
             return f"{root}[{offset}]"
         return f"{root}[{pointer} {'-' if offset < 0 else '+'} {abs(offset)}]"
