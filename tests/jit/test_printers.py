@@ -322,6 +322,45 @@ def test_repeated_formulas_match_casadi_in_place_and_apart(program, build):
             np.testing.assert_allclose(found, values, atol=100 * program.target.epsilon)
 
 
+def test_far_places_are_the_same_by_fixed_and_by_compiled_index(program, build):
+    x, places = program.array("x", 1100), [0, 127, 128, 255, 256, 511, 512, 1099]
+    y = program.array("y", len(places))
+
+    @program.procedure
+    def collect():
+        for i, place in enumerate(places):
+            y[i] = x[place]
+
+    @program.procedure
+    def main():
+        for place in places:
+            x[place] = float(place)
+        for i in jit.loop(len(x)):
+            x[i] += 1
+        for place in places:
+            with jit.when(x[place] > 200):
+                x[place] *= 2
+        collect()
+
+    routine = build(program)
+    routine()
+    assert routine["y"].tolist() == [1, 128, 129, 512, 514, 1024, 1026, 2200]
+
+
+def test_a_result_is_used_up_before_the_next_is_begun():
+    program, x = jit.Program(jit.Target(lanes=1)), ca.SX.sym("x")
+    first, second = ca.sin(x), ca.cos(x)
+    function = ca.Function("f", [x], [ca.vertcat(first, second, ca.tanh(first))])
+    arrays = program.array("x"), program.array("y", 3)
+
+    @program.procedure
+    def main():
+        jit.call(function, *arrays)
+
+    source = jit.c_source(program, "early")
+    assert source.index("sin(") < source.index("tanh(") < source.index("cos(")
+
+
 def test_a_formula_for_many_entries_is_printed_once():
     program = jit.Program(jit.Target(lanes=1))
     x = program.array("x", 20)

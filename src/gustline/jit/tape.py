@@ -11,6 +11,7 @@ from gustline.jit.arrays import View
 from gustline.jit.flow import loop
 from gustline.jit.form import recorded_module, target
 from gustline.jit.operations import OPERATIONS, Result, number, operate, tested
+from gustline.jit.ordering import ordered
 from gustline.jit.rolling import Address, Loop, Step, Tape, rolled
 from gustline.jit.sharing import shared
 from gustline.jit.values import Value, constant
@@ -90,6 +91,7 @@ def lower(
     written = [step.leaf.address for step in steps if step.opcode == ca.OP_OUTPUT]
     if target().lanes == 1 and are_known and len(set(written)) == len(written):
         tape, loops = rolled(steps)
+        tape, loops = ordered(tape), [found._replace(body=ordered(found.body)) for found in loops]
 
     work: dict[Hashable, Result | View] = {}
     free_from = _free_from(tape, family) if in_place else {}
