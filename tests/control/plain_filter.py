@@ -185,8 +185,8 @@ class PlainFilter:
     age: dict  # by sensor: since it was fused
     smooth_acceleration: np.ndarray
     surging: np.ndarray
-    young: bool
-    just_begun: bool  # less than a delay ago
+    flown_for: float
+    delay: float
     shaking: dict  # by inertial sensor
     F: np.ndarray | None = None  # of the last prediction, as is Q
     Q: np.ndarray | None = None
@@ -224,7 +224,7 @@ class PlainFilter:
             noise[6:12] += np.repeat(blind, 3) ** 2 * h
         uneven = (process._UNEVEN_LAG * change) ** 2 * process._UNEVEN_FOR / h
         noise[self.places["thrusts"]] = (prediction._THRUST_DRIFT * physics.hover) ** 2 * h + uneven
-        if learning and self.just_begun and not physics.by_rates:
+        if learning and self.flown_for < self.delay and not physics.by_rates:
             noise[self.places["thrusts"]] = (
                 prediction._HANDOVER_DRIFT * physics.hover
             ) ** 2 * h + uneven
@@ -262,7 +262,8 @@ class PlainFilter:
     def _smooth(self, h, acceleration):
         share = h / (evidence._SMOOTHING + h)
         self.smooth_acceleration += share * (acceleration - self.smooth_acceleration)
-        quick = self.young * (acceleration - self.smooth_acceleration) ** 2
+        quick = (self.flown_for < evidence._YOUTH) * (acceleration - self.smooth_acceleration) ** 2
+        self.flown_for += h
         self.surging += h / (evidence._SURGE_MEMORY + h) * (quick - self.surging)
 
     def innovation(self, name, reading, learning):

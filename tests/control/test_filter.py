@@ -14,7 +14,6 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks.cases import HUMMINGBIRD, body_drag
 from gustline import Controller, State, jit, sim
-from gustline.control.estimation.evidence import _YOUTH
 from gustline.control.estimation.filter import _FIRST_VIBRATION
 from gustline.control.estimation.noise import LEVELS
 from gustline.control.estimation.unknowns import Unknowns
@@ -150,8 +149,8 @@ class Recording:
             dict(zip(SENSORS, routine["Innovations.age"].tolist(), strict=True)),
             routine["EvidenceMemory.acceleration"].copy(),
             routine["EvidenceMemory.surging"].copy(),
-            routine["EvidenceMemory.age"].item() < _YOUTH,
-            routine["EvidenceMemory.age"].item() < DELAY,
+            routine["EvidenceMemory.age"].item(),
+            DELAY,
             {name: shaking(name) for name in _FIRST_VIBRATION},
         )
 
