@@ -185,8 +185,12 @@ class PlainFilter:
     age: dict  # by sensor: since it was fused
     smooth_acceleration: np.ndarray
     surging: np.ndarray
+    surprise: np.ndarray
+    startled: float
+    composure: float
     flown_for: float
     delay: float
+    elapsed: float  # in each step
     shaking: dict  # by inertial sensor
     F: np.ndarray | None = None  # of the last prediction, as is Q
     Q: np.ndarray | None = None
@@ -216,6 +220,7 @@ class PlainFilter:
         physics, before = self.physics, self.physics.trends(self.x, self.acting)
         after = physics.advanced(self.nudged(), u, h)
         self.F = slope(minus(after, first(after), self.places))
+        self.F[:12, self.places["tracked_point"]] *= self.composure
         noise, change = np.zeros(len(self.P)), (after["thrusts"][0] - self.x["thrusts"][0])
         noise[:12] = np.r_[levels["value"], levels["rate"]] * h
         authority = physics.torque_unit * physics.inverse_inertia.diagonal()
@@ -289,6 +294,8 @@ class PlainFilter:
         }[name] - behind
         innovation, H = reading - expected[0], slope(expected)
         H[:, self.places["velocity_lag"]] *= self.telling(evidence._TELLS_LAG)
+        for lever in ("tracked_point", "velocity_height"):
+            H[:, self.places[lever]] *= self.composure
         if name == "specific_force":
             to_world = x["attitude"][0].as_matrix()
             return to_world @ innovation, to_world @ H
@@ -326,6 +333,9 @@ class PlainFilter:
         if rows:
             innovation, H, noise = (np.concatenate(part) for part in zip(*rows, strict=True))
             free = len(self.P) if learning else self.places["force"].start
+            if readings.keys() & MOTION_SENSORS:
+                root = np.linalg.cholesky(H @ self.P @ H.T + np.diag(noise))
+                self._note_surprise(seen, np.linalg.solve(root, innovation))
             K, self.P = corrected(self.P, H, noise, free)
             self.x = self.moved((K @ innovation)[None])
             self.x["thrusts"] = self.x["thrusts"].clip(0, 1)
@@ -333,6 +343,15 @@ class PlainFilter:
                 self.x[name] = self.x[name].clip(fault.least, fault.most)
             self.fused.append((H, noise))
         return seen
+
+    def _note_surprise(self, seen, whitened):
+        fused = [name for name, (*_, was_fused) in seen.items() if was_fused]
+        by_sensor, h = dict(zip(fused, whitened.reshape(-1, 3)[:, :2], strict=True)), self.elapsed
+        surprise = by_sensor.get("position", 0) + by_sensor.get("velocity", 0)
+        self.surprise += h / (evidence._SURPRISE_MEMORY + h) * (surprise - self.surprise)
+        self.startled *= evidence._STARTLED_FOR / (evidence._STARTLED_FOR + h)
+        self.startled = max(self.startled, np.sum(self.surprise**2) / evidence._STARTLING**2)
+        self.composure = 1 / (1 + self.startled**2)
 
     def _noise(self, name, levels, learning):
         acceleration = self.physics.derivative(self.x, self.acting)["velocity"][0]

@@ -149,8 +149,10 @@ class Recording:
             dict(zip(SENSORS, routine["Innovations.age"].tolist(), strict=True)),
             routine["EvidenceMemory.acceleration"].copy(),
             routine["EvidenceMemory.surging"].copy(),
-            routine["EvidenceMemory.age"].item(),
+            routine["EvidenceMemory.surprise"].copy(),
+            *(routine[f"EvidenceMemory.{n}"].item() for n in ("startled", "composure", "age")),
             DELAY,
+            DT,
             {name: shaking(name) for name in _FIRST_VIBRATION},
         )
 

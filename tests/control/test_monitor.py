@@ -87,10 +87,12 @@ def test_a_gyroscope_in_degrees_is_set_aside():
 
 def test_a_long_unstated_delay_is_found_and_named():
     case = replace(KNOT, trajectory=HOVER, actuation="rates").changed(delay=0.12)
-    flight = case.fly(duration=12)
-    assert causes(flight)[0] is Cause.LATE
-    assert flight.status[-1] == "ok"
-    assert np.linalg.norm(flight.errors[-1]) < 0.1
+    flights = [case.changed(seed=seed).fly(duration=12) for seed in range(8)]
+    # The filter may find it first, and the vehicle then shakes for a moment at most.
+    named = {cause for flight in flights for cause in causes(flight)[:1]}
+    assert Cause.LATE in named <= {Cause.LATE, Cause.SHAKING, Cause.UNKNOWN}
+    assert all(flight.status[-1] == "ok" for flight in flights)
+    assert max(np.linalg.norm(flight.errors[-1]) for flight in flights) < 0.1
 
 
 def test_a_payload_too_heavy_to_lift():

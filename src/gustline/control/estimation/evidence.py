@@ -1,9 +1,9 @@
-"""Two faults that only an acceleration shows: a wrong heading, and a late velocity.
+"""When the motion tells of a sensor's fault, and when it only seems to.
 
-Each multiplies the acceleration. In hover that is only the controller's answer to the filter's own
-errors, which would pass for evidence and turn the heading by tens of degrees. So they are learned
-only while the vehicle really accelerates. Even then a wrong heading can mimic drag, so a large one
-is left to `compass`.
+A wrong heading and a late velocity each multiply the acceleration. In hover that is only the
+controller's answer to the filter's own errors, which would pass for evidence and turn the heading
+by tens of degrees. So they are learned only while the vehicle really accelerates. Even then a wrong
+heading can mimic drag, so a large one is left to `compass`.
 """
 
 import casadi as ca
@@ -17,6 +17,7 @@ _SMOOTHING, _SURGE_MEMORY = 0.2, 0.15  # s
 _USUAL_HEADING = 0.04  # rad
 _YOUTH = 2.0  # s, in which the mass is in doubt, so that a late velocity could start a bounce
 _HEADING_DRIFT = 3e-3  # rad/√s
+_STARTLING, _SURPRISE_MEMORY, _STARTLED_FOR = 2.0, 0.08, 0.3  # standard deviations, s and s
 _RELEASE = 0.5  # s, over which that doubt is given to the filter
 
 
@@ -26,6 +27,9 @@ class EvidenceMemory(jit.Record):
     age = jit.field("s")
     telling = jit.field("1")  # of the lag: from 0 in hover to 1
     released = jit.field("rad²")
+    surprise = jit.field("standard deviations", 2)  # the recent mean, along x and y
+    startled = jit.field("1")  # the most of its square lately, over what is startling
+    composure = jit.field("1")  # from 1 to 0 as that grows
 
 
 def _telling(acceleration: ca.SX, least: float) -> ca.SX:
@@ -59,3 +63,12 @@ def update(
         telling=_telling(smooth, _TELLS_LAG),
         released=past.released + released,
     )
+
+
+def note_surprise(memory: EvidenceMemory, surprise: ca.SX, elapsed: ca.SX) -> None:
+    """The tilt that answers a sudden push would pass for a lever that caused it."""
+    past = memory.symbols
+    mean = followed(past.surprise, surprise, elapsed, _SURPRISE_MEMORY)
+    fading = followed(past.startled, 0, elapsed, _STARTLED_FOR)
+    startled = ca.fmax(fading, ca.sumsqr(mean) / _STARTLING**2)
+    memory.update(surprise=mean, startled=startled, composure=1 / (1 + startled**2))

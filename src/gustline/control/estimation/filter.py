@@ -5,7 +5,7 @@ import math
 import casadi as ca
 
 from gustline import jit
-from gustline.control.estimation import compass, noise, priors, sensors
+from gustline.control.estimation import compass, evidence, noise, priors, sensors
 from gustline.control.estimation.fusion import Fusion
 from gustline.control.estimation.prediction import Predictor
 from gustline.control.estimation.state import FilterState
@@ -116,6 +116,8 @@ class Filter:
             if learning:
                 learning.watch_for_shock(self._innovations)
             self._motion.update.correct()
+            position, _, velocity, _ = ca.vertsplit(jit.read(self._motion.update.whitened), 3)
+            evidence.note_surprise(state.evidence, (position + velocity)[:2], step.symbols.elapsed)
             self._absorb_errors()
         # While the motion is in doubt, a blow on the accelerometer would pass for drag at speed.
         with jit.when(self._force.offer(sample, usable & step.learning & self._motion.all_fit())):

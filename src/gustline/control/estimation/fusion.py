@@ -66,6 +66,7 @@ class Fusion:
         H = unknowns.slope(ca.vertcat(*(sensor.prediction for sensor in described)))
         telling = ca.SX.sym("telling")
         H[:, unknowns.places["velocity_lag"]] *= telling
+        H[:, unknowns.levers] *= unknowns.composure
         if "velocity" in sensors and "weights" in unknowns.places:
             # The drag's detail hardly acts within a lag, and would double the work of projecting.
             first = unknowns.places["weights"].start
@@ -77,6 +78,7 @@ class Fusion:
                 *(symbol for c in self.channels for symbol in c.symbols),
                 unknowns.blind,
                 telling,
+                unknowns.composure,
             ],
             [ca.vertcat(*(sensor.innovation for sensor in described)), H],
             {"cse": True},
@@ -149,7 +151,8 @@ class Fusion:
         """
         update, published, places = self.update, self._published, self._state.unknowns.places
         given = (view for channel in self.channels for view in (channel.last, channel.recent))
-        modes = self._state.step.views["blind"], self._state.evidence.views["telling"]
+        weights = self._state.evidence.views
+        modes = self._state.step.views["blind"], weights["telling"], weights["composure"]
         jit.call(self._measure, *self._state.here, *given, *modes, update.innovation, update.H)
         update.project()
 

@@ -40,14 +40,14 @@ class Predictor:
         step, nonzero = state.step, ca.DM(self._linearise.sparsity_out(0), 1).full() > 0
         self.history.push(step.sent, step.elapsed)
         substeps = jit.ceil(step.elapsed / self._longest_step())
-        h[()] = step.elapsed / substeps
+        h[()], composure = step.elapsed / substeps, state.evidence.views["composure"]
         age = jit.Variable(step.delay + step.elapsed)
         for _ in jit.loop(substeps):
             self.history.mean(state.acting, age.value - h[()], age.value)
             if state.learning:
                 self._fit_delay(age.value)
             age.value -= h[()]
-            jit.call(self._linearise, *state.here, h, self._by_delay, self._misfit, F, Q)
+            jit.call(self._linearise, *state.here, h, self._by_delay, self._misfit, composure, F, Q)
             jit.call(self._advance, *state.here, h, self._advanced)
             jit.copy(state.x, self._advanced)
             jit.assign((Q, jit.read(Q) + self._drift() * jit.read(h)))

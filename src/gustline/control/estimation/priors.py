@@ -32,7 +32,7 @@ FAULTS = {
     "accelerometer_place": Fault(0.1, 0.0, -1.0, 1.0),
     "thrust_bias": Fault(0.02, 0.01),  # the thrust curve's error moves with the thrust
     "attitude_lag": Fault(0.01, 1e-4, -0.1, 0.1),
-    "velocity_lag": Fault(0.04, 1e-4, -0.1, 0.3),  # differenced and smoothed, it is 20–80 ms late
+    "velocity_lag": Fault(0.06, 1e-4, -0.1, 0.3),  # differenced and smoothed, it is 20–80 ms late
     "gyroscope_lag": _FILTERED,
     "accelerometer_lag": _FILTERED,
     "thrust_lag": _FILTERED,

@@ -109,6 +109,8 @@ def linearise(unknowns: Unknowns) -> ca.Function:
         F += A[:, places[name]] / 2 @ first[places[name], :]
     F = ca.vertcat(F, unknowns.slope(unknowns.perturbed(final), model.input))
 
+    F[:, unknowns.levers] *= unknowns.composure
+
     # A longer delay acts through the inputs, by putting earlier ones in their place.
     by_delay, misfit = ca.SX.sym("by_delay", inputs), ca.SX.sym("misfit", inputs)
     by_input = F[:, -inputs:]
@@ -120,5 +122,5 @@ def linearise(unknowns: Unknowns) -> ca.Function:
         # A rate loop that has run out of yaw torque would else pass for a slow one in every axis.
         unmet = ca.fmax(ca.fabs(model.input[3] - model.state.body_rates[2]) - _YAW_OBEYS, 0)
         noise[places["body_rates"].stop - 1] += (unmet / model.stated_lags[2]) ** 2 * _UNMET_FOR * h
-    arguments = [*point(unknowns), h, by_delay, misfit]
+    arguments = [*point(unknowns), h, by_delay, misfit, unknowns.composure]
     return ca.Function("linearise", arguments, [F, noise], {"cse": True})

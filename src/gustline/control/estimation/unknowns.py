@@ -40,8 +40,8 @@ class Unknowns:
             heading=1,  # rad, by which the reported attitude is turned about the vertical
             mounting=2,  # rad, by which it is rolled and pitched from the thrust's axis
             tracked_point=3,  # in arms from the centre of mass: whose position is reported
-            velocity_bias=3,  # m/s
             velocity_height=1,  # in arms, of the point whose velocity it is, over the tracked one
+            velocity_bias=3,  # m/s
             gyroscope_bias=3,  # rad/s
             accelerometer_bias=3,  # m/s²
             accelerometer_place=3,  # from the centre of mass, in arms
@@ -75,6 +75,8 @@ class Unknowns:
             """[s], by which `turning` follows what the rate loop asks for."""
         self.blind = ca.SX.sym("blind")
         """1 where the model cannot explain the motion, as on the ground, and else 0."""
+        self.composure = ca.SX.sym("composure")
+        """The weight of what the motion seems to tell of the `levers`; see `evidence`."""
         if isinstance(model.form, AdaptiveForm):
             self.parameters, self.taught = model.learned, ca.SX(0, 1)
             """The learned values that are in the filter, and those that come from outside it."""
@@ -102,6 +104,7 @@ class Unknowns:
             )
             for name, place in part.places.items()
         }
+        self.levers = slice(self.places["tracked_point"].start, self.places["velocity_height"].stop)
 
     def corrected(self, errors: Any, exactly: bool = True) -> ca.SX:
         """The moving state with these errors added."""
