@@ -189,6 +189,7 @@ class PlainFilter:
     startled: float
     composure: float
     flown_for: float
+    known_for: float  # the inputs
     delay: float
     elapsed: float  # in each step
     shaking: dict  # by inertial sensor
@@ -229,7 +230,7 @@ class PlainFilter:
             noise[6:12] += np.repeat(blind, 3) ** 2 * h
         uneven = (process._UNEVEN_LAG * change) ** 2 * process._UNEVEN_FOR / h
         noise[self.places["thrusts"]] = (prediction._THRUST_DRIFT * physics.hover) ** 2 * h + uneven
-        if learning and self.flown_for < self.delay and not physics.by_rates:
+        if learning and self.known_for < self.delay and not physics.by_rates:
             noise[self.places["thrusts"]] = (
                 prediction._HANDOVER_DRIFT * physics.hover
             ) ** 2 * h + uneven
@@ -252,6 +253,7 @@ class PlainFilter:
             split = self.places["force"].start
             self.P[:split, split:] = self.P[split:, :split] = 0
             self.x["windup"] = 0 * self.x["windup"]
+        self.known_for += h
         self.age = {name: age + h for name, age in self.age.items()}
 
     def _wander(self, h, levels, authority):

@@ -89,7 +89,7 @@ class Recording:
         acted = (1 - late) * self._sent[-2] + late * self._sent[-3]
         command = self._controller.step(t, state)
         self._sent.append(routine["Output.input"].copy())
-        for name in ("elapsed", "sent", "inputs_known", "learning", "blind"):
+        for name in ("elapsed", "sent", "inputs_known", "known_for", "learning", "blind"):
             predicted[f"FilterStep.{name}"][:] = routine[f"FilterStep.{name}"]
         predicted.procedure("filter.predict")()
         predicted["Innovations.age"][:] += DT
@@ -151,6 +151,7 @@ class Recording:
             routine["EvidenceMemory.surging"].copy(),
             routine["EvidenceMemory.surprise"].copy(),
             *(routine[f"EvidenceMemory.{n}"].item() for n in ("startled", "composure", "age")),
+            routine["FilterStep.known_for"].item(),
             DELAY,
             DT,
             {name: shaking(name) for name in _FIRST_VIBRATION},

@@ -21,11 +21,11 @@ class State:
     """
 
     position: Any
-    """Of the centre of mass, in the world frame [m]."""
+    """Of any fixed point on the vehicle, best its centre of mass, in the world frame [m]."""
     quaternion_wxyz: Any
     """Hamilton, body to world."""
     velocity: Any = None
-    """Of the centre of mass, in the world frame [m/s]."""
+    """Of that point, in the world frame [m/s]."""
     body_rates: Any = None
     """In the body frame [rad/s]."""
     voltage: float | None = None

@@ -55,7 +55,7 @@ class Predictor:
                 # The inputs are then taken from the thrusts, so an error of those does not fade.
                 jit.assign((F[:, : len(F)].diagonal[state.unknowns.places["thrusts"]], 1))
             if state.learning:
-                state.learning.screen(F, h[()])
+                state.learning.screen(F, h[()], step.known_for)
             state.kalman.predict(F, nonzero, Q)
         with jit.when(step.learning):
             self._let_wander()
@@ -117,7 +117,7 @@ class Predictor:
         thrust = ca.if_else(step.inputs_known, _THRUST_DRIFT, _UNKNOWN_THRUST_DRIFT)
         if not unknowns.model.by_rates:
             # At first another pilot's commands still arrive, with a trim that is not known.
-            handed_over = step.learning * (state.evidence.symbols.age < step.delay)
+            handed_over = step.learning * (step.known_for - step.elapsed < step.delay)
             thrust = ca.fmax(thrust, handed_over * _HANDOVER_DRIFT)
         return ca.vertcat(
             state.level("value"),

@@ -124,6 +124,7 @@ class Estimation:
         self._take_inputs(sample, memory)
         tick(clock, sample.stamp, self._setup.period)
         usable, step.elapsed = clock.good, clock.elapsed
+        step.known_for = jit.select(step.inputs_known, step.known_for + clock.elapsed, 0.0)
         estimate.elapsed, estimate.first = clock.elapsed, ~guard.has_state
 
         self._feel_blows(sample)

@@ -32,7 +32,7 @@ class LearningInFilter(Protocol):
     def note_delay(self, excess: jit.Value) -> None:
         """It is this much longer than stated [s]."""
 
-    def screen(self, F: jit.View, elapsed: jit.Value) -> None: ...
+    def screen(self, F: jit.View, elapsed: jit.Value, known_for: jit.Value) -> None: ...
 
     def drift(self, elapsed: jit.View, levels: noise.NoiseLevels) -> None: ...
 
@@ -58,6 +58,7 @@ class FilterStep(jit.Record):
     lead = jit.field("s")  # and then, behind a rate loop, until it turns the vehicle
     present = jit.field("1 or 0", len(SENSORS))  # given, and not set aside
     inputs_known = jit.flag()
+    known_for = jit.field("s")  # the inputs, without a break
     learning = jit.flag()
     blind = jit.flag()  # the model cannot explain the motion, and may not be corrected
 

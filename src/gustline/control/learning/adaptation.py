@@ -32,7 +32,8 @@ _LEAST_DRAG_SLOPE = 0.25  # 1/s, below which the wind is not moved to keep the d
 _SHOCK, _SHIELDED, _EXPOSED = 4.0, 0.3, 0.4  # standard deviations, and seconds
 _LASTING, _PAYLOAD = 3.0, 0.1  # standard deviations, and the lightness' doubt after them
 _BURDEN, _WEIGHING = 0.6, 0.3  # m/s² beyond which that frees the mass, and s
-_TRIMMED, _YOUNG = 0.25, 0.5  # of full maturity
+_TRIMMING = 0.3  # s
+_YOUNG = 0.5  # of full maturity
 _CALM_FORCE, _GUSTY_FORCE = 2 * math.log(2e-3), 2 * math.log(0.05)  # its drift [m/s²/√s]
 _STEADY_TIME = 2.0  # s, before the drag is held
 _STEADY, _STIRRED = 0.5, 1.2  # the stirring below which that begins, and above which it ends
@@ -176,7 +177,7 @@ class Adaptation:
                         P[lightness, lightness] = jit.maximum(P[lightness, lightness], _PAYLOAD**2)
                     memory.last_surprise[i] = surprise
 
-    def screen(self, F: jit.View, elapsed: jit.Value) -> None:
+    def screen(self, F: jit.View, elapsed: jit.Value, known_for: jit.Value) -> None:
         """Take out of the step's Jacobian what would pass for evidence, and is none."""
         places, motion = self._places, self._motion
 
@@ -192,7 +193,7 @@ class Adaptation:
             leave_out(places["torque_gain"].start, places["delay"].stop)
         if not self._by_rates:
             # A vehicle that is handed over loses its trim, which would pass for slow motors.
-            with jit.when(motion.maturity < _TRIMMED):
+            with jit.when(known_for < _TRIMMING):
                 leave_out(places["torque_gain"].start, places["lag"].stop)
         with jit.when(motion.yawing < _LEAST_YAWING):
             leave_out(places["torque_gain"].stop - 1, places["torque_gain"].stop)
