@@ -15,7 +15,7 @@ from gustline.control.model.adaptive import AdaptiveForm
 from gustline.vehicle import Array
 
 _THRUST_CURVE = 0.03  # of the mass
-_HEALTH = 0.1  # of what a rotor seems to have lost
+_AIRFLOW, _HEALTH = 0.02, 0.1  # of a rotor's thrust, and of what it seems to have lost
 _UNTOLD, _MOST_IMBALANCE = 0.7, 0.3  # of a loss that gives no yaw, and the most that may be such
 _BY_DRIFT = 20.0  # √s: m/s of wind for each m/s/√s by which the velocity wanders
 _BY_FORCE = 8.0  # the wind's share for each m/s²/√s by which the unexplained force wanders
@@ -53,5 +53,5 @@ def _health_errors(health: list[float], spins: list[float]) -> list[float]:
     for spin, own in zip(spins, health, strict=True):
         loss = max(usual - own, 1e-9)
         untold = min(loss, _MOST_IMBALANCE) * (1 - min(max(spin * yawing / loss, 0), 1) ** 2)
-        errors.append(_HEALTH * (best - own) + _UNTOLD * untold)
+        errors.append(_AIRFLOW + _HEALTH * (best - own) + _UNTOLD * untold)
     return errors
