@@ -71,6 +71,11 @@ def _drawn_avionics(random, preset):
     )
 
 
+def behind(case, angle_loop):
+    """The case with this `AngleLoop` in its autopilot, or with none."""
+    return case.changed(autopilot=change(case.scenario.autopilot, angle_loop=angle_loop))
+
+
 def drawn_case(seed):
     """In rate actuation, on a vehicle file whose mass, inertia and lag are somewhat wrong."""
     random = np.random.default_rng(seed)

@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-import msgspec
 import numpy as np
 
-from benchmarks.drawn_cases import drawn_case
+from benchmarks.drawn_cases import behind, drawn_case
 from benchmarks.rig import Asking, once
 from benchmarks.table import Table, run
 from gustline import State, Trajectory
@@ -35,9 +34,9 @@ WAYS = {
 def fly(seed, way, angle_loop, after=3.0):
     """The flight until `after` [s] the last request, and its controller."""
     case, (height, requests) = drawn_case(seed), WAYS[way]
-    loop = AngleLoop() if angle_loop else None
-    autopilot = msgspec.structs.replace(case.scenario.autopilot, angle_loop=loop)
-    case = case.changed(autopilot=autopilot, deck=Deck(), crash_distance=1e4)
+    case = behind(case, AngleLoop() if angle_loop else None).changed(
+        deck=Deck(), crash_distance=1e4
+    )
     case = replace(case, trajectory=Trajectory.hover((0, 0, height)))
     asks, controller = [once(*each) for each in requests.items()], case.controller()
     pilot = Asking(controller, lambda *step: [ask(*step) for ask in asks])

@@ -1,9 +1,8 @@
 """Vehicles and avionics unlike the presets'. `benchmarks.avionics drawn` flies many more."""
 
-import msgspec
 import pytest
 
-from benchmarks.drawn_cases import drawn_case
+from benchmarks.drawn_cases import behind, drawn_case
 from gustline.sim import AngleLoop
 
 HEALTHY = {"ok", "coasting"}
@@ -25,9 +24,8 @@ def test_a_tiny_vehicle_finds_its_slow_rate_loop(seed):
 
 @pytest.mark.parametrize("seed", [1, 9, 14, 32, 37])
 def test_a_sudden_wind_starts_no_swing_against_a_slew_that_is_not_stated(seed):
-    case = drawn_case(seed)
-    autopilot = msgspec.structs.replace(case.scenario.autopilot, angle_loop=AngleLoop())
+    case = behind(drawn_case(seed), AngleLoop())
     wind = 7 * min(case.vehicle.mass**0.2, 1), 0.0, 0.0
-    flight = case.changed(autopilot=autopilot, wind=wind, gusts=0.0).fly(dt=0.02, duration=4)
+    flight = case.changed(wind=wind, gusts=0.0).fly(dt=0.02, duration=4)
     assert flight.estimate_rmse < 0.1
     assert set(flight.status) <= HEALTHY

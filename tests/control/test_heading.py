@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-import msgspec
 import numpy as np
 import pytest
 
 from benchmarks.asking import sudden_yaw
-from benchmarks.drawn_cases import drawn_case
+from benchmarks.drawn_cases import behind, drawn_case
 from benchmarks.monitor_cases import healthy_case
 from benchmarks.rig import Rig
 from gustline import Controller, Trajectory, Vehicle, sim
@@ -22,11 +21,6 @@ UNFELT = Flaw(absent=True)
 def yaws(flight):
     w, _, _, z = flight.quaternion_wxyz.T
     return np.unwrap(2 * np.arctan2(z, w))
-
-
-def behind(case, angle_loop):
-    autopilot = msgspec.structs.replace(case.scenario.autopilot, angle_loop=angle_loop)
-    return case.changed(autopilot=autopilot)
 
 
 @pytest.mark.parametrize(

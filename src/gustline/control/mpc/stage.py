@@ -11,9 +11,10 @@ from gustline.control.model.symbols import clip
 from gustline.control.model.terms import TermValues
 from gustline.control.mpc.problem import Formulation, TrackingProblem
 from gustline.control.mpc.terms import Tuning
-from gustline.control.mpc.user_stage import AnyRecord, UserStage
+from gustline.control.mpc.user_stage import UserStage
 from gustline.control.settings import FAR
 from gustline.control.signals import OPEN, Forecast, Plan, Setup, Targets, Verdict
+from gustline.jit.program import AnyRecord
 from gustline.ocp.iteration import Iteration
 from gustline.vehicle.dynamics import BODY_RATES, POSITION, QUATERNION, RIGID_STATES, VELOCITY
 from gustline.vehicle.rotations import conjugate, multiply
@@ -47,7 +48,7 @@ class Optimiser:
         self._user = None
         if formulation.user.terms:
             self._user = UserStage(
-                program, setup, self._tracking, self._solver, self._parameter, model.thrusts.numel()
+                program, setup, self._tracking, self._solver, self._parameter, model
             )
 
     def amend(self, record: AnyRecord) -> AnyRecord:

@@ -1,15 +1,16 @@
 """A user's terms in flight: which can be used, and what the monitor must not hold against them."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import casadi as ca
 
 from gustline import jit
+from gustline.control.model.dynamics import Model
 from gustline.control.model.symbols import clip, clip_norm
 from gustline.control.mpc.problem import TrackingProblem
 from gustline.control.mpc.user_forms import HUGE
 from gustline.control.signals import STATUSES, Forecast, Plan, Setup, Targets, Verdict
+from gustline.jit.program import AnyRecord
 from gustline.ocp.iteration import Iteration
 from gustline.vehicle import Status
 from gustline.vehicle.dynamics import BODY_RATES, POSITION, QUATERNION, RIGID_STATES
@@ -29,8 +30,6 @@ _JUST = 0.3  # s
 _FULL = 0.85  # thrust fraction; a vehicle that needs more is held back by the rotors
 _WILD = 0.35  # cosine of the angle, 70°, by which no term may tilt the plan from its targets
 _MOST_YAW_RATE = 3.0  # rad/s; the most that is put down to a term, and not to a spin
-
-AnyRecord = TypeVar("AnyRecord", bound=jit.Record)
 _YAW_KEPT = 0.9  # of the planned yaw rate, that a rate loop is asked for at no cost
 
 
@@ -68,10 +67,10 @@ class UserStage:
         tracking: TrackingProblem,
         solver: Iteration,
         place_of: Callable[[ca.SX], jit.View],
-        thrust_count: int,
+        model: Model,
     ) -> None:
         user = self._user = tracking.user
-        self._setup, self._solver, self._thrust_count = setup, solver, thrust_count
+        self._setup, self._solver, self._model = setup, solver, model
         count = program.sizes["user_terms"] = len(user.form.terms)
         with program.scope(PARAMETERS):
             self._given = [program.array(name, *shape) for name, shape in user.form.parameters]
@@ -198,7 +197,7 @@ class UserStage:
                     goal = _turned(jit.read(self._goals[k]), planned)
                     goal[BODY_RATES.stop - 1] = 0  # the reference keeps turning back to its own
                     jit.assign((self._goals[k], goal))
-                    if self._thrust_count == 1:  # the others are rates
+                    if self._model.by_rates:
                         rate = self._solver.states[k, BODY_RATES.stop - 1]
                         self._goal_inputs[k, -1] = _YAW_KEPT * rate
 
@@ -235,7 +234,7 @@ class UserStage:
 
         # A vehicle that strays plans to be back soon. One that is held off its path does not.
         end = jit.read(solver.states[-1, POSITION]) - jit.read(targets.states[-1, POSITION])
-        thrust = ca.mmax(jit.read(solver.inputs[0, : self._thrust_count]))
+        thrust = ca.mmax(jit.read(solver.inputs[0, : self._model.thrusts.numel()]))
         held = pulled * (ca.norm_2(end) > _HELD_OFF) * (thrust < _FULL)
         held_for = ca.if_else(held, _HELD_FOR, ca.fmax(past.held_for - period, 0))
         distance = ca.norm_2(aim.error)
