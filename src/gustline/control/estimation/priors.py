@@ -24,15 +24,15 @@ _FILTERED = Fault(0.005, 1e-4, -0.1, 0.1)  # the lag of an autopilot's low-pass 
 FAULTS = {
     "heading": Fault(0.01, 2e-3),  # until `evidence` releases the rest
     "mounting": Fault(0.015, 0.0, -0.3, 0.3),  # an autopilot is mounted about a degree off
-    "tracked_point": Fault(0.15, 0.0, -2.0, 2.0),  # markers and autopilots sit on top
+    "tracked_point": Fault(0.1, 0.0, -2.0, 2.0),  # markers and autopilots sit on top
     "velocity_bias": Fault(0.05, 0.0, -3.0, 3.0),
-    "velocity_height": Fault(0.1, 0.0, -1.0, 1.0),
+    "velocity_height": Fault(0.05, 0.0, -1.0, 1.0),
     "gyroscope_bias": Fault(0.01, 0.0, -1.0, 1.0),
     "accelerometer_bias": Fault(0.2),
     "accelerometer_place": Fault(0.1, 0.0, -1.0, 1.0),
     "thrust_bias": Fault(0.02, 0.01),  # the thrust curve's error moves with the thrust
     "attitude_lag": Fault(0.01, 1e-4, -0.1, 0.1),
-    "velocity_lag": Fault(0.06, 1e-4, -0.1, 0.3),  # differenced and smoothed, it is 20–80 ms late
+    "velocity_lag": Fault(0.055, 1e-4, -0.1, 0.3),  # differenced and smoothed, it is 20–80 ms late
     "gyroscope_lag": _FILTERED,
     "accelerometer_lag": _FILTERED,
     "thrust_lag": _FILTERED,

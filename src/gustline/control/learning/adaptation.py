@@ -173,7 +173,7 @@ class Adaptation:
                 # In the velocity, and twice in a row, it is most likely a payload.
                 if name == "velocity":
                     lasting = surprise * memory.last_surprise[i] > _LASTING**2
-                    with jit.when((memory.shielded_for > 0) & lasting):
+                    with jit.when((memory.shielded_for > -_EXPOSED) & lasting):
                         P[lightness, lightness] = jit.maximum(P[lightness, lightness], _PAYLOAD**2)
                     memory.last_surprise[i] = surprise
 
