@@ -26,6 +26,7 @@ _FIRST_OFFSETS = {"force": 2.0, "torque": 0.02}  # where no learner explains the
 _LEAST_TACHOMETER_NOISE, _FIRST_TACHOMETER_NOISE = 1e-3, 0.01  # thrust fractions
 _TACHOMETER_MEMORY = 1.5  # s
 _WITHOUT_GYROSCOPE = 0.1  # s
+_FIRST_STARTLE = 4.0  # at first, a foot may still drag on the ground, and the wind is not known
 _INHERITED = 11  # pairs of an error and the fault that causes it, in a sample that is adopted
 _LAG_AS_NOISE = 2.0  # times its variance, since the error that it causes is not white
 _FIRST_VIBRATION = {"body_rates": 0.1, "specific_force": 3.0}  # SI, until it has been seen
@@ -85,6 +86,7 @@ class Filter:
         self._tachometer_noise[()] = _FIRST_TACHOMETER_NOISE**2
         state.noise.begin()
         state.evidence.clear()
+        state.evidence.startled = _FIRST_STARTLE
         self.compass.clear()
 
     def predict(self) -> None:
