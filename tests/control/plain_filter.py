@@ -100,7 +100,7 @@ class Physics:
         wanted = u[: x["thrusts"].shape[1]]
         speeds, wanted = (np.sqrt(f + process._THRUST_OFFSET) for f in (x["thrusts"], wanted))
         rates = {
-            "position": self.velocity_of(x, x["tracked_point"]),
+            "position": self.velocity_of(x, x["tracked_height"] * UP),
             "attitude": x["body_rates"],
             "velocity": x["attitude"].apply(force) - GRAVITY * UP,
             "body_rates": turning,
@@ -221,7 +221,7 @@ class PlainFilter:
         physics, before = self.physics, self.physics.trends(self.x, self.acting)
         after = physics.advanced(self.nudged(), u, h)
         self.F = slope(minus(after, first(after), self.places))
-        self.F[:12, self.places["tracked_point"]] *= self.composure
+        self.F[:12, self.places["tracked_height"]] *= self.composure
         noise, change = np.zeros(len(self.P)), (after["thrusts"][0] - self.x["thrusts"][0])
         noise[:12] = np.r_[levels["value"], levels["rate"]] * h
         authority = physics.torque_unit * physics.inverse_inertia.diagonal()
@@ -286,7 +286,7 @@ class PlainFilter:
         if name == "rotor_speeds":
             reading = (reading / physics.vehicle.motor.max_speed) ** 2
             reading = reading.mean(keepdims=True) if physics.by_rates else reading
-        measured = x["tracked_point"] + x["velocity_height"] * UP
+        measured = (x["tracked_height"] + x["velocity_height"]) * UP
         expected = {
             "position": x["position"],
             "velocity": physics.velocity_of(x, measured) + x["velocity_bias"],
@@ -296,7 +296,7 @@ class PlainFilter:
         }[name] - behind
         innovation, H = reading - expected[0], slope(expected)
         H[:, self.places["velocity_lag"]] *= self.telling(evidence._TELLS_LAG)
-        for lever in ("tracked_point", "velocity_height"):
+        for lever in ("tracked_height", "velocity_height"):
             H[:, self.places[lever]] *= self.composure
         if name == "specific_force":
             to_world = x["attitude"][0].as_matrix()

@@ -29,7 +29,7 @@ def test_sensors_off_the_center_of_mass_do_not_rock_the_vehicle(kind, actuation,
 @pytest.mark.parametrize("learner", ["adaptive", "none"])
 def test_the_tracked_point_is_found(learner):
     _, controller = fly("pose-below", "rates", SEEDS[0], learner)
-    assert controller._routine.record(Forecast).tracked_point == pytest.approx(BELOW, abs=0.1)
+    assert controller._routine.record(Forecast).tracked_height == pytest.approx(BELOW[2], abs=0.1)
 
 
 def test_it_is_the_tracked_point_that_keeps_the_reference_in_a_wind():

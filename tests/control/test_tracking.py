@@ -49,7 +49,7 @@ def test_the_weak_rotor_is_named():
     case = CASES["weak-rotor"]
     case.fly(controller := case.controller(), duration=14)
     assert controller.belief.weak_rotors == (0,)
-    np.testing.assert_allclose(controller.belief.rotor_health, [0.7, 1, 1, 1], atol=0.05)
+    np.testing.assert_allclose(controller.belief.rotor_health, [0.7, 1, 1, 1], atol=0.035)
 
 
 @pytest.mark.parametrize("time", [0.5, 3.0])

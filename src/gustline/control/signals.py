@@ -114,7 +114,7 @@ class Forecast(Record):
     thrusts = field("thrust fraction", "thrusts")
     learned = field("see the learner's form", "learned")
     term_values = field("see Model.term_values", "term_values")  # near the estimate
-    tracked_point = field("arms, body frame", 3)  # whose position `state` has
+    tracked_height = field("arms")  # over the centre of mass, of the position in `state`
     spin_up = field("s")  # see `Model.accelerations_under`
     added_rates = field("rad/s", 3)  # what the vehicle will turn beyond the commanded ones
     added_thrust = field("thrust fraction")  # by which the plan's is ahead of the one to command

@@ -21,7 +21,7 @@ class State:
     """
 
     position: Any
-    """Of any fixed point on the vehicle, best its centre of mass, in the world frame [m]."""
+    """Of the centre of mass, or a point over or under it, in the world frame [m]."""
     quaternion_wxyz: Any
     """Hamilton, body to world."""
     velocity: Any = None

@@ -39,7 +39,7 @@ def _actuators_after(unknowns: Unknowns, elapsed: ca.SX, h: ca.SX) -> ca.SX:
 
 def derivative(unknowns: Unknowns) -> ca.SX:
     accelerations = unknowns.specific_force, unknowns.angular_acceleration
-    return unknowns.model.motion(*accelerations, unknowns.faults.tracked_point)
+    return unknowns.model.motion(*accelerations, unknowns.faults.tracked_height)
 
 
 def point(unknowns: Unknowns) -> list[ca.SX]:

@@ -108,8 +108,8 @@ def true_attitude(reported: ca.SX, faults: Any) -> ca.SX:
 def velocity(unknowns: Unknowns, reading: ca.SX, recent: ca.SX) -> Sensor:
     model, faults, trend = unknowns.model, unknowns.faults, derivative(unknowns)[VELOCITY]
     behind = (1 - unknowns.blind) * faults.velocity_lag * (trend - recent)
-    place = faults.tracked_point + ca.vertcat(0, 0, faults.velocity_height)
-    value = model.velocity_of(place) + faults.velocity_bias - behind
+    height = faults.tracked_height + faults.velocity_height
+    value = model.velocity_at(height) + faults.velocity_bias - behind
     either = _on("velocity", "velocity_bias")
     return Sensor(
         innovation=reading - value,

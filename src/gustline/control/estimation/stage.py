@@ -239,7 +239,7 @@ class Estimation:
             self._lead_thrust(memory)
         else:
             forecast.spin_up = state.kalman.mean[unknowns.places["spin_up"].start]
-        forecast.tracked_point = state.kalman.mean[unknowns.places["tracked_point"]]
+        forecast.tracked_height = state.kalman.mean[unknowns.places["tracked_height"].start]
         forecast.heading_offset = state.kalman.mean[unknowns.places["heading"].start]
         midway = self._setup.symbols.period / 2 - step.symbols.lead
         reported = sensors.reported_attitude(unknowns, midway)

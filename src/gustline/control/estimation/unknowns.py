@@ -39,8 +39,8 @@ class Unknowns:
         self.faults = Symbols(
             heading=1,  # rad, by which the reported attitude is turned about the vertical
             mounting=2,  # rad, by which it is rolled and pitched from the thrust's axis
-            tracked_point=3,  # in arms from the centre of mass: whose position is reported
-            velocity_height=1,  # in arms, of the point whose velocity it is, over the tracked one
+            tracked_height=1,  # in arms over the centre of mass, of the point that is reported
+            velocity_height=1,  # in arms over that, of the point whose velocity is
             velocity_bias=3,  # m/s
             gyroscope_bias=3,  # rad/s
             accelerometer_bias=3,  # m/s²
@@ -104,7 +104,9 @@ class Unknowns:
             )
             for name, place in part.places.items()
         }
-        self.levers = slice(self.places["tracked_point"].start, self.places["velocity_height"].stop)
+        self.levers = slice(
+            self.places["tracked_height"].start, self.places["velocity_height"].stop
+        )
 
     def corrected(self, errors: Any, exactly: bool = True) -> ca.SX:
         """The moving state with these errors added."""

@@ -171,18 +171,18 @@ class Model:
             turning + correction.angular_acceleration + correction.held_angular_acceleration,
         )
 
-    def motion(self, specific_force: ca.SX, angular_acceleration: ca.SX, point: ca.SX) -> ca.SX:
-        """The states' derivative, if the position is that of `point`.
+    def motion(self, specific_force: ca.SX, angular_acceleration: ca.SX, height: ca.SX) -> ca.SX:
+        """The states' derivative, if the position is that of a point at this height.
 
         The velocity stays the centre of mass'.
         """
         slope = dynamics.rigid_body(self.state, specific_force, angular_acceleration)
-        slope[POSITION] = self.velocity_of(point)
+        slope[POSITION] = self.velocity_at(height)
         return slope
 
-    def velocity_of(self, place: ca.SX) -> ca.SX:
-        """Of a place on the body, which is given in arms from the centre of mass."""
-        sweep = ca.cross(self.state.body_rates, place * self.known.arm)
+    def velocity_at(self, height: ca.SX) -> ca.SX:
+        """Of a point on the thrust's axis, this many arms over the centre of mass."""
+        sweep = ca.cross(self.state.body_rates, ca.vertcat(0, 0, height * self.known.arm))
         return self.state.velocity + rotation_matrix(self.state.quaternion_wxyz) @ sweep
 
     def derivative(self, rigid: ca.SX, thrusts: ca.SX) -> ca.SX:

@@ -54,7 +54,7 @@ class TrackingProblem:
         tuning = Symbols(**{name: field.shape or 1 for name, field in Tuning.fields.items()})  # type: ignore[arg-type]
         self.tuning, self.start = tuning, ca.SX.sym("start", model.moving.shape)
         self.strain, self.spin_up = ca.SX.sym("strain"), ca.SX.sym("spin_up")
-        self.tracked_point = ca.SX.sym("tracked_point", 3)
+        self.tracked_height = ca.SX.sym("tracked_height")
         self.per_node = Symbols(
             state=RIGID_STATES,
             input=model.input.numel(),
@@ -86,7 +86,7 @@ class TrackingProblem:
         damping[QUATERNION] = self.per_node.damping * strain * costs.height_factor(self.strain)
         # A vehicle that spins has left the last plan's attitudes, and must not be drawn to them.
         damping[QUATERNION] /= 1 + (self.start[BODY_RATES][2] / _SPINNING) ** 4
-        found = self.start, model.learned, self.tracked_point, self.spin_up
+        found = self.start, model.learned, self.tracked_height, self.spin_up
         shared = *found, model.constants, tuning.vector, self.strain
         self.problem = Problem(
             state=x,
@@ -109,7 +109,7 @@ class TrackingProblem:
         correction = replace(model.correction, held_angular_acceleration=held)
         thrusts = model.thrusts if motor_lag else model.thrust_commands
         accelerations = model.accelerations_under(correction, self.spin_up)
-        dynamics = model.motion(*accelerations, self.tracked_point)
+        dynamics = model.motion(*accelerations, self.tracked_height)
         x, dynamics, lags = model.rigid, ca.substitute(dynamics, model.thrusts, thrusts), {}
         if model.by_rates:
             lags = dict(enumerate(ca.vertsplit(model.rate_lags), start=BODY_RATES.start))

@@ -149,7 +149,7 @@ class Optimiser:
         jit.copy(start[len(forecast.state) :], forecast.thrusts)
         jit.copy(solver.initial_state, start[: len(solver.initial_state)])
         jit.copy(self._parameter(self._model.learned), forecast.learned)
-        jit.copy(self._parameter(self._tracking.tracked_point), forecast.tracked_point)
+        self._parameter(self._tracking.tracked_height)[0] = forecast.tracked_height
         self._parameter(self._tracking.spin_up)[0] = forecast.spin_up
         jit.copy(self._parameter(self._model.term_parameters), self._terms.parameters)
         jit.copy(solver.model.reference[:, places["state"]], targets.states)
