@@ -353,6 +353,8 @@ class PlainFilter:
         self.surprise += h / (evidence._SURPRISE_MEMORY + h) * (surprise - self.surprise)
         self.startled *= evidence._STARTLED_FOR / (evidence._STARTLED_FOR + h)
         self.startled = max(self.startled, np.sum(self.surprise**2) / evidence._STARTLING**2)
+        tumbling = np.sum(self.x["body_rates"][0, :2] ** 2) / evidence._TUMBLING**2
+        self.startled = max(self.startled, tumbling**2)
         self.composure = 1 / (1 + self.startled**2)
 
     def _noise(self, name, levels, learning):

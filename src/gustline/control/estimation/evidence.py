@@ -18,6 +18,7 @@ _USUAL_HEADING = 0.04  # rad
 _YOUTH = 2.0  # s, in which the mass is in doubt, so that a late velocity could start a bounce
 _HEADING_DRIFT = 3e-3  # rad/√s
 _STARTLING, _SURPRISE_MEMORY, _STARTLED_FOR = 2.0, 0.08, 0.3  # standard deviations, s and s
+_TUMBLING = 2.5  # rad/s of roll and pitch, which is as startling
 _RELEASE = 0.5  # s, over which that doubt is given to the filter
 
 
@@ -65,10 +66,14 @@ def update(
     )
 
 
-def note_surprise(memory: EvidenceMemory, surprise: ca.SX, elapsed: ca.SX) -> None:
-    """The tilt that answers a sudden push would pass for a lever that caused it."""
+def note_surprise(memory: EvidenceMemory, surprise: ca.SX, rates: ca.SX, elapsed: ca.SX) -> None:
+    """The tilt that answers a sudden push would pass for a lever that caused it.
+
+    So would what the model misses in a tumble.
+    """
     past = memory.symbols
     mean = followed(past.surprise, surprise, elapsed, _SURPRISE_MEMORY)
     fading = followed(past.startled, 0, elapsed, _STARTLED_FOR)
     startled = ca.fmax(fading, ca.sumsqr(mean) / _STARTLING**2)
+    startled = ca.fmax(startled, (ca.sumsqr(rates[:2]) / _TUMBLING**2) ** 2)
     memory.update(surprise=mean, startled=startled, composure=1 / (1 + startled**2))

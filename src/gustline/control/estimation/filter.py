@@ -13,7 +13,7 @@ from gustline.control.estimation.vibration import Vibration
 from gustline.control.model.symbols import clip, clip_norm
 from gustline.control.signals import SENSORS, Innovations, Sample, Setup
 from gustline.vehicle import GRAVITY
-from gustline.vehicle.dynamics import QUATERNION, RIGID_STATES, VELOCITY, unpack
+from gustline.vehicle.dynamics import BODY_RATES, QUATERNION, RIGID_STATES, VELOCITY, unpack
 from gustline.vehicle.rotations import rotation_matrix
 
 _FIRST_DOUBTS = {"position": 0.01, "attitude": 0.01, "velocity": 0.03, "body_rates": 0.03}  # SI
@@ -119,7 +119,8 @@ class Filter:
                 learning.watch_for_shock(self._innovations)
             self._motion.update.correct()
             position, _, velocity, _ = ca.vertsplit(jit.read(self._motion.update.whitened), 3)
-            evidence.note_surprise(state.evidence, (position + velocity)[:2], step.symbols.elapsed)
+            surprise, spin = (position + velocity)[:2], jit.read(state.x[BODY_RATES])
+            evidence.note_surprise(state.evidence, surprise, spin, step.symbols.elapsed)
             self._absorb_errors()
         # While the motion is in doubt, a blow on the accelerometer would pass for drag at speed.
         with jit.when(self._force.offer(sample, usable & step.learning & self._motion.all_fit())):
