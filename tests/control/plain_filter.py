@@ -15,6 +15,7 @@ from gustline.control.estimation.filter import (
     _ATTITUDE_VIBRATION,
     _FIRST_VIBRATION,
     _FORCE_VIBRATION,
+    _HANDED_OVER,
     _LAG_AS_NOISE,
     _WITHOUT_GYROSCOPE,
 )
@@ -354,7 +355,7 @@ class PlainFilter:
         self.startled *= evidence._STARTLED_FOR / (evidence._STARTLED_FOR + h)
         self.startled = max(self.startled, np.sum(self.surprise**2) / evidence._STARTLING**2)
         tumbling = np.sum(self.x["body_rates"][0, :2] ** 2) / evidence._TUMBLING**2
-        self.startled = max(self.startled, tumbling**2)
+        self.startled = max(self.startled, tumbling**2 * (self.known_for < _HANDED_OVER))
         self.composure = 1 / (1 + self.startled**2)
 
     def _noise(self, name, levels, learning):

@@ -220,7 +220,8 @@ def test_without_control_it_says_why_lets_go_and_waits_to_be_enabled(
 
 
 def test_against_a_wall_it_warns_and_parts_with_its_thrust_kept():
-    pair = Pair(scenario=Scenario(wall=Wall(point=(0.1, 0, 0)), noise=Noise()), enable=True)
+    scenario = Scenario(wall=Wall(point=(0.1, 0, 0)), noise=Noise(), seed=1)
+    pair = Pair(scenario=scenario, enable=True)
     pair.fly(0.5)
     pair.send("gustline/setpoint", setpoint((0.3, 0, 2)))
     pair.fly(4)

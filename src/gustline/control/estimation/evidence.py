@@ -69,7 +69,7 @@ def update(
 def note_surprise(memory: EvidenceMemory, surprise: ca.SX, rates: ca.SX, elapsed: ca.SX) -> None:
     """The tilt that answers a sudden push would pass for a lever that caused it.
 
-    So would what the model misses in a tumble.
+    So would what the model misses in a tumble that it is handed.
     """
     past = memory.symbols
     mean = followed(past.surprise, surprise, elapsed, _SURPRISE_MEMORY)

@@ -27,6 +27,7 @@ _LEAST_TACHOMETER_NOISE, _FIRST_TACHOMETER_NOISE = 1e-3, 0.01  # thrust fraction
 _TACHOMETER_MEMORY = 1.5  # s
 _WITHOUT_GYROSCOPE = 0.1  # s
 _FIRST_STARTLE = 4.0  # at first, a foot may still drag on the ground, and the wind is not known
+_HANDED_OVER = 0.1  # s; fast turning after that is a flip, or a lever's own doing
 _INHERITED = 11  # pairs of an error and the fault that causes it, in a sample that is adopted
 _LAG_AS_NOISE = 2.0  # times its variance, since the error that it causes is not white
 _FIRST_VIBRATION = {"body_rates": 0.1, "specific_force": 3.0}  # SI, until it has been seen
@@ -120,6 +121,7 @@ class Filter:
             self._motion.update.correct()
             position, _, velocity, _ = ca.vertsplit(jit.read(self._motion.update.whitened), 3)
             surprise, spin = (position + velocity)[:2], jit.read(state.x[BODY_RATES])
+            spin *= step.symbols.known_for < _HANDED_OVER
             evidence.note_surprise(state.evidence, surprise, spin, step.symbols.elapsed)
             self._absorb_errors()
         # While the motion is in doubt, a blow on the accelerometer would pass for drag at speed.
