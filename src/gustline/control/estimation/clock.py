@@ -7,6 +7,7 @@ from gustline.control import timing
 
 _LONGEST_GAP = 0.25  # s, or ten periods if that is longer
 _STAMPS_TO_REBASE = 3
+_LONGEST_OUTAGE = 2.0  # s of a link; a longer leap is a new clock, or a pause
 
 
 class ClockMemory(jit.Record):
@@ -41,12 +42,17 @@ def tick(clock: ClockMemory, stamp: jit.View, period: jit.Value) -> None:
         clock.now = clock.good_now + passed
         clock.rounded_away = passed - (clock.now - clock.good_now)
         clock.good, clock.rebased = True, clock.now < before - period / 4
+        clock.elapsed = jit.maximum(clock.now - before, 1e-6)
     with jit.when(~in_order):
         count = jit.select(follows(clock.suspect_stamp), clock.consistent_suspects + 1, 1.0)
         first = ~clock.started & (abs(stamp[0]) < math.inf)
         clock.consistent_suspects, clock.suspect_stamp, clock.now = count, stamp, before + period
         clock.good = clock.rebased = first | (count >= _STAMPS_TO_REBASE)
+        clock.elapsed = period
+        # The vehicle flew on through an outage, so its path must too.
+        outage = timing.between(clock.good_stamp, stamp)
+        with jit.when(clock.good & clock.started & (outage > 0) & (outage <= _LONGEST_OUTAGE)):
+            clock.now = clock.good_now + outage
     with jit.when(clock.good):
         clock.good_stamp, clock.good_now, clock.suspect_stamp[0] = stamp, clock.now, math.nan
         clock.started = True
-    clock.elapsed = jit.maximum(clock.now - before, 1e-6)

@@ -157,8 +157,6 @@ class Estimation:
         guard.since_leap = jit.select(leapt, 0.0, guard.since_leap + clock.elapsed)
         with jit.when(misled):
             self._take_back()
-        # After a gap the estimator on board may have started afresh.
-        with jit.when(misled | (estimate.adopted & guard.has_state)):
             self._filter.forget_sensors()
         guard.since_adoption += clock.elapsed
         with jit.when(estimate.adopted | misled):
