@@ -10,7 +10,7 @@ import numpy as np
 from gustline import jit
 from gustline.control.estimation.kalman import Update
 from gustline.control.estimation.process import point
-from gustline.control.estimation.sensors import Sensor
+from gustline.control.estimation.sensors import STATE_SENSORS, Sensor
 from gustline.control.estimation.state import FilterState
 from gustline.control.estimation.unknowns import Unknowns
 from gustline.control.signals import SENSORS, Innovations, Sample
@@ -18,7 +18,7 @@ from gustline.control.signals import SENSORS, Innovations, Sample
 _GATE = 5.0  # standard deviations
 _REJECTIONS_BEFORE_JUMP = 3
 _JUMP_DOUBT = 1e3  # times the innovation's square, so that what jumped takes all of it
-_LONGEST_HOLD = 0.6  # s; a reading that repeats for longer is taken as new
+_LONGEST_HOLD = 0.6  # s; a motion that repeats for longer is taken as new, until it proves stuck
 _AT_REST = 1e-9  # m/s
 _SMOOTHING = 0.7  # of the lag: between a pure delay's ½ and a low-pass filter's 1
 _LAG_SHAPE = 2.0  # of the lag times the recent change of trend: what its shape leaves, for a while
@@ -127,7 +127,9 @@ class Fusion:
                 size = abs(reading[j]) if size is None else size + abs(reading[j])
             assert same is not None and size is not None
             channel.held_for[()] = jit.select(same, channel.held_for[()] + elapsed, 0.0)
-            stale = same & ~at_rest & (channel.held_for[()] <= _LONGEST_HOLD)
+            stale = same & ~at_rest
+            if channel.name in STATE_SENSORS:
+                stale &= channel.held_for[()] <= _LONGEST_HOLD
             new = present & (size < math.inf) & ~stale
             published.offered[i] = jit.select(new, 1.0, 0.0)
             published.fused[i] = published.jumped[i] = 0.0
