@@ -72,9 +72,9 @@ def _chain(problem: Problem, sparsity: ca.Sparsity) -> ca.Function:
             ca.SX(sparsity, entries),
             _direction(problem, derivatives[-1], derivatives[0]),
         )
-        moving = J[:, nu:] @ ca.diag(span)
-        filled = (J + moving @ direction).sparsity()
-        derivatives.append(ca.mac(moving, direction, ca.project(J, filled)))
+        moved = ca.diag(span) @ direction
+        filled = (J + J[:, nu:] @ moved).sparsity()
+        derivatives.append(ca.mac(J[:, nu:], moved, ca.project(J, filled)))
 
     sensitivities = ca.SX.eye(nu + x.numel())[nu:, :] + _step(problem, whole, derivatives)
     following = ca.SX.sym("following", x.shape)
