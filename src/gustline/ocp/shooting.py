@@ -68,11 +68,8 @@ def _chain(problem: Problem, sparsity: ca.Sparsity) -> ca.Function:
 
     derivatives = [ca.SX(sparsity, nonzeros[0])]
     for span, entries in zip((half, half, whole), nonzeros[1:], strict=True):
-        J, direction = (
-            ca.SX(sparsity, entries),
-            _direction(problem, derivatives[-1], derivatives[0]),
-        )
-        moved = ca.diag(span) @ direction
+        J = ca.SX(sparsity, entries)
+        moved = ca.diag(span) @ _direction(problem, derivatives[-1], derivatives[0])
         filled = (J + J[:, nu:] @ moved).sparsity()
         derivatives.append(ca.mac(J[:, nu:], moved, ca.project(J, filled)))
 
@@ -83,24 +80,60 @@ def _chain(problem: Problem, sparsity: ca.Sparsity) -> ca.Function:
     return ca.Function("chain", [x, following, half, whole, *slopes, *nonzeros], [G])
 
 
-def _chain_by_columns(problem: Problem, sparsity: ca.Sparsity) -> tuple[ca.Function, ca.Function]:
-    """The same in a sixth of the code, for a small processor: G times a seed, and the gap."""
-    x, nu = problem.state, problem.input.numel()
-    half, whole, following = (ca.SX.sym(name, x.shape) for name in ("half", "whole", "following"))
-    slopes = [ca.SX.sym("slope", x.shape) for _ in range(4)]
-    nonzeros = [ca.SX.sym("jacobian", sparsity.nnz()) for _ in range(4)]
-    seed = ca.SX.sym("seed", nu + x.numel())
+class _ChainByRows:
+    """The same in a small fraction of the code, for a processor of one lane.
 
-    k = [ca.SX(sparsity, nonzeros[0]) @ seed]
-    for span, entries in zip((half, half, whole), nonzeros[1:], strict=True):
-        moved = seed[nu:] + span * _direction(problem, k[-1], k[0])
-        k.append(ca.SX(sparsity, entries) @ ca.vertcat(seed[:nu], moved))
-    column = seed[nu:] + _step(problem, whole, k)
-    gap = ca.vertcat(x + _step(problem, whole, slopes) - following, 1)
-    return (
-        ca.Function("chain_column", [seed, half, whole, *nonzeros], [column]),
-        ca.Function("gap", [x, following, whole, *slopes], [gap]),
-    )
+    Each row of G is pulled back through the stages, from the last to the first. That takes fewer
+    passes than pushing each column forward, since neither an input nor a lag needs one.
+    """
+
+    def __init__(self, scratch: jit.Workspace, problem: Problem, sparsity: ca.Sparsity) -> None:
+        (nx, nz), x, lags = sparsity.shape, problem.state, list(problem.lags)
+        self._entries, self._rows = sparsity.get_triplet(), sorted(set(range(nx)) - set(lags))
+        self._last = scratch.array("last_jacobian", nx, nz, sparse=True)
+        self._pulled = scratch.array("pulled", 3, nz, sparse=True)
+        self._seed = scratch.array("seed", nx, sparse=True)
+        self._reach = scratch.array("reach")
+
+        half, whole, following, seed = (
+            ca.SX.sym(name, nx) for name in ("half", "whole", "following", "seed")
+        )
+        nonzeros, reach = ca.SX.sym("jacobian", sparsity.nnz()), ca.SX.sym("reach")
+        J, identity = ca.SX(sparsity, nonzeros), ca.SX.eye(nz)[-nx:, :]
+        others = J[self._rows, :].T
+        pulled = [ca.SX.sym("pulled", (others @ seed[self._rows]).sparsity()) for _ in range(4)]
+        _, second, third, fourth = (identity @ each for each in pulled)
+
+        pull = others @ (seed + reach * fourth)[self._rows]
+        self._pull = ca.Function("pull", [seed, reach, pulled[3], nonzeros], [pull])
+        lagged = J[lags, :].T @ (half * (second + third) + whole * fourth)[lags, :]
+        row = identity[self._rows, :].T @ seed[self._rows] + sum(pulled) + lagged
+        self._row = ca.Function("row", [seed, half, whole, *pulled, nonzeros], [row])
+
+        slopes, rest = [ca.SX.sym("slope", nx) for _ in range(4)], ca.SX(nx + 1, nz + 1)
+        rest[lags, :-1] = (identity + ca.diag(whole) @ J)[lags, :]
+        rest[:, -1] = ca.vertcat(x + _step(problem, whole, slopes) - following, 1)
+        self._rest = ca.Function("gap", [x, following, whole, *slopes, nonzeros], [rest])
+
+    def run(self, h: jit.View, *arguments: jit.View) -> None:
+        """For one interval: its length, and then the arguments of `_chain`."""
+        x, following, half, whole, *stages, G = arguments
+        k, J, seed, pulled = stages[:4], stages[4:], self._seed, self._pulled
+        jit.call(self._rest, x, following, whole, *k, J[0], G)
+        sixth = h[()] / 6
+        for n in jit.loop(len(J[3])):
+            i, j = (jit.lookup(places, n) for places in self._entries)
+            self._last[i, j] = sixth * J[3][n]
+        for n in jit.loop(len(self._rows)):
+            i = jit.lookup(self._rows, n)
+            back = [pulled[0], pulled[1], pulled[2], self._last[i]]
+            # In sixths: each slope's share of the step, and how far the next stage moves along it.
+            for stage, share, reach in ((2, 2, 6), (1, 2, 3), (0, 1, 3)):
+                seed[i], self._reach[()] = share * sixth, reach * sixth
+                jit.call(self._pull, seed, self._reach, back[stage + 1], J[stage], back[stage])
+            seed[i] = 1.0
+            jit.call(self._row, seed, half, whole, *back, J[0], G[i, :-1])
+            seed[i] = 0.0
 
 
 class Shooting:
@@ -121,11 +154,8 @@ class Shooting:
         self._half, self._whole = per_node("half"), per_node("whole")
         self._slopes = [per_node(f"slope{stage}") for stage in range(4)]
         self._jacobians = [per_node(f"jacobian{stage}", sparsity.nnz()) for stage in range(4)]
-        self._by_columns = None
-        if program.target.lanes == 1:
-            self._by_columns = _chain_by_columns(problem, sparsity)
-            self._felt = sorted(set(sparsity.get_col()))  # f depends on these inputs and states
-            self._seed = scratch.array("seed", nu + nx, sparse=True)
+        is_packed = program.target.lanes == 1
+        self._by_rows = _ChainByRows(scratch, problem, sparsity) if is_packed else None
         self._fixed = program.array("fixed", self._hoist.size1_out(0))
         self.transitions = program.array("transitions", nodes, nx + 1, nu + nx + 1, lanes=True)
         self.nonzero = ca.DM(self._chain.sparsity_out(0), 1).full() > 0
@@ -149,15 +179,8 @@ class Shooting:
         jit.call_each(self._stage, *point, half, k[0], k[0], k[1], J[1])
         jit.call_each(self._stage, *point, half, k[1], k[0], k[2], J[2])
         jit.call_each(self._stage, *point, whole, k[2], k[0], k[3], J[3])
-        if self._by_columns is None:
-            jit.call_each(self._chain, x, following, half, whole, *k, *J, G)
-            return
-        (column, gap), seed, nu = self._by_columns, self._seed, u.shape[1]
-        jit.call_each(gap, x, following, whole, *k, G[:, :, -1])
-        for unfelt in sorted(set(range(nu, len(seed))) - set(self._felt)):
-            G[0, unfelt - nu, unfelt] = 1.0
-        for number in jit.loop(len(self._felt)):
-            j = jit.lookup(self._felt, number)
-            seed[j] = 1.0
-            jit.call_each(column, seed.shared, half, whole, *J, G[:, :-1, j])
-            seed[j] = 0.0
+        chained = x, following, half, whole, *k, *J, G
+        if self._by_rows:
+            self._by_rows.run(*(view.at(0) for view in (h, *chained)))
+        else:
+            jit.call_each(self._chain, *chained)
