@@ -32,7 +32,8 @@ def _elementwise(negligible: float) -> tuple[ca.Function, ca.Function]:
 class Pivoting:
     def __init__(self, program: jit.Program, riccati: Riccati) -> None:
         self._riccati, self._nodes, self._nu = riccati, len(riccati.G), riccati.nu
-        size, band = self._nodes * self._nu, max(8, 2 * program.target.lanes)
+        size, lanes = self._nodes * self._nu, program.target.lanes
+        band = 2 * lanes if lanes > 1 else 1  # a single column shares the code of `advance`
         self._spread = jit.padded(size, band)
         count = self._spread + _PIVOTS_PER_INPUT * size
         scratch = jit.Workspace(program)

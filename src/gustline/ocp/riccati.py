@@ -89,8 +89,10 @@ class Riccati:
 
     def advance(self, k: jit.Value) -> None:
         """sₖ₊₁ = Gₖ zₖ, summed backwards so that little of it waits for δuₖ."""
-        following, z = self.z[k + 1, self.nu :].lane.T, self.z[k, ::-1].lane.T
-        jit.matmul(following, self.G[k, :, ::-1], z, nonzero=self._nonzero[:, ::-1])
+        self._move(k, self.z[k + 1, self.nu :].lane.T, self.z[k].lane.T)
+
+    def _move(self, k: jit.Value, following: jit.View, z: jit.View) -> None:
+        jit.matmul(following, self.G[k, :, ::-1], z[::-1], nonzero=self._nonzero[:, ::-1])
 
     def spread(self, Tt: jit.View, Z: jit.View, scratch: jit.View) -> None:
         """After a solve, write the T for which moving all inputs by T ξ costs ½ ξᵀ ξ more.
@@ -113,5 +115,6 @@ class Riccati:
                         scratch[j, column] += 1
                 jit.matmul(Z[:nu], self._roots[k].T, scratch[:nu])  # δu = L⁻ᵀ (ξ − W s)
                 jit.copy(rows.T.window(k * nu, nu).T, Z[:nu].T)
-                jit.matmul(scratch[:ns], self.G[k], Z, nonzero=self._nonzero)
+                jit.leave_if(k.equals(len(self.G) - 1))
+                self._move(k, scratch[:ns], Z)
                 jit.copy(Z[nu:], scratch[:ns])
