@@ -1,5 +1,7 @@
 """What every printer must compute, on every target. tests/integration runs these on the C."""
 
+from dataclasses import replace
+
 import casadi as ca
 import numpy as np
 import pytest
@@ -246,6 +248,25 @@ def test_symmetric_products_match_numpy(program, build, n, k):
     r()
     np.testing.assert_allclose(r["d"], r["c"] - square, atol=300 * program.target.epsilon)
     np.testing.assert_allclose(r["s"], square, atol=300 * program.target.epsilon)
+
+
+@pytest.mark.parametrize("writable", [True, False])
+def test_a_packed_sparse_product_ignores_what_lies_between_the_nonzeros(program, build, writable):
+    shapes = {"a": (10, 40), "b": (40, 19), "c": (10, 19)}
+    a, b, c = (program.array(name, *shape) for name, shape in shapes.items())
+    random = np.random.default_rng(4)
+    alike = np.repeat(random.random((4, 40)) < 0.5, 3, axis=0)[:10]
+    nonzero = alike & (random.random(alike.shape) < 0.95)
+
+    @program.procedure
+    def main():
+        jit.matmul(c, replace(a, writable=writable), b, nonzero=nonzero)
+
+    r, A = build(program), random.normal(size=nonzero.shape) * nonzero
+    r["a"][:] = np.where(nonzero | (program.target.lanes > 1), A, np.nan)
+    r["b"][:] = random.normal(size=shapes["b"])
+    r()
+    np.testing.assert_allclose(r["c"], A @ r["b"], atol=300 * program.target.epsilon)
 
 
 def test_a_value_is_what_was_there_when_it_was_read(program, build):

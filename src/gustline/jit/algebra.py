@@ -95,7 +95,8 @@ def matmul(
 ) -> None:
     """target = plus + sign × left @ right. Fastest where only `left` is transposed.
 
-    `nonzero` marks the entries of `left` that can be other than 0.
+    `nonzero` marks the entries of `left` that can be other than 0. On a target of one lane the
+    others may hold anything, and may be set to 0.
     `symmetric` promises that the result is, so that one triangle may be mirrored into the other.
     `plus` must then lie apart from `target`.
     """

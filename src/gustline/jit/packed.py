@@ -21,6 +21,8 @@ _INLINE_ENTRIES, _UNROLLED_ROW, _UNROLLING = 2, 24, 4
 _SHORTEST_UNROLLED = 32  # entries of a vector
 _SHORT_SUM = 4  # terms
 _LONGEST_UNROLLED_SPARSE_SUM = 32
+_WIDEST_TILE, _TALLEST_BAND = 22, 4
+_TABLE_COST = 7  # instructions that find a term from a table
 
 
 def _registers() -> int:
@@ -174,7 +176,8 @@ def matmul(
         if depth <= _LONGEST_UNROLLED_SPARSE_SUM:
             product.call(_unrolled, pattern)
         else:
-            product._replace(mirror=None).call(_by_table, pattern)
+            tallest = _TALLEST_BAND if left.writable else 1
+            product._replace(mirror=None).call(_by_table, pattern, tallest)
     elif depth <= _SHORT_SUM or (len(target) == 1 and depth <= _registers() - 2):
         product.call(_holding_left)
     else:
@@ -203,7 +206,7 @@ def _tiled(product: _Product) -> None:
     height, width = product.target.shape
     side, registers = math.isqrt(_registers() - 7), _registers() - 2
     down = _even(height, min(side, 4) if width >= side else min(registers // (width + 1), 8))
-    across = _even(width, min((registers - down) // down, 12 if down < 3 else side))
+    across = _even(width, min((registers - down) // down, 12))
     for top, rows in _spans(height, down):
         band = product.rows(top, rows)
         for start, columns in _spans(width, across):
@@ -229,16 +232,35 @@ def _tile(tile: _Product, terms: Iterator[Value] | None = None) -> None:
         tile.finish(i, j, total.value)
 
 
-def _by_table(product: _Product, pattern: tuple[tuple[int, ...], ...]) -> None:
-    """A large sparse `left`: a row at a time, with its columns from a table."""
-    places, starts = [k for row in pattern for k in row], np.cumsum([0, *map(len, pattern)])
-    width = product.target.shape[1]
-    for i in loop(len(pattern)):
-        row, first = product.rows(i, 1), lookup(starts, i)
-        count = lookup(starts, i + 1) - first
-        for start, size in _spans(width, _even(width, min(_registers() - 2, 22))):
+def _by_table(product: _Product, pattern: tuple[tuple[int, ...], ...], tallest: int) -> None:
+    """A large sparse `left`: a band of rows at a time, with its columns from a table."""
+    left, width = product.left, product.target.shape[1]
+
+    def bands(down: int) -> list[list[int]]:
+        tops = range(0, len(pattern), down)
+        return [sorted(set().union(*pattern[top : top + down])) for top in tops]
+
+    def across(down: int) -> int:
+        return _even(width, min((_registers() - 1) // down - 1, _WIDEST_TILE))
+
+    def cost(down: int) -> float:
+        """Neighbouring rows share each load of `right`, but multiply each other's zeros too."""
+        term = down * across(down) + down + across(down) + _TABLE_COST
+        return term / across(down) * sum(len(band) + 2 for band in bands(down))
+
+    down = min(range(1, tallest + 1), key=cost)
+    columns = bands(down)
+    places, starts = [k for band in columns for k in band], np.cumsum([0, *map(len, columns)])
+    zeros = [(i, k) for i, row in enumerate(pattern) for k in columns[i // down] if k not in row]
+    if zeros:  # In a workspace, another phase may have left anything there.
+        for n in loop(len(zeros)):
+            left[tuple(lookup(axis, n) for axis in zip(*zeros, strict=True))] = 0.0
+    for top, height in _spans(len(pattern), down):
+        band, first = product.rows(top, height), lookup(starts, top / down)
+        count = lookup(starts, top / down + 1) - first
+        for start, size in _spans(width, across(down)):
             terms = (lookup(places or [0], first + n) for n in loop(count))
-            _tile(row.columns(start, size), terms)
+            _tile(band.columns(start, size), terms)
 
 
 def _unrolled(product: _Product, pattern: tuple[tuple[int, ...], ...]) -> None:
