@@ -9,7 +9,7 @@ from gustline.control.model.symbols import clip
 from gustline.control.reference import slip, transition
 from gustline.control.reference.legs import Course
 from gustline.control.reference.shelf import PATH_SHAPES, Shelf, in_slot, last_at_most
-from gustline.control.reference.transition import ORDERS, Blend
+from gustline.control.reference.transition import GROUPS, ORDERS, Blend
 from gustline.trajectory.piecewise import TERMS
 
 _BLEND = "start", "accelerations", "times"
@@ -32,12 +32,26 @@ def _sample() -> ca.Function:
     return ca.Function("sample", [piece, start, ahead, *clocks], [flat])
 
 
-def _blended(over: bool) -> ca.Function:
-    leg, ahead, elapsed = ca.SX.sym("leg", *FLAT), ca.SX.sym("ahead"), ca.SX.sym("elapsed")
+def _blending() -> tuple[ca.Function, ca.Function]:
+    """The shapes of a group's transition; and from those, one axis' flat outputs."""
+    ahead, elapsed = ca.SX.sym("ahead"), ca.SX.sym("elapsed")
+    start, held, times = (ca.SX.sym(name, Blend.fields[name].shape[1]) for name in _BLEND)
+    found = transition.shapes_at(elapsed + ahead, times)
+    shapes = ca.SX.sym("shapes", found.sparsity())
+    leg, slipping = ca.SX.sym("leg", ORDERS), ca.SX.sym("slipping", ORDERS)
+    flat = leg + slipping + shapes.T @ ca.vertcat(start, held)
+    return (
+        ca.Function("shapes", [ahead, elapsed, times], [found], {"cse": True}),
+        ca.Function("blended", [leg, slipping, shapes, start, held], [flat]),
+    )
+
+
+def _settled() -> ca.Function:
+    """The flat outputs once the transition has ended."""
+    leg, slipping = ca.SX.sym("leg", *FLAT), ca.SX.sym("slipping", *FLAT)
     start, held, times = blend = [ca.SX.sym(name, *Blend.fields[name].shape) for name in _BLEND]
-    slipping = ca.SX.sym("slipping", *FLAT)
-    flat = leg + slipping + transition.offset_at(elapsed + ahead, start, held, times, over)
-    return ca.Function("blended", [leg, slipping, ahead, elapsed, *blend], [flat], {"cse": True})
+    flat = leg + slipping + transition.offset_at(ca.SX(math.inf), start, held, times, over=True)
+    return ca.Function("settled", [leg, slipping, *blend], [flat], {"cse": True})
 
 
 def _slipped() -> ca.Function:
@@ -66,6 +80,7 @@ class Sampler:
         self._blend_time = program.array("blend_time")
         self.leg = program.array("leg", count, *FLAT, lanes=True)
         self.slipping = program.array("slipping", count, *FLAT, lanes=True)
+        self._shapes = jit.Workspace(program).array("shapes", count, ORDERS + 2, ORDERS, lanes=True)
         self._shelf, self._count = shelf, program.array("sampled")
         self._add_pieces = program.procedure(self.add_pieces, *PATH_SHAPES[:2])
 
@@ -92,9 +107,6 @@ class Sampler:
         )
         jit.call_each(_sample(), self._pieces, self._starts, ahead, *clocks, self.leg[:count])
         self._blend_time[()] = self._now[()] - self._blend.began
-        blend = [
-            view.shared for view in (self._blend_time, *(self._blend.views[n] for n in _BLEND))
-        ]
         slipping = (view.shared for view in (self._now, *self._slip.views.values()))
         ended = slip.has_ended(self._slip, self._now[()])
         with jit.when(~ended):
@@ -103,11 +115,21 @@ class Sampler:
             for axis in jit.loop(FLAT[0]):
                 for order in jit.loop(FLAT[1]):
                     jit.clear(self.slipping[:count, axis, order])
-        given, ends = (self.leg, self.slipping, ahead, *blend, flat), self._blend.times[:, -1]
-        over = jit.index(0) > 0
+        over, ends = jit.index(0) > 0, self._blend.times[:, -1]
         if jit.target().lanes > 1:  # A small processor has no room for both.
             over = (self._blend_time[()] >= ends[0]) & (self._blend_time[()] >= ends[1])
             with jit.when(over):
-                jit.call_each(_blended(over=True), *given)
+                blend = (self._blend.views[name].shared for name in _BLEND)
+                jit.call_each(_settled(), self.leg, self.slipping, *blend, flat)
         with jit.when(~over):
-            jit.call_each(_blended(over=False), *given)
+            self._add_transition(flat)
+
+    def _add_transition(self, flat: jit.View) -> None:
+        (shape, add), blend, shapes = _blending(), self._blend, self._shapes[: len(flat)]
+        for group in jit.loop(len(GROUPS)):
+            times = blend.times[group].shared
+            jit.call_each(shape, self.ahead, self._blend_time.shared, times, shapes)
+            for axis in transition.axes_of(group):
+                parts = self.leg[:, axis], self.slipping[:, axis], shapes
+                amounts = blend.start[axis].shared, blend.accelerations[axis].shared
+                jit.call_each(add, *parts, *amounts, flat[:, axis])

@@ -6,6 +6,7 @@ duration of the first change all else follows in closed form, and the quickest o
 durations is taken. Position and yaw are planned apart, and from rest the position keeps to a line.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import casadi as ca
@@ -71,6 +72,13 @@ class _Limits:
         unheld = ca.fmax(by_snap, ca.sqrt(_PEAK_JERK * speed / self.jerk))
         ramp = ca.fmax(ca.fmin(unheld, self.ramp_for(self.acceleration)), _SHORTEST_RAMP)
         return ramp, ca.fmax(2 * ramp, speed / self.acceleration + ramp)
+
+
+def axes_of(group: jit.Value) -> Iterator[jit.Value]:
+    """A compiled loop over the rows of one of the `GROUPS`."""
+    first = jit.lookup((rows.start for rows in GROUPS), group)
+    for later in jit.loop(jit.lookup((rows.stop for rows in GROUPS), group) - first):
+        yield first + later
 
 
 def _norm(vector: ca.SX) -> ca.SX:
@@ -152,25 +160,26 @@ def _ramp(shape: Polynomial, time: ca.SX, length: ca.SX, over: bool) -> ca.SX:
     return ca.horzcat(p + after * (v + after * a / 2), v + after * a, a, j, s)
 
 
+def shapes_at(elapsed: ca.SX, times: ca.SX, over: bool = False) -> ca.SX:
+    """(7, 5): the motion that one unit of each entry of an axis' `start` and `accelerations` gives.
+
+    `times` is its group's. `over` promises that it has ended, which spares most of the work.
+    """
+    ramp, first, braking, last_ramp, end = ca.vertsplit(ca.vec(times))
+    t = end if over else ca.fmin(elapsed, end)
+    rows = [ca.horzcat(1, ca.SX(1, 4)), ca.horzcat(t, 1, ca.SX(1, 3))]
+    rows += [ramp**order * _ramp(fade, t, ramp, over) for order, fade in enumerate(_FADES)]
+    for began, ends, length in ((0, first, ramp), (braking, end, last_ramp)):
+        rise, fall = (_ramp(_RISE, t - at, length, over) for at in (began, ends - length))
+        rows.append(rise - fall)
+    shapes = ca.vertcat(*rows)
+    return ca.horzcat(shapes[:, 0], (0 if over else elapsed < end) * shapes[:, 1:])
+
+
 def offset_at(
     elapsed: ca.SX, start: ca.SX, accelerations: ca.SX, times: ca.SX, over: bool = False
 ) -> ca.SX:
-    """(4, 5), from the fields of a `Blend`. What is left of a free offset stays.
-
-    `over` promises that it has ended, which spares most of the work.
-    """
-    parts = []
-    for group, rows in enumerate(GROUPS):
-        ramp, first, braking, last_ramp, end = ca.horzsplit(times[group, :])
-        t = end if over else ca.fmin(elapsed, end)
-        p, v, *higher = ca.horzsplit(start[rows, :])
-        offset = ca.horzcat(p + t * v, v, ca.SX.zeros(p.numel(), 3))
-        for order, (value, fade) in enumerate(zip(higher, _FADES, strict=True)):
-            offset += value * ramp**order @ _ramp(fade, t, ramp, over)
-        for change, (began, ends, length) in enumerate(
-            ((0, first, ramp), (braking, end, last_ramp))
-        ):
-            rise, fall = (_ramp(_RISE, t - at, length, over) for at in (began, ends - length))
-            offset += accelerations[rows, change] @ (rise - fall)
-        parts.append(ca.horzcat(offset[:, 0], (0 if over else elapsed < end) * offset[:, 1:]))
-    return ca.vertcat(*parts)
+    """(4, 5), from the fields of a `Blend`. What is left of a free offset stays."""
+    amounts = ca.horzcat(start, accelerations)
+    shapes = (shapes_at(elapsed, times[group, :], over) for group in range(len(GROUPS)))
+    return ca.vertcat(*(amounts[rows, :] @ each for rows, each in zip(GROUPS, shapes, strict=True)))
