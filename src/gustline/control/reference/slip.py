@@ -11,7 +11,7 @@ import numpy as np
 
 from gustline import jit
 from gustline.control import timing
-from gustline.control.reference.transition import GROUPS, ORDERS
+from gustline.control.reference.transition import GROUPS, ORDERS, axes_of
 
 _SHORTEST, _GROWTH, _DURATIONS = 0.35, 1.12, 11  # s, so the longest takes 1.1 s
 _TERMS = 2 * ORDERS
@@ -43,6 +43,7 @@ class Attempt(jit.Record):
     jerk = jit.field("SI", 2)
     snap = jit.field("SI", 2)
     durations = jit.field("s", 2)
+    squares = jit.field("SI", 2, len(_CHECKED))  # of a trial's scaled jerk and snap, along it
 
 
 def _scaled(start: ca.SX, duration: ca.SX) -> ca.SX:
@@ -51,22 +52,25 @@ def _scaled(start: ca.SX, duration: ca.SX) -> ca.SX:
 
 def fit(attempt: Attempt, trial: jit.View) -> None:
     """`trial` holds one number."""
-    for group, rows in enumerate(GROUPS):
+    for group in jit.loop(len(GROUPS)):
         found = attempt.durations.at(group)
         trial[()], found[()] = _SHORTEST, math.inf
         for _ in jit.loop(_DURATIONS):
-            wish, duration = attempt.symbols, jit.read(trial)
-            start = _scaled(wish.start[rows, :], duration)
-            even = -start[:, 1:] @ (_HERMITE[1:, -1] / _HERMITE[0, -1])
-            start[:, 0] = ca.if_else(wish.free[group], even, start[:, 0])
+            duration, squares = jit.read(trial), jit.read(attempt.squares)
+            attempt.update(squares=0)
+            for axis in axes_of(group):
+                start = _scaled(jit.read(attempt.start[axis]).T, duration)
+                even = -start[:, 1:] @ (_HERMITE[1:, -1] / _HERMITE[0, -1])
+                start[0] = ca.if_else(jit.read(attempt.free.at(group)), even, start[0])
+                checked = ca.vertcat(*(start @ _CHECKED[:, :, order].T for order in (3, 4)))
+                jit.assign(
+                    (attempt.start[axis, :1], start[0]), (attempt.squares, squares + checked**2)
+                )
             fits = ca.SX(1)
-            for order, most in ((3, wish.jerk[group]), (4, wish.snap[group])):
-                peak = ca.mmax(ca.sum1((start @ _CHECKED[:, :, order].T) ** 2))
-                fits *= peak <= (most * duration**order) ** 2
-            jit.assign(
-                (attempt.start[rows, 0], start[:, 0]),
-                (found, ca.if_else(fits, duration, math.inf)),
-            )
+            for row, (order, most) in enumerate(((3, attempt.jerk), (4, attempt.snap))):
+                allowed = jit.read(most.at(group)) * duration**order
+                fits *= ca.mmax(squares[row, :]) <= allowed**2
+            jit.assign((found, ca.if_else(fits, duration, math.inf)))
             jit.leave_if(found[()] < math.inf)
             trial[()] *= _GROWTH
 
