@@ -45,12 +45,14 @@ class QuadraticModel:
         choices = [always]
         if not problem.optional_constraints.is_empty():
             choices.append(ca.vertcat(always, problem.optional_constraints))
-        given = [x, u, problem.parameters, problem.reference, weights, lower, upper, has_input]
+        point = x, u, problem.parameters, problem.reference
+        self._cost = ca.Function("cost", [*point, weights], [ca.vec(H.nz[:])], {"cse": True})
         self._choices = []
         for i, inequalities in enumerate(choices):
             C = _homogeneous(inequalities, problem)
-            results = [ca.vec(H.nz[:]), ca.vec(C.nz[:])]
-            function = ca.Function("quadratic_model", given, results, {"cse": True})
+            function = ca.Function(
+                "inequalities", [*point, lower, upper, has_input], [ca.vec(C.nz[:])], {"cse": True}
+            )
             nonzeros = program.array(f"row_nonzeros{i}", count, C.nnz(), lanes=True)
             self._choices.append(Rows(C.sparsity(), nonzeros, function))
         self.cost_sparsity = H.sparsity()
@@ -84,6 +86,7 @@ class QuadraticModel:
         for k in jit.loop(len(x) - 1):
             self._has_input[k] = 1.0
         bounds = self.lower.shared, self.upper.shared, self._has_input
-        point = x, u, p.shared, self.reference, self.weights
+        point = x, u, p.shared, self.reference
+        jit.call_each(self._cost, *point, self.weights, self.cost)
         for rows in self.rows():
-            jit.call_each(rows.linearise, *point, *bounds, self.cost, rows.nonzeros)
+            jit.call_each(rows.linearise, *point, *bounds, rows.nonzeros)
