@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import casadi as ca
 
 _LOOP_COST = 6  # as many steps take the room of a loop's own instructions
-_TIME_COST = 0.2  # of running a step, where its room costs 1
+_TIME_COST = 0.05  # of running a step, where its room costs 1
 _USUAL_COUNTS = {3, 4}
 
 Address = tuple[str, int]
