@@ -3,11 +3,14 @@
 from collections import defaultdict
 from collections.abc import Hashable
 
+import casadi as ca
+
 from gustline.jit.rolling import Tape
 
 
 def ordered(tape: Tape) -> Tape:
-    """CasADi's order, but a step runs as soon as it can if it is the last to need a result."""
+    """Output by output, but a step runs as soon as it can if it is the last to need a result."""
+    tape = _nearest_first(tape)
     position = {key: number for number, key in enumerate(tape)}
     done = {key: step for key, step in tape.items() if not step.sources}
     users: defaultdict[Hashable, set[Hashable]] = defaultdict(set)
@@ -30,3 +33,21 @@ def ordered(tape: Tape) -> Tape:
                 affected |= users[source]
         waiting += sorted(filter(frees_a_register, affected), key=lambda k: -position[k])
     return done
+
+
+def _nearest_first(tape: Tape) -> Tape:
+    """The next output is the one that lacks the fewest steps, and so uses most of what waits."""
+    keys, cones = list(tape), dict[Hashable, int]()  # sets of steps, as the bits of an integer
+    for number, (key, step) in enumerate(tape.items()):
+        cones[key] = 1 << number if step.sources else 0
+        for source in step.sources:
+            cones[key] |= cones.get(source, 0)
+    lacking = [cones[key] for key, step in tape.items() if step.opcode == ca.OP_OUTPUT]
+    result = {key: step for key, step in tape.items() if not step.sources}
+    while lacking:
+        steps = min(lacking, key=int.bit_count)
+        lacking = [rest for cone in lacking if (rest := cone & ~steps)]
+        while steps:
+            key = keys[(steps & -steps).bit_length() - 1]
+            result[key], steps = tape[key], steps & steps - 1
+    return result | tape  # with what only a later loop needs
