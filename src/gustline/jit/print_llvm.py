@@ -6,6 +6,8 @@ from typing import Any
 from gustline.jit.form import Function, Module, Term
 
 _LONGEST_BLOCK = 400  # instructions
+# Without a frame pointer LLVM does not align the stack, and spilled vectors straddle cache lines.
+_ATTRIBUTES = 'noinline nounwind "frame-pointer"="all"'
 _INTRINSICS = frozenset({"sqrt", "floor", "ceil", "copysign", "fabs"})
 # On reals, and on the others. `contract` allows fused multiply-adds, and nothing that hides a NaN.
 _BINARY = {
@@ -43,7 +45,7 @@ class _Printer:
     def function(self, name: str, function: Function) -> None:
         lines = self.lines
         signature = ", ".join(f"ptr %{pointer}" for pointer in function.pointers)
-        lines.append(f'define void @"{name}"({signature}) noinline nounwind {{')
+        lines.append(f'define void @"{name}"({signature}) {_ATTRIBUTES} {{')
         lines += [f"%{v.name} = alloca {self._type(v)}" for v in function.variables]
         lines += [
             f"%{r.name}.next = alloca i64"
