@@ -148,7 +148,8 @@ class NoiseEstimator:
         self._derivatives = per_axis("small_derivatives", LEVELS.size, size)
         self._next = scratch.array("next", AXES, size, lanes=True)
         self._step = scratch.array("small_step", AXES, _STEP.size, lanes=True)
-        self._evidence = per_axis("gradient"), per_axis("information")
+        self._evidence = scratch.array("noise_evidence", AXES, LEVELS.size, 2, lanes=True)
+        """The gradient and the information."""
         self._level = program.array("level")
         self.whitened, self.fused = per_axis("whitened", 3), per_axis("fused", 3)
         self.damping = per_axis("damping")
@@ -174,24 +175,30 @@ class NoiseEstimator:
         jit.copy(self._covariances.T, covariances.T)
         for j in jit.loop(LEVELS.size):
             self._level[()], memory = j.as_real(), self._derivatives[:, j]
-            jit.call_each(
-                self._score, memory, self._level.shared, self._step, self._next, *evidence
-            )
+            results = self._next, evidence[:, j, 0], evidence[:, j, 1]
+            jit.call_each(self._score, memory, self._level.shared, self._step, *results)
             jit.copy(memory.T, self._next.T)
-            columns = levels.present, levels.least, levels.most, levels.doubt
-            level, least, most, doubt = (jit.read(column[:, j]) for column in columns)
-            gradient, information = map(jit.read, evidence)
-            doubt = ca.fmin(doubt + _WANDERING * jit.read(elapsed), _MOST_DOUBT)
-            doubt /= 1 + doubt * _pooled(information)
-            step = clip(doubt * _pooled(gradient), -_LONGEST_STEP, _LONGEST_STEP)
-            moved = clip(level + ca.if_else(ca.fabs(step) <= _LONGEST_STEP, step, 0), least, most)
-            jit.assign((levels.present[:, j], moved), (levels.doubt[:, j], doubt))
-            jit.call_each(_exponential(), levels.present[:, j], levels.variances[:, j])
+        # In passes of their own, the levels do not wait for each other.
+        for j in jit.loop(LEVELS.size):
+            jit.assign((evidence[:, j], _pooled(jit.read(evidence[:, j]))))
+        for j in jit.loop(LEVELS.size):
+            columns = levels.present, levels.least, levels.most, levels.doubt, evidence
+            moved = self._next[:, 0], self._next[:, 1], levels.variances[:, j]
+            jit.call_each(_filtered(), *(each[:, j] for each in columns), elapsed.shared, *moved)
+            jit.copy(levels.present[:, j], moved[0])
+            jit.copy(levels.doubt[:, j], moved[1])
 
 
-def _exponential() -> ca.Function:
-    level = ca.SX.sym("level")
-    return ca.Function("exponential", [level], [ca.exp(level)])
+def _filtered() -> ca.Function:
+    """One level after its evidence: its logarithm, the doubt in that, and the variance."""
+    names = "level", "least", "most", "doubt", "gradient", "information", "elapsed"
+    level, least, most, before, gradient, information, elapsed = map(ca.SX.sym, names)
+    doubt = ca.fmin(before + _WANDERING * elapsed, _MOST_DOUBT)
+    doubt /= 1 + doubt * information
+    step = clip(doubt * gradient, -_LONGEST_STEP, _LONGEST_STEP)
+    moved = clip(level + ca.if_else(ca.fabs(step) <= _LONGEST_STEP, step, 0), least, most)
+    arguments = [level, least, most, before, ca.vertcat(gradient, information), elapsed]
+    return ca.Function("filtered", arguments, [moved, doubt, ca.exp(moved)])
 
 
 def _pooled(evidence: ca.SX) -> ca.SX:
