@@ -72,8 +72,7 @@ class Riccati:
     def _sum_up(self, k: jit.Value) -> None:
         """M = H + Gᵀ (P G), in bands from the diagonal on. What lies below it is mirrored."""
         Gt, M, PG = self.G[k].T, self._M, self._PG[: len(self._P)]
-        # With one lane `symmetric` does that, and with 8 the mirror costs what it saves.
-        band = _BAND if jit.target().lanes == 4 else len(M)
+        band = _BAND if jit.target().lanes > 1 else len(M)  # with one lane `symmetric` does that
         for top in range(0, len(Gt), band):
             rows, below = slice(top, min(top + band, len(Gt))), slice(top + band, None)
             jit.matmul(
