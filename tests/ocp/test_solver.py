@@ -132,6 +132,27 @@ def test_sensitivities_match_finite_differences(problem):
         np.testing.assert_allclose(G[:-1, -1], reached(z) - states[k + 1], atol=1e-12)
 
 
+@pytest.mark.parametrize("lanes", [1, 4, 8])
+@pytest.mark.parametrize("count", [1, 3], ids=["a lag alone", "a lag that drives a pendulum"])
+def test_sensitivities_through_a_lag_match_finite_differences(lanes, count, monkeypatch):
+    monkeypatch.setattr(machine, "host", lambda: jit.Target(lanes=lanes))
+    x, u = ca.SX.sym("x", 3), ca.SX.sym("u")
+    f = ca.vertcat((u**2 - x[0]) / 0.05, x[2], x[0] * ca.cos(x[1]) - u * x[2])
+    x, f = x[:count], f[:count]
+    problem = Problem(state=x, input=u, dynamics=f, residuals=u, nodes=1, lags={0: ca.SX(0.05)})
+    solver = Solver(problem, [0.2])
+
+    def transition(z):
+        solver.inputs[0], solver.states[0], solver.states[1] = z[0], z[1:], 0
+        solver.iterate()
+        return solver._routine["transitions"][0, :-1].copy()
+
+    z, steps = np.array([0.7, 0.3, 0.4, -0.8])[: count + 1], 1e-6 * np.eye(count + 1)
+    slopes = [(transition(z + d) - transition(z - d))[:, -1] / 2e-6 for d in steps]
+    np.testing.assert_allclose(transition(z)[:, :-1], np.transpose(slopes), atol=1e-8)
+    assert transition(z)[0, -1] == pytest.approx(0.49 - 0.19 * np.exp(-4))
+
+
 def plain_riccati(G, H, first, nu):
     P, gains = H[-1][nu:, nu:], []
     for k in reversed(range(len(G))):

@@ -4,10 +4,16 @@ Only f and its sparse Jacobian are generated. The chain rule carries them throug
 stages, at half the cost of differentiating the whole step.
 """
 
+from dataclasses import replace
+
 import casadi as ca
 
 from gustline import jit
 from gustline.ocp.problem import Problem
+
+_BACKWARDS = (2, 2, 6), (1, 2, 3), (0, 1, 3)
+"""Each stage before the last, with its slope's share of the step, and how far the next stage moves
+along that slope. Both are in sixths."""
 
 
 def _spans(problem: Problem) -> ca.Function:
@@ -54,85 +60,97 @@ def _stage(problem: Problem) -> tuple[ca.Function, ca.Function, ca.Sparsity]:
     )
 
 
-def _step(problem: Problem, whole: ca.SX, k: list[ca.SX]) -> ca.SX:
-    weighed = ca.diag(whole / 6) @ (k[0] + k[3]) + ca.diag(whole / 3) @ (k[1] + k[2])
-    return _direction(problem, weighed, ca.diag(whole) @ k[0])
-
-
-def _chain(problem: Problem, sparsity: ca.Sparsity) -> ca.Function:
-    """From the four stages: G, which is ∂xₖ₊₁/∂(u, x) and the gap that the step leaves."""
-    x, nu = problem.state, problem.input.numel()
-    half, whole = ca.SX.sym("half", x.shape), ca.SX.sym("whole", x.shape)
-    slopes = [ca.SX.sym("slope", x.shape) for _ in range(4)]
-    nonzeros = [ca.SX.sym("jacobian", sparsity.nnz()) for _ in range(4)]
-
-    derivatives = [ca.SX(sparsity, nonzeros[0])]
-    for span, entries in zip((half, half, whole), nonzeros[1:], strict=True):
-        J = ca.SX(sparsity, entries)
-        moved = ca.diag(span) @ _direction(problem, derivatives[-1], derivatives[0])
-        filled = (J + J[:, nu:] @ moved).sparsity()
-        derivatives.append(ca.mac(J[:, nu:], moved, ca.project(J, filled)))
-
-    sensitivities = ca.SX.eye(nu + x.numel())[nu:, :] + _step(problem, whole, derivatives)
-    following = ca.SX.sym("following", x.shape)
-    gap = ca.densify(x + _step(problem, whole, slopes) - following)
-    G = ca.blockcat([[sensitivities, gap], [ca.SX(1, sensitivities.size2()), 1]])
-    return ca.Function("chain", [x, following, half, whole, *slopes, *nonzeros], [G])
-
-
-class _ChainByRows:
-    """The same in a small fraction of the code, for a processor of one lane.
+class _Chain:
+    """From the four stages: G, which is ∂xₖ₊₁/∂(u, x) and the gap that the step leaves.
 
     Each row of G is pulled back through the stages, from the last to the first. That takes fewer
     passes than pushing each column forward, since neither an input nor a lag needs one.
+    A seed has a column for each row that it picks.
     """
 
-    def __init__(self, scratch: jit.Workspace, problem: Problem, sparsity: ca.Sparsity) -> None:
-        (nx, nz), x, lags = sparsity.shape, problem.state, list(problem.lags)
-        self._entries, self._rows = sparsity.get_triplet(), sorted(set(range(nx)) - set(lags))
-        self._last = scratch.array("last_jacobian", nx, nz, sparse=True)
-        self._pulled = scratch.array("pulled", 3, nz, sparse=True)
-        self._seed = scratch.array("seed", nx, sparse=True)
-        self._reach = scratch.array("reach")
+    def __init__(self, problem: Problem, sparsity: ca.Sparsity) -> None:
+        (nx, nz), self.sparsity, self._problem = sparsity.shape, sparsity, problem
+        self._lags, self.rows = list(problem.lags), sorted(set(range(nx)) - set(problem.lags))
+        self._identity = ca.SX.eye(nz)[-nx:, :]
+        self._half, self._whole = ca.SX.sym("half", nx), ca.SX.sym("whole", nx)
+        self._ends = problem.state, ca.SX.sym("following", nx)
+        self._slopes = [ca.SX.sym("slope", nx) for _ in range(4)]
+        self._nonzeros = [ca.SX.sym("jacobian", sparsity.nnz()) for _ in range(4)]
+        self._J = [ca.SX(sparsity, entries) for entries in self._nonzeros]
 
-        half, whole, following, seed = (
-            ca.SX.sym(name, nx) for name in ("half", "whole", "following", "seed")
+    def unrolled(self) -> ca.Function:
+        """Gᵀ, so that each row of G is finished before the next begins."""
+        h, seed = ca.SX.sym("h"), ca.SX.eye(self.sparsity.size1())[:, self.rows]
+        pulled = [self._pull(self._J[3], h / 6 * seed)]
+        for stage, share, reach in _BACKWARDS:
+            moved = reach * (h / 6) * (self._identity @ pulled[0])
+            pulled.insert(0, self._pull(self._J[stage], share * (h / 6) * seed + moved))
+        G = self._rest()
+        G[self.rows, :-1] = self._rows(seed, pulled).T
+        given = [h, *self._ends, self._half, self._whole, *self._slopes, *self._nonzeros]
+        return ca.Function("chain", given, [G.T])
+
+    def in_parts(self) -> tuple[ca.Function, ca.Function, ca.Function]:
+        """One stage's pull, a row from its four pulls, and the rest of G."""
+        seed, reach = ca.SX.sym("seed", self._half.shape), ca.SX.sym("reach")
+        first = self._nonzeros[0]
+        pulled = [ca.SX.sym("pulled", self._pull(self._J[0], seed).sparsity()) for _ in range(4)]
+        pull = self._pull(self._J[0], seed + reach * (self._identity @ pulled[0]))
+        row = self._rows(seed, pulled)
+        return (
+            ca.Function("pull", [seed, reach, pulled[0], first], [pull]),
+            ca.Function("row", [seed, self._half, self._whole, *pulled, first], [row]),
+            ca.Function("gap", [*self._ends, self._whole, *self._slopes, first], [self._rest()]),
         )
-        nonzeros, reach = ca.SX.sym("jacobian", sparsity.nnz()), ca.SX.sym("reach")
-        J, identity = ca.SX(sparsity, nonzeros), ca.SX.eye(nz)[-nx:, :]
-        others = J[self._rows, :].T
-        pulled = [ca.SX.sym("pulled", (others @ seed[self._rows]).sparsity()) for _ in range(4)]
-        _, second, third, fourth = (identity @ each for each in pulled)
 
-        pull = others @ (seed + reach * fourth)[self._rows]
-        self._pull = ca.Function("pull", [seed, reach, pulled[3], nonzeros], [pull])
-        lagged = J[lags, :].T @ (half * (second + third) + whole * fourth)[lags, :]
-        row = identity[self._rows, :].T @ seed[self._rows] + sum(pulled) + lagged
-        self._row = ca.Function("row", [seed, half, whole, *pulled, nonzeros], [row])
+    def _pull(self, J: ca.SX, seed: ca.SX) -> ca.SX:
+        return J[self.rows, :].T @ seed[self.rows, :]
 
-        slopes, rest = [ca.SX.sym("slope", nx) for _ in range(4)], ca.SX(nx + 1, nz + 1)
-        rest[lags, :-1] = (identity + ca.diag(whole) @ J)[lags, :]
-        rest[:, -1] = ca.vertcat(x + _step(problem, whole, slopes) - following, 1)
-        self._rest = ca.Function("gap", [x, following, whole, *slopes, nonzeros], [rest])
+    def _rows(self, seed: ca.SX, pulled: list[ca.SX]) -> ca.SX:
+        """Every stage feels the lags, but through their first slope."""
+        _, second, third, fourth = (self._identity @ each for each in pulled)
+        lagged = ca.diag(self._half) @ (second + third) + ca.diag(self._whole) @ fourth
+        through_lags = self._J[0][self._lags, :].T @ lagged[self._lags, :]
+        return self._pull(self._identity, seed) + sum(pulled) + through_lags
 
-    def run(self, h: jit.View, *arguments: jit.View) -> None:
-        """For one interval: its length, and then the arguments of `_chain`."""
-        x, following, half, whole, *stages, G = arguments
-        k, J, seed, pulled = stages[:4], stages[4:], self._seed, self._pulled
+    def _rest(self) -> ca.SX:
+        """The lags' rows, and the last column."""
+        (x, following), k, whole = self._ends, self._slopes, self._whole
+        step = whole / 6 * (k[0] + k[3]) + whole / 3 * (k[1] + k[2])
+        G = ca.SX(*(size + 1 for size in self.sparsity.shape))
+        G[self._lags, :-1] = (self._identity + ca.diag(whole) @ self._J[0])[self._lags, :]
+        G[:, -1] = ca.vertcat(x + _direction(self._problem, step, whole * k[0]) - following, 1)
+        return G
+
+
+class _ChainInLoops:
+    """For a processor of one lane, which has no room for it unrolled."""
+
+    def __init__(self, scratch: jit.Workspace, chain: _Chain) -> None:
+        (nx, nz), self._rows = chain.sparsity.shape, chain.rows
+        self._entries = chain.sparsity.get_triplet()
+        self._pull, self._row, self._rest = chain.in_parts()
+        self._last = scratch.array("last_jacobian", nx, nz, sparse=True)
+        self._pulled = scratch.array("pulled", 3, nz)
+        self._seed, self._reach = scratch.array("seed", nx, sparse=True), scratch.array("reach")
+
+    def run(self, *arguments: jit.View) -> None:
+        """On the arguments of `_Chain.unrolled` for one interval, and its G."""
+        h, x, following, half, whole, *stages, G = arguments
+        k, J, seed, sixth = stages[:4], stages[4:], self._seed, h[()] / 6
         jit.call(self._rest, x, following, whole, *k, J[0], G)
-        sixth = h[()] / 6
+        # The last stage's pulls are the rows of its Jacobian.
         for n in jit.loop(len(J[3])):
-            i, j = (jit.lookup(places, n) for places in self._entries)
+            i, j = (jit.lookup(places or [0], n) for places in self._entries)
             self._last[i, j] = sixth * J[3][n]
         for n in jit.loop(len(self._rows)):
-            i = jit.lookup(self._rows, n)
-            back = [pulled[0], pulled[1], pulled[2], self._last[i]]
-            # In sixths: each slope's share of the step, and how far the next stage moves along it.
-            for stage, share, reach in ((2, 2, 6), (1, 2, 3), (0, 1, 3)):
+            i = jit.lookup(self._rows or [0], n)
+            pulled = [self._pulled[0], self._pulled[1], self._pulled[2], self._last[i]]
+            for stage, share, reach in _BACKWARDS:
                 seed[i], self._reach[()] = share * sixth, reach * sixth
-                jit.call(self._pull, seed, self._reach, back[stage + 1], J[stage], back[stage])
+                jit.call(self._pull, seed, self._reach, pulled[stage + 1], J[stage], pulled[stage])
             seed[i] = 1.0
-            jit.call(self._row, seed, half, whole, *back, J[0], G[i, :-1])
+            jit.call(self._row, seed, half, whole, *pulled, J[0], G[i, :-1])
             seed[i] = 0.0
 
 
@@ -142,7 +160,8 @@ class Shooting:
     def __init__(self, program: jit.Program, problem: Problem) -> None:
         nodes, nx, nu = problem.nodes, problem.state.numel(), problem.input.numel()
         self._hoist, self._stage, sparsity = _stage(problem)
-        self._span, self._chain = _spans(problem), _chain(problem, sparsity)
+        chain = _Chain(problem, sparsity)
+        self._span, self._chain = _spans(problem), chain.unrolled()
         self._is_local = bool(_local(problem))
 
         scratch = self._workspace = jit.Workspace(program)
@@ -154,11 +173,10 @@ class Shooting:
         self._half, self._whole = per_node("half"), per_node("whole")
         self._slopes = [per_node(f"slope{stage}") for stage in range(4)]
         self._jacobians = [per_node(f"jacobian{stage}", sparsity.nnz()) for stage in range(4)]
-        is_packed = program.target.lanes == 1
-        self._by_rows = _ChainByRows(scratch, problem, sparsity) if is_packed else None
+        self._in_loops = _ChainInLoops(scratch, chain) if program.target.lanes == 1 else None
         self._fixed = program.array("fixed", self._hoist.size1_out(0))
         self.transitions = program.array("transitions", nodes, nx + 1, nu + nx + 1, lanes=True)
-        self.nonzero = ca.DM(self._chain.sparsity_out(0), 1).full() > 0
+        self.nonzero = ca.DM(self._chain.sparsity_out(0), 1).full().T > 0
         """Which entries of Gₖ can be other than 0."""
 
     def linearise(self, x: jit.View, u: jit.View, p: jit.View, y: jit.View, h: jit.View) -> None:
@@ -179,8 +197,9 @@ class Shooting:
         jit.call_each(self._stage, *point, half, k[0], k[0], k[1], J[1])
         jit.call_each(self._stage, *point, half, k[1], k[0], k[2], J[2])
         jit.call_each(self._stage, *point, whole, k[2], k[0], k[3], J[3])
-        chained = x, following, half, whole, *k, *J, G
-        if self._by_rows:
-            self._by_rows.run(*(view.at(0) for view in (h, *chained)))
+        given = h, x, following, half, whole, *k, *J
+        if self._in_loops:
+            self._in_loops.run(*(view.at(0) for view in (*given, G)))
         else:
-            jit.call_each(self._chain, *chained)
+            shape, strides = ((node, across, down) for node, down, across in (G.shape, G.strides))
+            jit.call_each(self._chain, *given, replace(G, shape=shape, strides=strides))
