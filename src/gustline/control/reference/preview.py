@@ -245,16 +245,14 @@ class Preview:
         memory.update(pressed=ca.if_else(verdict.symbols.grounded, most, ca.fmin(fading, most)))
 
     def _measure_error(self, forecast: Forecast) -> None:
-        memory, now, flat = self._memory, forecast.symbols, self._memory.flat
-        last, h = memory.symbols.unleashed, jit.read(self._setup.intervals.at(0))
-        offset = governor.coast(last[:, :2], last[:, 2], jit.read(self._coast))
-        goal, next_velocity = jit.read(flat[0, :, :2]), jit.read(flat[1, :, 1])
-        limits, free = self._envelope.symbols, jit.read(self.acrobatics.free.at(0))
-        forces = governor.Forces(now.disturbance, self._targets.symbols.error[2], free)
-        steering, lacking = governor.steer(offset, goal, next_velocity, h, forces, limits)
-        jit.assign(
-            (memory.unleashed, ca.horzcat(offset, steering)),
-            (self._targets.error, goal[:3, 0] + offset[:3, 0] - unpack(now.state).position),
-            (self._targets.views["lacking"], lacking),
-            (self._targets.views["governed"], ca.norm_2(steering[:3]) > _GOVERNED),
+        memory, targets, flat = self._memory, self._targets, self._memory.flat
+        unleashed, h = memory.symbols.unleashed, self._setup.intervals.at(0)
+        offset = governor.coast(unleashed[:, :2], unleashed[:, 2], jit.read(self._coast))
+        jit.assign((memory.unleashed[:, :2], offset))
+        given = Circumstances(forecast.disturbance, targets.error.at(2), self.acrobatics.free)
+        self._steering.steer_first(memory.unleashed, flat, h, given, targets.views["lacking"])
+        aim = jit.read(flat[0, :3, 0]) + unleashed[:3, 0]
+        targets.update(
+            error=aim - unpack(forecast.symbols.state).position,
+            governed=ca.norm_2(unleashed[:3, 2]) > _GOVERNED,
         )

@@ -27,11 +27,11 @@ def _functions(envelope: Envelope) -> tuple[ca.Function, ca.Function]:
     forces = governor.Forces(symbol("disturbance", 3), symbol("sag"), symbol("free"))
     offset, course = symbol("offset", 4, 2), (symbol("goal", 4, 2), symbol("next", 4), symbol("h"))
     named, given = cast(Envelope, SimpleNamespace(**limits)), [*course, *forces, *limits.values()]
-    steering, _ = governor.steer(offset, *course, forces, named)
+    steering, lacking = governor.steer(offset, *course, forces, named)
     leaving, _ = governor.steer(ca.SX.zeros(4, 2), *course, forces, named)
     moved = governor.coast(offset, steering, course[-1])
     return (
-        ca.Function("steered", [offset, *given], [steering, moved], {"cse": True}),
+        ca.Function("steered", [offset, *given], [steering, moved, lacking], {"cse": True}),
         ca.Function("leaving", given, [ca.norm_1(leaving)], {"cse": True}),
     )
 
@@ -41,6 +41,15 @@ class Steering:
         self._limits = list(envelope.views.values())
         self._step, self._leaving = _functions(envelope)
         self._away = program.array("steered_away", most_times if program.target.lanes > 1 else 0)
+        self._moved, self._lacking = program.array("steered_to", 4, 3), program.array("lacked")
+
+    def steer_first(
+        self, offset: jit.View, flat: jit.View, h: jit.View, given: Circumstances, lacking: jit.View
+    ) -> None:
+        """Write the acceleration of one (4, 3) offset at the first time, and the lacking thrust."""
+        point = [offset[:, :2], flat[0, :, :2], flat[1, :, 1], h]
+        point += [given.disturbance, given.sag, given.free.at(0), *self._limits]
+        jit.call(self._step, *point, offset[:, 2], self._moved[:, :2], lacking)
 
     def run(self, offsets: jit.View, flat: jit.View, spans: jit.View, given: Circumstances) -> None:
         """From the first offset and its rate, write the later ones and the accelerations.
@@ -64,7 +73,7 @@ class Steering:
             for k in jit.loop(len(spans)):
                 point = [offsets[k, :, :2], flat[k, :, :2], flat[k + 1, :, 1], spans.at(k)]
                 point += [given.disturbance, given.sag, given.free.at(k), *self._limits]
-                jit.call(self._step, *point, offsets[k, :, 2], offsets[k + 1, :, :2])
+                jit.call(self._step, *point, offsets[k, :, 2], offsets[k + 1, :, :2], self._lacking)
             jit.copy(offsets[-1, :, 2], offsets[-2, :, 2])
 
 
