@@ -25,7 +25,10 @@ class Predictor:
         self.history = CommandHistory(program, inputs)
         self.ahead = [array("ahead", size), *state.here[1:-1], array("coming", inputs)]
         """The views of `process.point`, after `look_ahead`."""
-        self._advance, self._linearise = process.advance(unknowns), process.linearise(unknowns)
+        self._slope, self._sum_up = process.advance(unknowns)
+        self._linearise = process.linearise(unknowns)
+        self._slopes, self._share = array("slopes", 5, RIGID_STATES), array("stage_share")
+        """The first row stays 0."""
         self._h, self._advanced, self._reach = (
             array("h"),
             array("advanced", size),
@@ -48,8 +51,7 @@ class Predictor:
                 self._fit_delay(age.value)
             age.value -= h[()]
             jit.call(self._linearise, *state.here, h, self._by_delay, self._misfit, composure, F, Q)
-            jit.call(self._advance, *state.here, h, self._advanced)
-            jit.copy(state.x, self._advanced)
+            self._advance(*state.here)
             jit.assign((Q, jit.read(Q) + self._drift() * jit.read(h)))
             with jit.when(~step.inputs_known):
                 # The inputs are then taken from the thrusts, so an error of those does not fade.
@@ -75,12 +77,20 @@ class Predictor:
         for _ in jit.loop(count):
             self.history.mean(coming, age.value - h[()], age.value)
             age.value -= h[()]
-            jit.call(self._advance, *self.ahead, h, self._advanced)
-            jit.copy(ahead, self._advanced)
+            self._advance(*self.ahead)
         if state.unknowns.model.by_rates:
             rigid = self._advanced[:RIGID_STATES]
             jit.call(process.coast(state.unknowns), *self.ahead, state.step.views["lead"], rigid)
             jit.copy(ahead[:RIGID_STATES], rigid)
+
+    def _advance(self, *point: jit.View) -> None:
+        """Move the point's state on by h."""
+        h, k = self._h, self._slopes
+        for stage in jit.loop(4):
+            self._share[()] = jit.lookup((0, 1, 1, 2), stage).as_real() / 2
+            jit.call(self._slope, *point, h, self._share, k[stage], k[stage + 1])
+        jit.call(self._sum_up, *point, h, k[1], k[2], k[3], k[4], self._advanced)
+        jit.copy(point[0], self._advanced)
 
     def _fit_delay(self, age: jit.Value) -> None:
         """Fit the input as a line in the delay, across the delay's doubt.

@@ -49,23 +49,27 @@ def point(unknowns: Unknowns) -> list[ca.SX]:
     return [unknowns.state, unknowns.steady, unknowns.taught, model.constants, *terms, model.input]
 
 
-def advance(unknowns: Unknowns) -> ca.Function:
-    """One Runge–Kutta step of length h, with the actuators' lags solved exactly."""
-    model, h, slope = unknowns.model, ca.SX.sym("h"), derivative(unknowns)
+def advance(unknowns: Unknowns) -> tuple[ca.Function, ca.Function]:
+    """A Runge–Kutta step of length h, with the actuators' lags solved exactly.
+
+    The first function gives a stage's slope from the one before. The second sums up all four.
+    """
+    model, h, share = unknowns.model, ca.SX.sym("h"), ca.SX.sym("share")
     changing, windup = ca.vertcat(model.moving, unknowns.loop.turning), unknowns.loop.windup
-
-    def at(elapsed: ca.SX, rigid: ca.SX) -> ca.SX:
-        actuators = _actuators_after(unknowns, elapsed, h)
-        return ca.substitute(slope, changing, ca.vertcat(rigid, actuators))
-
-    rigid = dynamics.rk4(at, model.rigid, h)
+    k = [ca.SX.sym("slope", model.rigid.shape) for _ in range(4)]
+    reached = ca.vertcat(model.rigid + share * h * k[0], _actuators_after(unknowns, share * h, h))
+    slope = ca.densify(ca.substitute(derivative(unknowns), changing, reached))
+    rigid = model.rigid + h / 6 * (k[0] + 2 * (k[1] + k[2]) + k[3])
     rigid[QUATERNION] /= ca.norm_2(rigid[QUATERNION])
     if model.by_rates:
         read = (model.state.body_rates + rigid[BODY_RATES]) / 2 + unknowns.faults.gyroscope_bias
         windup = (windup + h * (model.input[1:] - read)) / (1 + h / _WINDUP_MEMORY)
         windup = clip(windup, -_MOST_WINDUP, _MOST_WINDUP)
     moved = ca.vertcat(rigid, _actuators_after(unknowns, h, h), windup)
-    return ca.Function("advance", [*point(unknowns), h], [moved], {"cse": True})
+    return (
+        ca.Function("slope", [*point(unknowns), h, share, k[0]], [slope], {"cse": True}),
+        ca.Function("advance", [*point(unknowns), h, *k], [moved], {"cse": True}),
+    )
 
 
 def lead(unknowns: Unknowns) -> ca.SX:
