@@ -15,7 +15,7 @@ HEALTHY = {"ok", "coasting", "saturated"}
 CENTER, ABOVE, BELOW, ASIDE = (0.0, 0.0, 0.0), (0.0, 0.0, 0.3), (0.0, 0.0, -0.3), (0.2, -0.1, 0.2)
 
 
-def _placed(case, preset, tracked=CENTER, imu=CENTER):
+def placed(case, preset, tracked=CENTER, imu=CENTER):
     """On a preset's sensors, at these places [arms]."""
     sensors = Scenario.load(preset)
     unit = change(case.scenario.imu, position=imu)
@@ -34,15 +34,15 @@ def _with_rotor_inertia(case):
 
 # From a drawn case to the one that is flown, and the one that the controller is made for.
 KINDS = {
-    "mocap": lambda c: (_placed(c, "mocap"), c),
-    "imu-aside": lambda c: (_placed(c, "mocap", imu=ASIDE), c),
-    "autopilot-above": lambda c: (_placed(c, "mocap", ABOVE, ABOVE), c),
-    "autopilot-below": lambda c: (_placed(c, "mocap", BELOW, BELOW), c),
-    "markers-above-the-imu": lambda c: (_placed(c, "mocap", ABOVE), c),
-    "pose": lambda c: (_placed(c, "mocap-pose"), c),
-    "pose-above": lambda c: (_placed(c, "mocap-pose", ABOVE), c),
-    "pose-below": lambda c: (_placed(c, "mocap-pose", BELOW), c),
-    "differenced-above": lambda c: (_placed(c, "mocap-differenced", ABOVE), c),
+    "mocap": lambda c: (placed(c, "mocap"), c),
+    "imu-aside": lambda c: (placed(c, "mocap", imu=ASIDE), c),
+    "autopilot-above": lambda c: (placed(c, "mocap", ABOVE, ABOVE), c),
+    "autopilot-below": lambda c: (placed(c, "mocap", BELOW, BELOW), c),
+    "markers-above-the-imu": lambda c: (placed(c, "mocap", ABOVE), c),
+    "pose": lambda c: (placed(c, "mocap-pose"), c),
+    "pose-above": lambda c: (placed(c, "mocap-pose", ABOVE), c),
+    "pose-below": lambda c: (placed(c, "mocap-pose", BELOW), c),
+    "differenced-above": lambda c: (placed(c, "mocap-differenced", ABOVE), c),
     "rotor-inertia-unstated": lambda c: (_with_rotor_inertia(c), c),
     "rotor-inertia-absent": lambda c: (c, _with_rotor_inertia(c)),
     "center-of-mass-off": lambda c: (c.changed(center_of_mass=(0.08, -0.05, 0.0)), c),

@@ -10,7 +10,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from gustline.control.estimation import evidence, fusion, prediction, priors, process, unknowns
+from gustline.control.estimation import (
+    evidence,
+    fusion,
+    prediction,
+    priors,
+    process,
+    scatter,
+    unknowns,
+)
 from gustline.control.estimation.filter import (
     _ATTITUDE_VIBRATION,
     _FIRST_VIBRATION,
@@ -167,7 +175,8 @@ class Shaking:
         seen = np.mean(np.diff(readings, 2) ** 2) / 6
         seen = min(seen, _SUDDEN**2 * self.variance + (_FAINT * self.at_first) ** 2)
         if self.count < 2:
-            self.variance = self.at_first**2
+            step = np.sum((readings[:, 0] - readings[:, 1]) ** 2) if self.count else np.inf
+            self.variance = min(step, self.at_first**2)
         else:
             self.variance += (seen - self.variance) / (self.count - 1)
         self.last, self.count = readings[:, :2], min(self.count + 1, _MEMORY)
@@ -183,6 +192,7 @@ class PlainFilter:
     recent: dict  # by sensor: the change of its trend within its lag
     last: dict  # by sensor: its last reading
     rejections: dict
+    leap: float  # the attitude's first innovation that was rejected
     age: dict  # by sensor: since it was fused
     smooth_acceleration: np.ndarray
     surging: np.ndarray
@@ -193,7 +203,7 @@ class PlainFilter:
     known_for: float  # the inputs
     delay: float
     elapsed: float  # in each step
-    shaking: dict  # by inertial sensor
+    shaking: dict  # by sensor
     F: np.ndarray | None = None  # of the last prediction, as is Q
     Q: np.ndarray | None = None
     fused: list | None = None  # each H and noise of the last correction
@@ -311,8 +321,11 @@ class PlainFilter:
             given = {name: readings[name] for name in names if readings[name] is not None}
             new = {n: y for n, y in given.items() if not np.array_equal(y, self.last[n])}
             self.last |= given
-            for name in new.keys() & _FIRST_VIBRATION:
-                self.shaking[name].update(new[name])
+            self.scatter = dict.fromkeys(scatter.AT_FIRST, 0.0)
+            for name in new.keys() & self.shaking:
+                if name in _FIRST_VIBRATION or self.shaking[name].count < scatter._HEEDED:
+                    self.shaking[name].update(new[name])
+                    self.scatter[name] = self.shaking[name].variance
             self.in_doubt = False
             seen |= self._fuse(new, levels, learning)
             if self.in_doubt:
@@ -373,6 +386,8 @@ class PlainFilter:
             "specific_force": np.maximum(levels["push_noise"][:3], shaken),
             "rotor_speeds": levels["tachometers"],
         }[name]
+        if name in scatter.AT_FIRST:
+            noise = np.maximum(noise, self.scatter[name])
         if name not in LAGS:
             return noise
         return noise + (fusion._LAG_SHAPE * self.x[LAGS[name]].item() * self.recent[name]) ** 2
@@ -394,7 +409,12 @@ class PlainFilter:
             excess = np.maximum((innovation / patience) ** 2 - expected, 0)
             return True, dict.fromkeys(blamed, np.sqrt(excess))
         self.in_doubt = True
-        if rejections <= fusion._REJECTIONS_BEFORE_JUMP:
+        size = np.linalg.norm(innovation)
+        if name == "quaternion_wxyz" and rejections == 1:
+            self.leap = size
+        leapt = name == "quaternion_wxyz" and max(0.2, size / fusion._GROWING) < self.leap
+        waits = leapt and self.age[name] < fusion._LEAP_LASTS
+        if rejections <= fusion._REJECTIONS_BEFORE_JUMP or waits:
             self.rejections[name] = rejections
             return False, {}
         jump, up = fusion._JUMP_DOUBT**0.5 * innovation, self.x["attitude"].inv().apply(UP)[0]

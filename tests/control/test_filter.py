@@ -16,17 +16,18 @@ from benchmarks.cases import HUMMINGBIRD, body_drag
 from gustline import Controller, State, jit, sim
 from gustline.control.estimation.filter import _FIRST_VIBRATION
 from gustline.control.estimation.noise import LEVELS
+from gustline.control.estimation.scatter import AT_FIRST
 from gustline.control.estimation.unknowns import Unknowns
 from gustline.control.model.dynamics import Model
 from gustline.control.signals import SENSORS, Innovations
 from gustline.sim import Flaw, Noise, Scenario, Signals
 from gustline.trajectory.standard import standard_knot
 
-DT, DELAY, STEPS = 0.01, 0.014, 220
+DT, DELAY, STEPS = 0.01, 0.014, 255
 VEHICLE = msgspec.structs.replace(
     HUMMINGBIRD, motor=msgspec.structs.replace(HUMMINGBIRD.motor, rotor_inertia=2e-5)
 )
-OUTLIER, KNOCK, JUMP = 90, 100, 180  # steps
+OUTLIER, KNOCK, JUMP, ACCEPTED = 90, 100, 180, 220  # steps
 ABSENT = {
     "position": range(40, 46),
     "quaternion_wxyz": range(60, 72),
@@ -35,8 +36,9 @@ ABSENT = {
     "specific_force": range(130, 160),
     "rotor_speeds": range(125, 135),
 }
+FIRST_SHAKING = _FIRST_VIBRATION | AT_FIRST
 SLOW = range(160, 170)  # the position repeats
-EXAMINED = sorted({*range(1, STEPS, 7), 66, 67, OUTLIER, KNOCK, *range(JUMP, JUMP + 5)})
+EXAMINED = sorted({*range(1, STEPS, 7), 66, 67, OUTLIER, KNOCK, JUMP, ACCEPTED, ACCEPTED + 1})
 
 
 @dataclass
@@ -137,7 +139,7 @@ class Recording:
         def shaking(name):
             fields = "last", "count", "variance"
             last, *rest = (routine[f"filter.{name}_vibration.{field}"] for field in fields)
-            return Shaking(_FIRST_VIBRATION[name], last.copy(), *(value.item() for value in rest))
+            return Shaking(FIRST_SHAKING[name], last.copy(), *(value.item() for value in rest))
 
         return PlainFilter(
             self.physics,
@@ -146,6 +148,7 @@ class Recording:
             routine["filter.covariance"].copy(),
             routine["filter.u"].copy(),
             *map(by_sensor, ("recent", "last", "rejections")),
+            routine["filter.state.quaternion_wxyz.leap"].item(),
             dict(zip(SENSORS, routine["Innovations.age"].tolist(), strict=True)),
             routine["EvidenceMemory.acceleration"].copy(),
             routine["EvidenceMemory.surging"].copy(),
@@ -154,7 +157,7 @@ class Recording:
             routine["FilterStep.known_for"].item(),
             DELAY,
             DT,
-            {name: shaking(name) for name in _FIRST_VIBRATION},
+            {name: shaking(name) for name in FIRST_SHAKING},
         )
 
 
@@ -236,7 +239,7 @@ def test_the_correction(flight):
     for k, (plain, seen) in flight.corrections.items():
         mean, covariance = gaps(plain, flight.plain(flight.steps[k].after))
         if "quaternion_wxyz" in seen and seen["quaternion_wxyz"][2]:
-            assert mean < (0.5 if k == JUMP + 3 else 0.1) and covariance < 0.015, k
+            assert mean < (0.5 if k == ACCEPTED else 0.1) and covariance < 0.015, k
         else:
             assert mean < 1e-4 and covariance < 1e-4, k
 
@@ -252,8 +255,8 @@ def test_the_examined_steps_hold_every_case(flight):
     assert steps_with("offered", "position") - steps_with("fused", "position") == {OUTLIER}
     innovation, deviation, _ = flight.corrections[KNOCK][1]["position"]
     assert np.all(innovation > 5 * deviation)
-    assert steps_with("jumped", "quaternion_wxyz") == {JUMP + 3}
-    assert not flight.steps[JUMP + 4].learning and flight.steps[EXAMINED[-1]].learning
+    assert steps_with("jumped", "quaternion_wxyz") == {ACCEPTED}
+    assert not flight.steps[ACCEPTED + 1].learning and flight.steps[EXAMINED[-1]].learning
     assert flight.predictions[EXAMINED[-1]].telling(0.7) > 0
 
 

@@ -169,6 +169,26 @@ def test_a_restarted_clock_is_followed_and_the_path_goes_on():
     assert controller.reference[0] == pytest.approx(0.05 * 0.01, abs=1e-5)
 
 
+@pytest.mark.parametrize(("gap", "passed"), [(0.4, 0.43), (1.9, 1.93), (3.0, 0.04)])
+def test_the_path_goes_on_through_an_outage_but_waits_through_a_pause(gap, passed):
+    times = np.linspace(0, 10, 100)
+    path = Trajectory.from_samples(times, np.outer(times, [0.01, 0, 0]))
+    controller, stamps = (
+        Controller(HUMMINGBIRD, path),
+        [0, 0.01, gap + 0.01, gap + 0.02, gap + 0.03],
+    )
+    seen = statuses(controller, stamps, State.at_rest((0, 0, 0)))
+    assert seen == ["ok", "ok", "coasting", "coasting", "state_reset"]
+    controller.step(stamps[-1] + 0.01, State.at_rest((0.01 * passed, 0, 0)))
+    assert controller.reference[0] == pytest.approx(0.01 * (passed + 0.01), abs=1e-4)
+
+
+def test_a_state_that_comes_late_is_left_out_unless_all_do():
+    held, late = [0, 0.01, 0.01, 0.01, 0.01], [0.02, 0.02, 0.03, 0.04]
+    assert statuses(Controller(HUMMINGBIRD, HOME), [*held, 0.02, 0.06])[-2:] == ["coasting", "ok"]
+    assert statuses(Controller(HUMMINGBIRD, HOME), held + late)[-2:] == ["state_reset", "ok"]
+
+
 def test_the_first_pose_after_a_restarted_clock_is_adopted_even_if_it_comes_late():
     controller = Controller(HUMMINGBIRD, HOME)
     statuses(controller, [100, 100.01, 100.02], State(HOME, (0, 0, 0, 1), (0, 0, 0), (0, 0, 0)))

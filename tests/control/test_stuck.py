@@ -10,11 +10,11 @@ from gustline.control.signals import Estimate, Sample
 
 def record_watch(program):
     program.sizes |= {"rotors": 4, "inputs": 4, "thrusts": 4}
-    records = [program.record(kind) for kind in (stuck.StuckMemory, Sample, Estimate)]
+    memory, sample, estimate = map(program.record, (stuck.StuckMemory, Sample, Estimate))
 
     @program.procedure
     def main():
-        stuck.update(*records, 0)
+        stuck.update(memory, sample, estimate.symbols.elapsed, 0)
 
 
 @pytest.mark.parametrize(("speed", "rate", "freezes"), [(2e-6, 1e-4, False), (0.05, 0.05, True)])

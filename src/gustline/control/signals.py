@@ -12,6 +12,8 @@ from gustline.vehicle import Status
 from gustline.vehicle.dynamics import RIGID_STATES
 
 STATUSES = tuple(Status)
+CLEAR_VELOCITY = 0.01
+"""The doubt [m/s] below which one step's change of the velocity can be learned from."""
 SENSORS = (
     "position",
     "quaternion_wxyz",
@@ -75,6 +77,8 @@ class Estimate(Record):
     thrust_error = field("share of the thrust")  # what the rotors' speeds imply, beyond `thrusts`
     position_noise = field("m")
     velocity_noise = field("m/s")
+    velocity_doubt = field("m/s")  # of the estimate, horizontally
+    position_scatter = field("m")  # the white part of its horizontal noise
     position_drift = field("m/√s", 3)  # beyond the motion
     force_drift = field("m/s²/√s")  # horizontal
     delay_doubt = field("s")
@@ -88,8 +92,10 @@ class Estimate(Record):
     adopted = flag()  # taken as the state, with no conclusion drawn from the difference
     jumped = flag()  # a lasting jump was accepted
     moved = flag()  # and it was one of the position
+    leapt = flag()  # see `Innovations`
     turned = flag()  # the heading is far off, and is being corrected
     first = flag()  # no state had been usable before
+    guessing = flag()  # the velocity, ever since the state was adopted
     lost = flag()  # none has been for too long
     struck = flag()  # the accelerometer felt a blow
 
@@ -103,6 +109,7 @@ class Innovations(Record):
     age = field("s", len(SENSORS))  # since it was last fused
     values = field("the sensor's", len(SENSORS), "rotors")  # the reading less its prediction
     deviations = field("the sensor's", len(SENSORS), "rotors")  # that were expected
+    leapt = flag()  # the attitude, which is left out in case it leaps back
 
 
 class Forecast(Record):

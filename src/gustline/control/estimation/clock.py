@@ -7,14 +7,15 @@ from gustline.control import timing
 
 _LONGEST_GAP = 0.25  # s, or ten periods if that is longer
 _STAMPS_TO_REBASE = 3
-_LONGEST_OUTAGE = 2.0  # s of a link; a longer leap is a new clock, or a pause
+LONGEST_OUTAGE = 2.0  # s of a link; a longer leap is a new clock, or a pause
 
 
 class ClockMemory(jit.Record):
     now = timing.instant()
     elapsed = jit.field("s")  # by the last tick
     good = jit.flag()  # the last stamp was
-    rebased = jit.flag()  # it was good, but not measurable against the time before it
+    rebased = jit.flag()  # it was good, but the motion cannot be followed up to it
+    renewed = jit.flag()  # nor can the time
     started = jit.flag()
     good_stamp = timing.stamp()  # the last
     good_now = timing.instant()  # the time then
@@ -36,23 +37,26 @@ def tick(clock: ClockMemory, stamp: jit.View, period: jit.Value) -> None:
         gap = timing.between(earlier, stamp)
         return (gap > 0) & (gap <= longest_gap)
 
-    in_order = clock.started & follows(clock.good_stamp)
+    passed = timing.between(clock.good_stamp, stamp) + clock.rounded_away
+    overtaken = clock.good_now + passed < before - period / 4  # by the steps that had no good one
+    in_order = clock.started & follows(clock.good_stamp) & ~overtaken
     with jit.when(in_order):
-        passed = timing.between(clock.good_stamp, stamp) + clock.rounded_away
         clock.now = clock.good_now + passed
         clock.rounded_away = passed - (clock.now - clock.good_now)
-        clock.good, clock.rebased = True, clock.now < before - period / 4
+        clock.good, clock.rebased, clock.renewed = True, False, False
         clock.elapsed = jit.maximum(clock.now - before, 1e-6)
     with jit.when(~in_order):
         count = jit.select(follows(clock.suspect_stamp), clock.consistent_suspects + 1, 1.0)
+        repeats = timing.between(clock.suspect_stamp, stamp).equals(0)
+        count = jit.select(repeats, clock.consistent_suspects, count)
         first = ~clock.started & (abs(stamp[0]) < math.inf)
         clock.consistent_suspects, clock.suspect_stamp, clock.now = count, stamp, before + period
         clock.good = clock.rebased = first | (count >= _STAMPS_TO_REBASE)
         clock.elapsed = period
         # The vehicle flew on through an outage, so its path must too.
-        outage = timing.between(clock.good_stamp, stamp)
-        with jit.when(clock.good & clock.started & (outage > 0) & (outage <= _LONGEST_OUTAGE)):
-            clock.now = clock.good_now + outage
+        clock.renewed = clock.good & clock.started & ~((passed > 0) & (passed <= LONGEST_OUTAGE))
+        with jit.when(clock.good & clock.started & ~clock.renewed):
+            clock.now = clock.good_now + passed
     with jit.when(clock.good):
         clock.good_stamp, clock.good_now, clock.suspect_stamp[0] = stamp, clock.now, math.nan
         clock.started = True

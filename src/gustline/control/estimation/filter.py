@@ -8,6 +8,7 @@ from gustline import jit
 from gustline.control.estimation import compass, evidence, noise, priors, sensors
 from gustline.control.estimation.fusion import Fusion
 from gustline.control.estimation.prediction import Predictor
+from gustline.control.estimation.scatter import Scatter
 from gustline.control.estimation.state import FilterState
 from gustline.control.estimation.vibration import Vibration
 from gustline.control.model.symbols import clip, clip_norm
@@ -16,7 +17,7 @@ from gustline.vehicle import GRAVITY
 from gustline.vehicle.dynamics import BODY_RATES, QUATERNION, RIGID_STATES, VELOCITY, unpack
 from gustline.vehicle.rotations import rotation_matrix
 
-_FIRST_DOUBTS = {"position": 0.01, "attitude": 0.01, "velocity": 0.03, "body_rates": 0.03}  # SI
+_FIRST_DOUBTS = {"position": 0.01, "attitude": 0.01, "velocity": 0.3, "body_rates": 0.03}  # SI
 _UNSEEN_DOUBT = 1.0  # m/s or rad/s, of a velocity or rate that is not given
 _MISLED_RATE = 10.0  # rad/s, to which a wrong gyroscope may have brought the vehicle
 _USUAL_MOTION = {"velocity": 30.0, "body_rates": 5.0}  # m/s and rad/s
@@ -52,6 +53,7 @@ class Filter:
         self._vibration = {
             name: Vibration(program, name, at_first) for name, at_first in _FIRST_VIBRATION.items()
         }
+        self._scatter = Scatter(program, state.noise.levels)
         self.compass = program.record(compass.CompassMemory)
         self._shares = program.array("shares", _INHERITED)
         with program.scope("state"):
@@ -86,6 +88,7 @@ class Filter:
             kalman.mean[lag], kalman.covariance[lag, lag] = self._stated.velocity, 0.0
         self._tachometer_noise[()] = _FIRST_TACHOMETER_NOISE**2
         state.noise.begin()
+        self._scatter.forget()
         state.evidence.clear()
         state.evidence.startled = _FIRST_STARTLE
         self.compass.clear()
@@ -110,7 +113,8 @@ class Filter:
         with jit.when(self._motion.offer(sample, usable)):
             rates = state.level("rate_noise")
             turning = ca.fmax(rates[3:], self._shaken(sample, "body_rates"))
-            shaken = ca.vertcat(ca.SX(3, 1), _ATTITUDE_VIBRATION**2 * turning, ca.SX(3, 1), turning)
+            position, velocity = self._scatter.least_noises(sample, self._innovations.offered)
+            shaken = ca.vertcat(position, _ATTITUDE_VIBRATION**2 * turning, velocity, turning)
             motion = state.evidence.symbols
             unlearned = (1 - motion.telling) * state.acceleration**2
             unlearned += step.symbols.learning * motion.surging
@@ -186,6 +190,7 @@ class Filter:
             (state.kalman.covariance.diagonal[: unknowns.moving], ca.vertcat(*doubts) ** 2),
         )
         self._inherit_faults()
+        self._scatter.adopt(sample, state.step.present)
         jit.assign((self.compass.smooth[:, 1], jit.read(state.x[VELOCITY][:2])))
 
     def _inherit_faults(self) -> None:

@@ -17,6 +17,7 @@ from gustline.control.signals import SENSORS, Innovations, Sample
 
 _GATE = 5.0  # standard deviations
 _REJECTIONS_BEFORE_JUMP = 3
+_LEAP_LASTS, _GROWING = 0.4, 1.3  # s, in which cameras mostly find their markers again
 _JUMP_DOUBT = 1e3  # times the innovation's square, so that what jumped takes all of it
 _LONGEST_HOLD = 0.6  # s; a motion that repeats for longer is taken as new, until it proves stuck
 _AT_REST = 1e-9  # m/s
@@ -46,6 +47,8 @@ class Channel:
             self.last, self.recent = program.array("last", length), program.array("recent", rows)
             """The last reading, and how much its trend has changed within its lag."""
             self.held_for, self.rejections = program.array("held_for"), program.array("rejections")
+            self.leap = program.array("leap")
+            """The size of the first innovation among the `rejections`."""
 
 
 class Fusion:
@@ -171,9 +174,18 @@ class Fusion:
             gated = ca.fmin(expected, noise[rows] + late + sensor.most_doubt**2)
             allowed = _GATE * ca.sqrt(ca.sum1(gated) / gated.numel())
             allowed += self._state.at(sensor.reach) * waited
-            plausible = offered * (ca.norm_2(innovation) < allowed)
+            misfit = ca.norm_2(innovation)
+            plausible = offered * (misfit < allowed)
             rejections = (1 - plausible) * (jit.read(channel.rejections) + offered)
-            jumped = (rejections > _REJECTIONS_BEFORE_JUMP) * (ca.norm_2(innovation) < math.inf)
+            jumped = (rejections > _REJECTIONS_BEFORE_JUMP) * (misfit < math.inf)
+            if sensor.leap < math.inf:
+                # Were the filter wrong, the misfit would grow. So it is the reading that leapt.
+                first = ca.if_else(jit.read(channel.rejections), jit.read(channel.leap), misfit)
+                leapt = (first > sensor.leap) * (misfit < _GROWING * first) * (rejections > 0)
+                leapt *= now.age[i] < _LEAP_LASTS
+                jumped *= 1 - leapt
+                pairs += (channel.leap, first), (published.views["leapt"], leapt)
+            jumped *= offered
             fused = plausible + jumped
             innovation = ca.if_else(fused, innovation, 0)
 

@@ -48,6 +48,8 @@ class Sensor:
     lag: Any = 0.0
     most_doubt: float = ca.inf
     """The deviation of the prediction beyond which the gate opens no further."""
+    leap: float = ca.inf
+    """The sudden innovation that no motion explains. The filter coasts, in case it passes."""
 
 
 def _on(*names: str) -> Callable[[ca.SX], Blame]:
@@ -81,6 +83,7 @@ def attitude(unknowns: Unknowns, reading: ca.SX, recent: ca.SX) -> Sensor:
         innovation=to_rotation_vector(multiply(conjugate(expected), reading / ca.norm_2(reading))),
         prediction=unknowns.errors.attitude + faults.heading * up + unknowns.perturbed(askew),
         reach=0.05,
+        leap=0.2,
         knock=_on("attitude"),
         jump=jump,
         trend=state.body_rates,

@@ -6,7 +6,7 @@ import casadi as ca
 
 from gustline import jit
 from gustline.control.estimation import priors, process, sensors
-from gustline.control.estimation.clock import ClockMemory, tick
+from gustline.control.estimation.clock import LONGEST_OUTAGE, ClockMemory, tick
 from gustline.control.estimation.filter import Filter, StatedLag
 from gustline.control.estimation.state import FilterState, LearningInFilter
 from gustline.control.estimation.unknowns import Unknowns
@@ -16,6 +16,7 @@ from gustline.control.model.symbols import clip, clip_norm
 from gustline.control.model.terms import TermValues
 from gustline.control.settings import Settings
 from gustline.control.signals import (
+    CLEAR_VELOCITY,
     SENSORS,
     Estimate,
     Forecast,
@@ -36,7 +37,8 @@ _OUTLIER, _KNOCK_MEMORY = 4.0, 2.0  # standard deviations, and s
 _LARGEST_KNOCK = 10.0  # m
 _SETTLING = 0.2  # s, over which the height's drift counts as its noise
 _SLOWER_LOOP = 0.1  # s, by which a real rate loop may be slower than stated, if none learns it
-_FINDING_SPEED = 0.5  # s, from positions alone
+_FINDING_SPEED = 0.5  # s, from positions alone, or from noisy readings
+_VAGUE = 0.1  # m/s of doubt in a velocity, which is too much to plan from
 _FASTEST, _FASTEST_TURN = 200.0, 100.0  # m/s and rad/s; beyond them a reading's unit is wrong
 _POSITION, _ATTITUDE, _VELOCITY, _RATES, _FORCE, _SPEEDS = range(len(SENSORS))
 
@@ -134,7 +136,9 @@ class Estimation:
         # With unknown inputs the model is trusted instead, so that the motion reveals the thrusts.
         step.blind = ~step.learning & (step.inputs_known | (present[_SPEEDS] > 0))
         has_pose = usable & (present[_POSITION] > 0) & (present[_ATTITUDE] > 0)
-        guard.time_broke |= clock.good & clock.rebased
+        guard.time_broke |= clock.rebased
+        # After so long a gap the estimator on board may have started afresh.
+        guard.misled |= clock.renewed | (guard.has_state & (self._missing_for() > LONGEST_OUTAGE))
         estimate.adopted = has_pose & (guard.time_broke | self._is_lost())
         guard.time_broke &= ~has_pose
         self._predict()
@@ -151,10 +155,12 @@ class Estimation:
             estimate.adopted = has_pose
         # A sensor that was set aside has by then corrupted what is believed of the others. And if
         # the position jumps twice, it is the filter that is wrong.
-        leapt = self._innovations.jumped[_POSITION] > 0
-        due = guard.misled | memory.verdict.misled | (leapt & (guard.since_leap < _LEAPS_APART))
+        moved, turned = (self._innovations.jumped[i] > 0 for i in (_POSITION, _ATTITUDE))
+        due = guard.misled | memory.verdict.misled | (moved & (guard.since_leap < _LEAPS_APART))
+        # Only a flight proves an attitude. Without one, it has most likely jumped to the truth.
+        due |= turned & (~sample.engaged | memory.verdict.grounded)
         misled, guard.misled = due & has_pose, due & ~has_pose
-        guard.since_leap = jit.select(leapt, 0.0, guard.since_leap + clock.elapsed)
+        guard.since_leap = jit.select(moved, 0.0, guard.since_leap + clock.elapsed)
         with jit.when(misled):
             self._take_back()
             self._filter.forget_sensors()
@@ -179,8 +185,10 @@ class Estimation:
         guard.was_disengaged = ~sample.engaged
 
     def _is_lost(self) -> jit.Value:
-        guard = self._guard
-        return jit.maximum(guard.position_missing_for, guard.attitude_missing_for) > _LOST_AFTER
+        return self._missing_for() > _LOST_AFTER
+
+    def _missing_for(self) -> jit.Value:
+        return jit.maximum(self._guard.position_missing_for, self._guard.attitude_missing_for)
 
     def _sum_up(self, usable: jit.Value, whole: jit.Value, verdict: Verdict) -> None:
         guard, estimate, seen = self._guard, self._estimate, self._innovations
@@ -199,7 +207,7 @@ class Estimation:
             had = usable & (self._state.step.present[i] > 0) & (seen.fused[i] >= seen.offered[i])
             found = estimate.adopted | (had & ~self._is_lost())
             setattr(guard, name, jit.select(found, 0.0, getattr(guard, name) + estimate.elapsed))
-        estimate.lost, estimate.accepted = self._is_lost(), accepted
+        estimate.lost, estimate.accepted, estimate.leapt = self._is_lost(), accepted, seen.leapt
         position, attitude = (seen.offered[i] - seen.fused[i] for i in (_POSITION, _ATTITUDE))
         doubted = (position + attitude > 0) | ~usable | estimate.lost
         guard.pose_doubted_for -= estimate.elapsed
@@ -207,8 +215,12 @@ class Estimation:
         estimate.timely, estimate.modelled = usable, usable & self._state.step.learning
         estimate.instructive = accepted & estimate.modelled & ~estimate.jumped & ~verdict.degraded
         # While a velocity is still being found, its corrections would pass for accelerations.
-        found = (self._state.step.present[_VELOCITY] > 0) | (guard.since_adoption > _FINDING_SPEED)
-        estimate.instructive &= found
+        finding = guard.since_adoption <= _FINDING_SPEED
+        estimate.velocity_doubt = jit.sqrt(self._state.variances("velocity")[0])
+        read = self._state.step.present[_VELOCITY] > 0
+        estimate.instructive &= ~finding | (read & (estimate.velocity_doubt < CLEAR_VELOCITY))
+        vague = finding & (estimate.velocity_doubt > _VAGUE)
+        estimate.guessing = (estimate.guessing | estimate.adopted) & vague
         flies = verdict.tracking & ~verdict.grounded
         with jit.when(estimate.moved | verdict.misled | ~flies):
             estimate.update(correction=0, force_correction=0)
@@ -278,6 +290,7 @@ class Estimation:
             sink=state.at(jit.at(sink, (model.learned, judge))),
             position_noise=ca.sqrt(ca.fmax(state.level("value_noise")[2], height)),
             velocity_noise=ca.sqrt(ca.fmax(state.level("rate_noise")[2], ca.fmin(climb, 0.01))),
+            position_scatter=ca.sqrt(state.level("value_noise")[0]),
             position_drift=ca.sqrt(state.level("value")[:3] + guard.symbols.knocks),
             force_drift=ca.sqrt(state.level("push")[0]),
         )

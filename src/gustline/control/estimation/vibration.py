@@ -18,7 +18,7 @@ class Vibration:
     def __init__(self, program: jit.Program, sensor: str, at_first: float) -> None:
         self._at_first = at_first
         with program.scope(f"{sensor}_vibration"):
-            self._last, self._count = program.array("last", 2, 2), program.array("count")
+            self._last, self.count = program.array("last", 2, 2), program.array("count")
             self._variance = program.array("variance")
 
     @property
@@ -27,12 +27,14 @@ class Vibration:
         return jit.read(self._variance)
 
     def update(self, reading: ca.SX) -> None:
-        last, count = jit.read(self._last), jit.read(self._count)
+        last, count = jit.read(self._last), jit.read(self.count)
         seen = ca.sumsqr(reading[:2] - 2 * last[:, 0] + last[:, 1]) / 12
         seen = ca.fmin(seen, _SUDDEN**2 * self.variance + (_FAINT * self._at_first) ** 2)
         mean = self.variance + (seen - self.variance) / ca.fmax(count - 1, 1)
+        # One difference has the motion in it too, and may be small by chance.
+        step = ca.if_else(count, ca.sumsqr(reading[:2] - last[:, 0]), ca.inf)
         jit.assign(
             (self._last, ca.horzcat(reading[:2], last[:, 0])),
-            (self._count, ca.fmin(count + 1, _MEMORY)),
-            (self._variance, ca.if_else(count > 1, mean, self._at_first**2)),
+            (self.count, ca.fmin(count + 1, _MEMORY)),
+            (self._variance, ca.if_else(count > 1, mean, ca.fmin(step, self._at_first**2))),
         )

@@ -22,6 +22,8 @@ from gustline.vehicle.rotations import rotation_matrix
 # What cannot be seen, such as the wind in a long hover, is doubted up to these deviations.
 _CEILINGS = {"wind": (4, 4, 0.4), "lightness": 0.3, "health": 0.3, "force": 2, "torque": 0.1}
 _CEILINGS |= {"rotor_drag": (0.15, 0.25), "linear_drag": 0.1, "translational_lift": 0.2}
+_CEILINGS |= {"delay": 0.02, "torque_gain": 0.25}
+_FAULT_CEILING = 0.03  # s of a sensor's lag, and rad of its mounting
 _OFFSET_MEMORY = 0.8  # s; what lasts longer passes to the wind, the mass or a rotor
 _GUST_MEMORY = 0.15  # s more for each e-fold of the force's noise, so that gusts stay forces
 # The share of the force's process noise that each term of drag gets too, at first.
@@ -123,7 +125,7 @@ class Adaptation:
         self._kalman, self._form, self._x, size = kalman, form, x, form.size
         self._first, self._places = unknowns.first_parameter, unknowns.places
         self._by_rates = unknowns.model.by_rates
-        program.sizes["lasting"] = forgetting.count(form)
+        program.sizes["lasting"] = len(forgetting.entries(self._places))
         self._memory, self._motion = program.record(LearningMemory), program.record(Motion)
         self._forgetting = program.record(forgetting.ForgettingMemory)
         self._ceilings = program.array("variance_ceilings", size)
@@ -186,8 +188,8 @@ class Adaptation:
                 for column in range(first, last):
                     F[row, column] = 0.0
 
-        # The inertia, lag and delay never jump, so a shock is not theirs. They are then exposed
-        # for a while, since a wrong one causes shocks too.
+        # A shock is seldom the inertia's, the lag's or the delay's. They are then exposed for a
+        # while, since a wrong one causes shocks too.
         self._memory.shielded_for -= elapsed
         with jit.when(self._memory.shielded_for > 0):
             leave_out(places["torque_gain"].start, places["delay"].stop)
@@ -212,22 +214,22 @@ class Adaptation:
 
     def drift(self, elapsed: jit.View, levels: NoiseLevels) -> None:
         """Let the changing parameters wander, and the offsets fade."""
-        form, h, places = self._form, jit.read(elapsed), self._form.fields.places
-        variances = self._kalman.covariance.diagonal[self._first :]
-        now, motion, scale = jit.read(variances), self._motion.symbols, jit.read(self._scale)
-        pushes = levels.variance("push")
-        rates = ca.SX(form.size, 1)
-        rates[: forgetting.count(form)] = self._forgetting.symbols.rate
+        form, h, places = self._form, jit.read(elapsed), self._places
+        variances, scale = self._kalman.covariance.diagonal, jit.read(self._scale)
+        now, motion, pushes = jit.read(variances), self._motion.symbols, levels.variance("push")
+        rates = ca.SX(len(variances), 1)
+        rates[forgetting.entries(places)] = self._forgetting.symbols.rate
         # A payload that caused no shock shows as a vertical force.
-        burden = jit.read(self._kalman.mean[self._places["force"]])[2]
+        burden = jit.read(self._kalman.mean[places["force"]])[2]
         rates[places["lightness"]] += ca.fmax(burden**2 - _BURDEN**2, 0) / GRAVITY**2 / _WEIGHING
-        first_noise = forgetting.first_force_noise(form, now, motion, scale)
+        first_noise = forgetting.first_force_noise(form, now[self._first :], motion, scale)
         rates[places["force"]] = ca.fmax(first_noise - pushes[:3], 0)
         # While forces go unexplained the drag is doubted too, so that a wrong one can be unlearned.
         unexplained = 2 * ca.fmax(first_noise[0], pushes[0]) * motion.inexperience / scale**2
         for name, share in _DRAG_DOUBTS.items():
             rates[places[name]] = (1 - jit.read(self._holding)) * unexplained * share
-        raised = now + clip(jit.read(self._ceilings) - now, 0, ca.densify(rates * h))
+        ceilings = ca.vertcat(ca.repmat(_FAULT_CEILING**2, self._first), jit.read(self._ceilings))
+        raised = now + clip(ceilings - now, 0, ca.densify(rates * h))
         changed = rates.sparsity().row()
         memory = _OFFSET_MEMORY + _GUST_MEMORY * ca.fmax(
             levels.logarithm("push")[0] - _CALM_FORCE, 0
@@ -241,13 +243,13 @@ class Adaptation:
 
     def learn(self, elapsed: jit.View, levels: NoiseLevels) -> None:
         """After a correction: adapt the forgetting and the hyperparameters, and bound θ."""
-        kalman, form, first, memory = self._kalman, self._form, self._first, self._memory
-        θ, lasting = kalman.mean[first:], slice(first, first + forgetting.count(form))
+        kalman, first, memory = self._kalman, self._first, self._memory
+        θ, lasting = kalman.mean[first:], forgetting.entries(self._places)
         h, scale = jit.read(elapsed), jit.read(self._scale)
         gyroscope = levels.variance("rate_noise")[-1]
         excitation.update(self._motion, jit.read(self._x), h, scale, gyroscope)
-        evidence = jit.read(kalman.change[lasting]), jit.read(kalman.explained[lasting])
-        forgetting.update(self._forgetting, form, *evidence, h)
+        evidence = (jit.read(view)[lasting] for view in (kalman.change, kalman.explained))
+        forgetting.update(self._forgetting, self._places, *evidence, h)
 
         jit.add(memory.untransported, kalman.change[first:])
         x, y, z = (memory.untransported[i] for i in range(3))

@@ -5,6 +5,8 @@ Their running sum, squared and divided by its expected variance, is then about 1
 the parameter moves faster than the filter allows; below, it is being shaken for nothing.
 """
 
+from typing import Any, NamedTuple
+
 import casadi as ca
 import numpy as np
 
@@ -13,15 +15,30 @@ from gustline.control.learning.excitation import Motion
 from gustline.control.model.adaptive import CURVES, AdaptiveForm
 from gustline.control.model.symbols import clip
 
-# How far each parameter may wander in a second, at least and at most, in its own unit.
-_CALM = {"wind": (2e-3, 2e-3, 1e-3), "lightness": 3e-4, "health": 3e-4}
-_WILD = {"wind": (0.5, 0.5, 0.005), "lightness": 0.01, "health": 0.01}
-_WINDOWS = {"wind": 2.0, "lightness": 1.0, "health": 1.0}  # s
-_PACES = {"wind": 0.6, "lightness": 1.0, "health": 1.0}  # 1/s
-_TOLERATED_TREND, _LARGEST_TREND = 2.0, 10.0
 
+class _Change(NamedTuple):
+    """How far an unknown may wander in a second, in its own unit."""
+
+    calm: Any  # at least
+    wild: Any  # at most
+    jump: float = 0.0  # more, while it seems to have jumped
+    window: float = 1.0  # s, over which its corrections are summed
+    pace: float = 1.0  # 1/s
+
+
+_CHANGES = {
+    "wind": _Change((2e-3, 2e-3, 1e-3), (0.5, 0.5, 0.005), window=2.0, pace=0.6),
+    "lightness": _Change(3e-4, 0.01, 0.2),
+    "health": _Change(3e-4, 0.01, 0.2),
+    "torque_gain": _Change(1e-3, 0.1, 0.3),  # a payload adds inertia
+    "delay": _Change(5e-4, 0.02, 0.04),  # a link's queue fills and empties
+    "attitude_lag": _Change(1e-4, 0.01, 0.03),
+    "velocity_lag": _Change(1e-4, 0.02, 0.05),
+    "accelerometer_lag": _Change(1e-4, 0.01, 0.03),
+    "mounting": _Change(1e-4, 0.03, window=0.5, pace=3.0),  # a simple filter leans in each turn
+}
+_TOLERATED_TREND, _LARGEST_TREND = 2.0, 10.0
 # A payload or a fault comes at once. It shows as a trend of about three standard deviations.
-_JUMPS = {"lightness": 0.2, "health": 0.2}
 _JUMP_WINDOW, _JUMP_TREND = 0.05, 8.0
 
 # Drag times wind is not linear. What linearising leaves out is counted as a wandering force.
@@ -30,7 +47,7 @@ _FIRST_NOISE = ca.DM([0.5, 0.5, 0.7]) ** 2  # and so, at the start, is what the 
 
 
 class ForgettingMemory(jit.Record):
-    """For the wind, the lightness and each rotor's health."""
+    """For each of the parameters at the `entries`."""
 
     rate = jit.field("variance per second", "lasting")
     level = jit.field("logarithm of the rate over the least", "lasting")
@@ -40,18 +57,26 @@ class ForgettingMemory(jit.Record):
     slow_variance = jit.field("its square", "lasting")
 
 
-def count(form: AdaptiveForm) -> int:
-    return form.fields.places["health"].stop
+def entries(places: dict[str, slice]) -> list[int]:
+    """Those of the filter's unknowns, at these `places`, that may change for good."""
+    return [i for name in _CHANGES for i in range(places[name].start, places[name].stop)]
 
 
 def update(
-    memory: ForgettingMemory, form: AdaptiveForm, change: ca.SX, expected: ca.SX, elapsed: ca.SX
+    memory: ForgettingMemory,
+    places: dict[str, slice],
+    change: ca.SX,
+    expected: ca.SX,
+    elapsed: ca.SX,
 ) -> None:
-    """From this step's `change` of each parameter, and its `expected` square."""
-    past = memory.symbols
-
-    def table(values: dict) -> ca.DM:
-        return ca.DM(form.fields.pack(0.0, **values)[: count(form)])
+    """From this step's `change` of each of the `entries`, and its `expected` square."""
+    past, counts = memory.symbols, [places[name].stop - places[name].start for name in _CHANGES]
+    kind = _Change(
+        *(
+            ca.DM(np.concatenate([*map(np.broadcast_to, column, counts)]))
+            for column in zip(*_CHANGES.values(), strict=True)
+        )
+    )
 
     def trend(total: ca.SX, variance: ca.SX, window: ca.DM | float) -> tuple[ca.SX, ca.SX, ca.SX]:
         keep = window / (window + elapsed)
@@ -59,12 +84,12 @@ def update(
         return total, variance, total**2 / (variance + 1e-30)
 
     quick_sum, quick_variance, sudden = trend(past.quick_sum, past.quick_variance, _JUMP_WINDOW)
-    slow_sum, slow_variance, steady = trend(past.slow_sum, past.slow_variance, table(_WINDOWS))
-    rise = table(_PACES) * elapsed * (ca.fmin(steady, _LARGEST_TREND) - _TOLERATED_TREND)
-    level = clip(past.level + rise, 0, 2 * ca.log(table(_WILD) / table(_CALM)))
+    slow_sum, slow_variance, steady = trend(past.slow_sum, past.slow_variance, kind.window)
+    rise = kind.pace * elapsed * (ca.fmin(steady, _LARGEST_TREND) - _TOLERATED_TREND)
+    level = clip(past.level + rise, 0, 2 * ca.log(kind.wild / kind.calm))
     alarm = clip(sudden / _JUMP_TREND - 1, 0, 1)
     memory.update(
-        rate=table(_CALM) ** 2 * ca.exp(level) + alarm * table(_JUMPS) ** 2,
+        rate=kind.calm**2 * ca.exp(level) + alarm * kind.jump**2,
         level=level,
         quick_sum=quick_sum,
         quick_variance=quick_variance,

@@ -28,7 +28,7 @@ class Observation:
     angular_acceleration: Array
     """Unexplained, in the body frame [rad/s²]."""
     elapsed: float
-    """Between the two samples [s]."""
+    """Between the two samples [s]: one step, or more while the velocity is in doubt."""
 
 
 @runtime_checkable

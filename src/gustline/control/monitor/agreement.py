@@ -28,9 +28,9 @@ _LEASH = 1.2  # times what is allowed, so that a jump of the pose is forgotten b
 _IN_TROUBLE = 0.5  # of the velocity's allowance, while the flight shows that something is wrong
 _OPPOSED, _OPPOSED_SHARE = 0.1, 0.3  # m/s or rad/s, and of the `power`, which a lag may give
 _PEAK_MEMORY = 1.0  # s
-_NOISE_ALLOWANCE = 3.0  # standard deviations of the position
+_NOISE_ALLOWANCE = 3.0  # standard deviations of the pose
 _SMOOTH_NOISE = 0.008  # m, the most that is allowed for beyond the position's own jitter
-_JITTER_MEMORY = 1.0  # s
+_JITTER_MEMORIES, _MOST_JITTER = ca.DM([1.0, 0.15]), ca.DM([10.0, 0.15])  # s; and m and rad
 _FORCE_WINDOW, _FORCE_ALLOWED, _THRUST_ALLOWED = 0.4, 3.0, 0.5  # s, m/s², and of the thrust
 _BLOW = 20.0  # m/s²; more is cut off, so that one jolt is no disagreement
 _PROOF, _ONE_READING = 0.1, 0.025  # s of disagreement, and the most that one pose gives of it
@@ -49,8 +49,8 @@ class AgreementMemory(jit.Record):
     last_position = jit.field("m", 3)
     last_attitude = jit.field("1", 4)
     waited = jit.field("s", 2)  # since a new position, and a new attitude
-    last_slip = jit.field("m", 3)  # the position's last change, less what the velocity explains
-    jitter = jit.field("m")  # the usual change of that, which is 4 deviations of a white noise
+    last_slip = jit.field("m and rad", 3, 2)  # the pose's last change, less what they explain
+    jitter = jit.field("m and rad", 2)  # the usual change of that: 4 deviations of a white noise
     peaks = jit.field("m/s and rad/s", 2)
     by_pose = jit.field("m/s and rad/s", 3, 2)  # the recent velocity and rates that it shows
     by_reading = jit.field("m/s and rad/s", 3, 2)
@@ -96,11 +96,16 @@ def _compare(
 
 
 def update(
-    memory: AgreementMemory, sample: Sample, estimate: Estimate, new_pose: ca.SX, troubled: ca.SX
+    memory: AgreementMemory,
+    sample: Sample,
+    estimate: Estimate,
+    h: ca.SX,
+    new_pose: ca.SX,
+    troubled: ca.SX,
 ) -> None:
-    """`new_pose` tells for the position and the attitude whether it differs from the last."""
+    """`h` [s] after the last. `new_pose` is 1 for a position, and an attitude, that is new."""
     past, given, now = memory.symbols, sample.symbols, estimate.symbols
-    h, present = now.elapsed, given.present[_FIRST:]
+    present = given.present[_FIRST:]
     velocity = ca.if_else(present[0], given.velocity, 0)
     rates = ca.if_else(present[1], given.body_rates, 0)
     reported, waited = _unit(given.quaternion_wxyz), past.waited + h
@@ -109,11 +114,14 @@ def update(
     peaks = new_pose * ca.fmin(ca.vertcat(ca.norm_2(velocity), ca.norm_2(rates)), shown)
     peaks = ca.fmax(peaks, followed(past.peaks, 0, h, _PEAK_MEMORY))
     allowed = _ALLOWED + _SHARES * peaks
+    changes = ca.horzcat(given.position - past.last_position, turn)
+    readings = ca.horzcat(velocity, rates)
+    slip = changes - readings @ ca.diag(waited)
+    jolts = ca.sqrt(ca.sum1((slip - past.last_slip) ** 2)).T
+    jitter = followed(past.jitter, ca.fmin(jolts, _MOST_JITTER), waited, _JITTER_MEMORIES)
     # The filter takes a wrong velocity for a noisy position, so its word alone would excuse one.
-    slip = given.position - past.last_position - waited[0] * velocity
-    jitter = followed(past.jitter, ca.norm_2(slip - past.last_slip), waited[0], _JITTER_MEMORY)
-    noise = ca.fmin(now.position_noise, _SMOOTH_NOISE + past.jitter / 2)
-    allowed[0] += _NOISE_ALLOWANCE * noise / (_WINDOWS[0] + past.waited[0])
+    noise = ca.fmin(now.position_noise, _SMOOTH_NOISE + past.jitter[0] / 2), past.jitter[1] / 4
+    allowed += _NOISE_ALLOWANCE * ca.vertcat(*noise) / (_WINDOWS + past.waited)
     allowed[0] *= ca.if_else(troubled, _IN_TROUBLE, 1)
 
     position = past.position + h * velocity
@@ -140,13 +148,10 @@ def update(
     sizes = ca.vertcat(sizes, misread, ca.fabs(thrust_error))
     disagrees = present * (sizes > ca.vertcat(allowed, _FORCE_ALLOWED, _THRUST_ALLOWED))
     # A mirrored reading can throw the vehicle so quickly that its error would pass for a lag.
-    changes = ca.horzcat(given.position - past.last_position, turn)
-    by_pose, by_reading, power, opposed = _compare(
-        past, changes, ca.horzcat(velocity, rates), waited, new_pose
-    )
+    by_pose, by_reading, power, opposed = _compare(past, changes, readings, waited, new_pose)
     disagrees[:2] = ca.fmax(disagrees[:2], opposed)
     # A gyroscope that is far off tips the vehicle within a few readings, so each then counts more.
-    gross = disagrees[1] * ca.norm_2(turn - waited[1] * rates) / allowed[1]
+    gross = disagrees[1] * ca.norm_2(slip[:, 1]) / allowed[1]
     weights = ca.fmin(ca.fmax(waited, ca.vertcat(0, gross)), _ONE_READING)
     weights = ca.vertcat(new_pose * weights, h, h)
     disagreed_for = lasting(past.disagreed_for, disagrees, weights, 2 * _PROOF)
@@ -159,8 +164,8 @@ def update(
         last_position=ca.if_else(new_pose[0], given.position, past.last_position),
         last_attitude=ca.if_else(new_pose[1], reported, past.last_attitude),
         waited=(1 - new_pose) * waited,
-        last_slip=ca.if_else(new_pose[0], slip, past.last_slip),
-        jitter=ca.if_else(new_pose[0], jitter, past.jitter),
+        last_slip=ca.if_else(ca.repmat(new_pose.T, 3), slip, past.last_slip),
+        jitter=ca.if_else(new_pose, jitter, past.jitter),
         peaks=peaks,
         by_pose=by_pose,
         by_reading=by_reading,

@@ -87,7 +87,8 @@ class Contact:
         pace = jit.select(estimate.sink > _RESTING, _FIRMLY, 1.0)
         # A long delay, or a wall's friction, holds it up for a moment too.
         memory.has_flown |= verdict.degraded | (abs(height - memory.first_height) > _HOP)
-        pace = jit.select(memory.has_flown & ~may_note & ~targets.lands, _WARILY * pace, pace)
+        aloft = memory.has_flown | (height > memory.first_height + _CLEARANCE + unsure)
+        pace = jit.select(aloft & ~may_note & ~targets.lands, _WARILY * pace, pace)
         # The thrust's jitter must not undo the proof, but a wish to rise does at once.
         lapsed = jit.minimum(memory.held_for, _HELD_FOR) - _LAPSING * elapsed
         lapsed = jit.select(above, jit.maximum(lapsed, 0.0), 0.0)

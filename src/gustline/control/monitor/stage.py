@@ -54,6 +54,7 @@ class MonitorMemory(jit.Record):
     hopeless_for = jit.field("s")  # since control was lost, or since it last started over
     flying_for = jit.field("s")
     since_jump = jit.field("s")
+    since_timely = jit.field("s")  # the last sample whose stamp was good
     may_note = jit.flag()  # what is learned
 
 
@@ -152,22 +153,23 @@ class Monitor:
 
     def _judge_sensors(self, sample: Sample, estimate: Estimate) -> None:
         verdict, agreed = self._verdict, self._agreement
+        self._memory.since_timely += estimate.elapsed
         with jit.when(estimate.timely):
-            stuck.update(self._stuck, sample, estimate, verdict.symbols.grounded)
+            elapsed = self._memory.symbols.since_timely
+            stuck.update(self._stuck, sample, elapsed, verdict.symbols.grounded)
             new_pose, seen = stuck.new_pose(self._stuck, sample), self._conduct.symbols
-            agreement.update(
-                agreed,
-                sample,
-                estimate,
-                new_pose,
-                seen.forced + seen.shakes + self._swinging.symbols.swings,
-            )
+            new_pose[1] *= 1 - estimate.symbols.leapt
+            troubled = seen.forced + seen.shakes + self._swinging.symbols.swings
+            agreement.update(agreed, sample, estimate, elapsed, new_pose, troubled)
+            self._memory.since_timely = 0.0
         with jit.when(estimate.adopted):
             agreement.restart(agreed, sample)
         doubted = ca.vertcat(0, 0, agreed.symbols.doubted_for > 0)
         aside = ca.fmax(doubted, ca.vertcat(self._stuck.symbols.stuck, 0, 0))
         newly = ca.mmax(aside - verdict.symbols.set_aside)
-        disputed = ca.vertcat(0, 0, agreement.disputed(agreed), 0, 0)
+        # A late or clipped accelerometer shakes the vehicle, which flies well without one.
+        shaken = self._conduct.symbols.shakes * verdict.symbols.degraded
+        disputed = ca.vertcat(0, 0, agreement.disputed(agreed), shaken, 0)
         verdict.update(set_aside=aside, misled=newly > 0, disputed=disputed)
 
     def _conclude(self, sample: Sample, estimate: Estimate, returning: jit.Value) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from gustline import jit
 from gustline.control.monitor.smoothing import remember
-from gustline.control.signals import Estimate, Sample
+from gustline.control.signals import Sample
 from gustline.vehicle.rotations import multiply
 
 _SENSOR_OF = np.repeat(range(4), (3, 4, 3, 3)).tolist()  # of each number of the state
@@ -35,9 +35,9 @@ class StuckMemory(jit.Record):
     stuck = jit.field("1 or 0", 4)  # for each of its sensors
 
 
-def update(memory: StuckMemory, sample: Sample, estimate: Estimate, grounded: ca.SX) -> None:
+def update(memory: StuckMemory, sample: Sample, elapsed: ca.SX, grounded: ca.SX) -> None:
     _take_reading(memory, sample, grounded)
-    _judge(memory, estimate.symbols.elapsed)
+    _judge(memory, elapsed)
     by_sensor = ca.vertsplit(memory.symbols.overdue, [0, 3, 7, 10, 13])
     memory.update(stuck=ca.vertcat(*map(ca.mmax, by_sensor)))
 

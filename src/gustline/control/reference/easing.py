@@ -26,6 +26,7 @@ _LAG_PHASE = 1.45  # rad, that the delay and the actuators may cost at the bandw
 _UNAIDED = 2.0  # times the delay, where no rate loop on board steadies the vehicle meanwhile
 _USUAL_DRIFT, _USUAL_BANDWIDTH = 0.05, 6.5  # m/√s, as on RTK, and the rad/s that suit it
 _DRIFT_POWER = 0.75  # under 1, as a position that drifts less has a velocity that drifts as much
+_SCATTER_AS_DRIFT, _LEAST_SCATTER = 1.0, 0.0015  # 1/√s, and m
 _ALONG_THRUST = 2.5  # times that bandwidth: a change of thrust needs no turn
 _YAW, _GENTLE = 3.0, 4.0  # rad/s; the second is the most while the monitor has doubts
 _EASED, _UNEASED = 12.0, 18.0  # rad/s, between which the optimiser's own bandwidth takes over
@@ -142,7 +143,8 @@ class Easing:
         lag = forecast.symbols.delay + now.delay_doubt
         motor_lag = jit.at(model.motor_lag, *model.on(self._setup, forecast))
         lag = lag + rate_lag if model.by_rates else _UNAIDED * lag + motor_lag
-        drift = now.position_drift[[0, 0, 2]] / _USUAL_DRIFT
+        scatter = _SCATTER_AS_DRIFT * ca.fmax(now.position_scatter - _LEAST_SCATTER, 0)
+        drift = ca.sqrt(now.position_drift[[0, 0, 2]] ** 2 + scatter**2) / _USUAL_DRIFT
         by_drift = drift**_DRIFT_POWER / _USUAL_BANDWIDTH**4
         found = 1 / ca.sqrt(ca.sqrt((lag / _LAG_PHASE) ** 4 + by_drift))
         linear = ca.if_else(stated > 0, stated, found) * ca.DM([1, 1, _ALONG_THRUST])

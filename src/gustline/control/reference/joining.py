@@ -23,6 +23,7 @@ _CLOSE = ((0.05, 0.3), (0.05, 0.3), (0.05, 0.3), (0.1, 0.5))
 _WORTH = 0.3  # m, of a metre a second
 _STICK_STEP = 0.15  # m/s; a slip would overshoot a larger step of a velocity alone
 _BRAKING = 0.3  # m/s, from which it is urgent
+_ABREAST = 1.0  # m/s
 _STARTING_SNAP = 2.5  # of jerk² / acceleration; a ramp's own peak is 1.6
 _HOPELESS = 1.5  # times the thrust; up to there the governor trims a transition smoothly
 _SOON = 0.1  # s, for which a jerk goes on
@@ -188,6 +189,8 @@ class Joining:
         speed, ramp = ca.norm_2(velocity), ca.sqrt(6 * easy.acceleration / easy.snap)
         brakes = (ca.dot(velocity, offset[:, 1]) > speed**2 / 2) * (speed > _BRAKING)
         is_near = ca.norm_2(offset[:, 0]) < speed * (speed / easy.acceleration + ramp) / 2
+        # A jump of the estimate leaves nothing to keep up with.
+        is_near *= 1 - self._course.symbols.rejoined * (ca.norm_2(offset[:, 1]) < _ABREAST)
         by_motion = ca.if_else(self._course.symbols.free[0], brakes, is_near)
         return ca.logic_or(ca.norm_2(offset[:, 3]) > easy.jerk, by_motion)
 

@@ -93,7 +93,8 @@ class Navigator:
         tightening = self._tightening
         course.departed = course.rejoined = False
         is_free = verdict.tracking & ~(memory.tracking & self._programme.is_committed())
-        rejoins = is_free & (~memory.tracking | (estimate.moved & self._has_moved()))
+        moved = estimate.guessing | (estimate.moved & self._has_moved())
+        rejoins = is_free & (~memory.tracking | moved)
         tightens = is_free & ~rejoins & tightening.memory.under_way
         carries_on = is_free & ~rejoins & ~tightens
         has_ended = (self._forecast.time > course.ends) | (course.lands & verdict.idle)
@@ -148,7 +149,8 @@ class Navigator:
             self._joining.start_from_vehicle(self._model, self._setup, verdict)
         departs = course.rejoined | memory.replan | leg.gives_way
         with jit.when(departs | is_new):
-            self._joining.join(leg, ~departs, course.rejoined & estimate.first, *shelved)
+            unless_close = course.rejoined & (estimate.first | estimate.guessing)
+            self._joining.join(leg, ~departs, unless_close, *shelved)
             memory.replan = False
 
     def _lifts_off(self) -> jit.Value:

@@ -1,0 +1,152 @@
+"""Drawn vehicles whose link, sensors or load misbehave as real ones do, mostly in mid-flight."""
+
+from collections import deque
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from benchmarks.avionics import settled
+from benchmarks.avionics_jobs import Jobs
+from benchmarks.drawn_cases import change, drawn_case
+from benchmarks.mismatches import HEALTHY, placed
+from benchmarks.table import Table, run
+from gustline.sim import Flaw, Signals
+
+FLIGHTS, DURATION, ONSET = 50, 10.0, 4.0  # of each kind, s and s
+_ABSENT = Flaw(absent=True)
+
+
+class Meddled:
+    """A controller whose `step` is `meddle(step, t, state)`."""
+
+    def __init__(self, controller, meddle):
+        self._controller, self._meddle = controller, meddle
+
+    def __getattr__(self, name):
+        return getattr(self._controller, name)
+
+    def step(self, t, state):
+        return self._meddle(self._controller.step, t, state)
+
+
+def _untouched(step, t, state):
+    return step(t, state)
+
+
+def _outage(duration):
+    sent = deque(maxlen=1)
+
+    def meddle(step, t, state):
+        if not ONSET < t < ONSET + duration:
+            sent.append(step(t, state))
+        return sent[0]
+
+    return meddle
+
+
+def _repeated(times):
+    """The loop is quicker than the states, and each comes again with its own stamp."""
+    waiting = []
+
+    def meddle(step, t, state):
+        waiting[:] = waiting or [(t, state)] * times
+        return step(*waiting.pop())
+
+    return meddle
+
+
+def _queued(before, after):
+    """Commands wait for so many steps."""
+    queue = deque(maxlen=max(before, after) + 1)
+
+    def meddle(step, t, state):
+        queue.appendleft(step(t, state))
+        return queue[min(before if t < ONSET else after, len(queue) - 1)]
+
+    return meddle
+
+
+def _flipped(duration):
+    """The cameras take the markers at the front for those at the back."""
+
+    def meddle(step, t, state):
+        if ONSET < t < ONSET + duration:
+            seen = Rotation.from_quat(np.roll(state.quaternion_wxyz, -1))
+            seen *= Rotation.from_rotvec((0, 0, np.pi))
+            state = replace(state, quaternion_wxyz=np.roll(seen.as_quat(), 1))
+        return step(t, state)
+
+    return meddle
+
+
+def _sluggish(step, t, state):
+    """It turns 0.6 as readily, as with a load that adds inertia."""
+    command = step(t, state)
+    if t < ONSET:
+        return command
+    mean, rates = command.thrust_fractions.mean(), 0.6 * command.body_rates
+    fractions = mean + 0.6 * (command.thrust_fractions - mean)
+    return replace(command, thrust_fractions=fractions, body_rates=rates)
+
+
+def _flawed(case, **flaws):
+    return case.changed(signals=Signals(**flaws)), _untouched
+
+
+def _cameras(case, flaw=_ABSENT, **noise):
+    """Their own readings beside the IMU's, with no estimator on board. `flaw` is the velocity's."""
+    case = placed(case, "mocap-pose")
+    return case.changed(signals=Signals(velocity=flaw), noise=change(case.scenario.noise, **noise))
+
+
+# From a case on `mocap` to the one that is flown, and to what meddles with its steps.
+KINDS = {
+    "nothing": lambda c: (c, _untouched),
+    "outage": lambda c: (c, _outage(0.4)),
+    "repeated-states": lambda c: (c, _repeated(2)),
+    "delay-grows": lambda c: (c, _queued(0, 3)),
+    "delay-shrinks": lambda c: (replace(c, delay=c.delay + 0.03), _queued(3, 0)),
+    "attitude-falls-behind": lambda c: _flawed(c, attitude=Flaw(delay=0.05, start=ONSET)),
+    "velocity-catches-up": lambda c: _flawed(c, velocity=Flaw(delay=0.08, end=ONSET)),
+    "accelerometer-freezes": lambda c: _flawed(c, specific_force=Flaw(stuck="xyz", start=ONSET)),
+    "position-jumps": lambda c: _flawed(c, position=Flaw(bias=(0.35, 0, 0.35), start=ONSET)),
+    "markers-flip": lambda c: (_cameras(c), _flipped(0.3)),
+    "noisy-position": lambda c: (_cameras(c, position=0.01), _untouched),
+    "noisy-attitude": lambda c: (_cameras(c, attitude=0.02), _untouched),
+    "noisy-velocity": lambda c: (_cameras(c, None, velocity=0.3), _untouched),
+    "turns-sluggishly": lambda c: (c, _sluggish),
+    "more-thrust": lambda c: (c.changed(thrust_factor=1.5), _untouched),
+}
+
+
+def fly(kind, actuation, seed, learner="adaptive"):
+    case, meddle = KINDS[kind](placed(replace(drawn_case(seed), actuation=actuation), "mocap"))
+    return case.fly(Meddled(case.controller(learner), meddle), duration=DURATION)
+
+
+def _flights(name, seed):
+    rows = []
+    for count in range(FLIGHTS):
+        flight = fly(*name.rsplit("-", 1), seed * FLIGHTS + count)
+        late, statuses = settled(flight), set(flight.status) - {"state_reset"}
+        lost = bool(flight.crash) or "out_of_control" in statuses
+        rows.append((late.estimate_rmse, late.wobble, not statuses <= HEALTHY, lost))
+    return np.array(rows).T
+
+
+def mishaps(**options):
+    table = Table(
+        f"{FLIGHTS} drawn vehicles each: medians from 3 s on, and counts",
+        *("Case", "Error [mm]", "Wobble [rad/s]", "Reported trouble", "Out of control"),
+    )
+    names = [f"{kind}-{actuation}" for kind in KINDS for actuation in ("rates", "rotors")]
+    for name, (errors, wobbles, troubled, lost) in Jobs(**options).results(table, _flights, names):
+        medians = f"{1e3 * np.median(errors):.1f}", f"{np.median(wobbles):.2f}"
+        table.add(name, *medians, int(troubled.sum()), int(lost.sum()))
+        table.require(not lost.any(), f"{name} loses control of {lost.sum():.0f}")
+    return table
+
+
+if __name__ == "__main__":
+    run(__doc__, {"mishaps": mishaps}, **vars(Jobs()))

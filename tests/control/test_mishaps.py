@@ -1,0 +1,90 @@
+"""Links, sensors and loads that misbehave. `benchmarks.mishaps` flies many more."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from benchmarks.avionics import settled
+from benchmarks.drawn_cases import behind, drawn_case
+from benchmarks.mishaps import ONSET, Meddled, fly
+from benchmarks.mismatches import HEALTHY, placed
+from benchmarks.take_offs import largest_tilt
+from gustline import State, Trajectory
+from gustline.sim import Deck
+
+KNOTS = 7003, 7020  # quadrotors, in gusts
+
+
+@pytest.mark.parametrize("seed", KNOTS)
+@pytest.mark.parametrize(
+    ("kind", "actuation", "error"),
+    [
+        ("outage", "rates", 0.15),
+        ("repeated-states", "rates", 0.01),
+        ("delay-grows", "rotors", 0.04),
+        ("delay-shrinks", "rates", 0.015),
+        ("attitude-falls-behind", "rates", 0.015),
+        ("velocity-catches-up", "rotors", 0.02),
+        ("markers-flip", "rates", 0.01),
+        ("markers-flip", "rotors", 0.01),
+        ("noisy-position", "rates", 0.035),
+        ("noisy-attitude", "rates", 0.01),
+        ("noisy-velocity", "rates", 0.01),
+        ("turns-sluggishly", "rotors", 0.02),
+        ("more-thrust", "rates", 0.01),
+    ],
+)
+def test_the_vehicle_keeps_its_path(kind, actuation, error, seed):
+    flight = fly(kind, actuation, seed)
+    assert settled(flight).estimate_rmse < error
+    assert set(flight.status) <= HEALTHY | {"state_reset"}
+
+
+@pytest.mark.parametrize("seed", KNOTS)
+def test_a_frozen_accelerometer_does_not_shake_the_vehicle(seed):
+    flight = fly("accelerometer-freezes", "rates", seed)
+    assert settled(flight).wobble < 0.1 and "out_of_control" not in set(flight.status)
+
+
+@pytest.mark.parametrize("kind", ["repeated-states", "noisy-velocity"])
+def test_rgp_learns_as_well_from_these(kind):
+    clean, flawed = (settled(fly(each, "rates", KNOTS[0], "rgp")) for each in ("nothing", kind))
+    assert flawed.estimate_rmse < 1.4 * clean.estimate_rmse
+
+
+def test_a_jump_of_the_position_is_flown_off_in_no_haste():
+    flight = fly("position-jumps", "rates", KNOTS[1])
+    assert np.abs(flight.true_body_rates[flight.time > ONSET]).max() < 3
+    assert np.linalg.norm(flight.position[-1] - flight.reference[-1]) < 0.02
+
+
+def test_a_first_step_at_speed_with_a_pose_alone_does_not_brake():
+    times, place, velocity = np.linspace(0, 5, 30), np.array([0, 0, 10.0]), np.array([3.0, 0, 0])
+    line = Trajectory.from_samples(times, place + np.outer(times, velocity))
+    case = replace(placed(drawn_case(KNOTS[0]), "mocap-pose"), trajectory=line)
+    flight = case.fly(start=State(place, (1, 0, 0, 0), velocity, (0, 0, 0)), duration=3)
+    assert flight.max_error < 0.15 and set(flight.status) <= HEALTHY
+
+
+@pytest.mark.parametrize("seed", KNOTS)
+def test_a_heading_that_is_put_right_before_the_flight_leaves_no_offset(seed):
+    case = behind(drawn_case(seed), None).changed(deck=Deck())
+    case = replace(case, trajectory=Trajectory.hover((0, 0, 0)))
+    controller = case.controller()
+
+    def meddle(step, t, state):
+        if t < 1:
+            seen = Rotation.from_quat(np.roll(state.quaternion_wxyz, -1))
+            turned = Rotation.from_rotvec((0, 0, 2.5)) * seen
+            state = replace(state, quaternion_wxyz=np.roll(turned.as_quat(), 1))
+        if t < 2:
+            command = step(t, state, engaged=False)
+            controller.take_off(1.5)
+            return replace(command, collective_thrust=0.0, body_rates=np.zeros(3))
+        return step(t, state)
+
+    flight = case.fly(Meddled(controller, meddle), start=State.at_rest((0, 0, 0)), duration=6)
+    assert largest_tilt(flight) < 30
+    assert flight.position[-1, 2] == pytest.approx(1.5, abs=0.15)
