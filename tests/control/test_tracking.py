@@ -47,9 +47,9 @@ def test_wind_and_mass_are_believed_rightly():
 
 def test_the_weak_rotor_is_named():
     case = CASES["weak-rotor"]
-    case.fly(controller := case.controller(), duration=14)
+    case.fly(controller := case.controller(), duration=20)
     assert controller.belief.weak_rotors == (0,)
-    np.testing.assert_allclose(controller.belief.rotor_health, [0.7, 1, 1, 1], atol=0.035)
+    np.testing.assert_allclose(controller.belief.rotor_health, [0.7, 1, 1, 1], atol=0.02)
 
 
 @pytest.mark.parametrize("time", [0.5, 3.0])

@@ -37,6 +37,11 @@ def _telling(acceleration: ca.SX, least: float) -> ca.SX:
     return clip(ca.sumsqr(acceleration) / least**2 - 1, 0, 1)
 
 
+def tumbles(rates: ca.SX) -> ca.SX:
+    """Far below 1 in an orderly flight, and far above it in a tumble."""
+    return (ca.sumsqr(rates[:2]) / _TUMBLING**2) ** 2
+
+
 def update(
     memory: EvidenceMemory,
     kalman: Kalman,
@@ -75,5 +80,5 @@ def note_surprise(memory: EvidenceMemory, surprise: ca.SX, rates: ca.SX, elapsed
     mean = followed(past.surprise, surprise, elapsed, _SURPRISE_MEMORY)
     fading = followed(past.startled, 0, elapsed, _STARTLED_FOR)
     startled = ca.fmax(fading, ca.sumsqr(mean) / _STARTLING**2)
-    startled = ca.fmax(startled, (ca.sumsqr(rates[:2]) / _TUMBLING**2) ** 2)
+    startled = ca.fmax(startled, tumbles(rates))
     memory.update(surprise=mean, startled=startled, composure=1 / (1 + startled**2))

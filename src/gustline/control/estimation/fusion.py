@@ -162,7 +162,8 @@ class Fusion:
         update.project()
 
         variances, now = self._state.kalman.covariance.diagonal, published.symbols
-        pairs, doubts = [], ca.SX(len(variances), 1)
+        pairs: list[tuple[jit.View, ca.SX]] = []
+        doubts = ca.SX(len(variances), 1)
         for channel in self.channels:
             sensor, rows, i = channel.sensor, channel.rows, channel.index
             offered = now.offered[i]

@@ -40,7 +40,7 @@ class Unknowns:
             heading=1,  # rad, by which the reported attitude is turned about the vertical
             mounting=2,  # rad, by which it is rolled and pitched from the thrust's axis
             tracked_height=1,  # in arms over the centre of mass, of the point that is reported
-            velocity_height=1,  # in arms over that, of the point whose velocity is
+            velocity_height=1,  # in arms over that, of the point whose velocity is read
             velocity_bias=3,  # m/s
             gyroscope_bias=3,  # rad/s
             accelerometer_bias=3,  # m/s²

@@ -5,6 +5,7 @@ import math
 import casadi as ca
 
 from gustline import jit
+from gustline.control.estimation.evidence import tumbles
 from gustline.control.estimation.kalman import Kalman
 from gustline.control.estimation.noise import LEVELS, NoiseLevels
 from gustline.control.estimation.unknowns import Unknowns
@@ -248,8 +249,10 @@ class Adaptation:
         h, scale = jit.read(elapsed), jit.read(self._scale)
         gyroscope = levels.variance("rate_noise")[-1]
         excitation.update(self._motion, jit.read(self._x), h, scale, gyroscope)
-        evidence = (jit.read(view)[lasting] for view in (kalman.change, kalman.explained))
-        forgetting.update(self._forgetting, self._places, *evidence, h)
+        tumbling = tumbles(unpack(jit.read(self._x)).body_rates)
+        composure = (memory.symbols.shielded_for <= 0) / (1 + tumbling)
+        change, expected = (jit.read(view)[lasting] for view in (kalman.change, kalman.explained))
+        forgetting.update(self._forgetting, self._places, change, expected, composure, h)
 
         jit.add(memory.untransported, kalman.change[first:])
         x, y, z = (memory.untransported[i] for i in range(3))

@@ -30,13 +30,17 @@ _CHANGES = {
     "wind": _Change((2e-3, 2e-3, 1e-3), (0.5, 0.5, 0.005), window=2.0, pace=0.6),
     "lightness": _Change(3e-4, 0.01, 0.2),
     "health": _Change(3e-4, 0.01, 0.2),
-    "torque_gain": _Change(1e-3, 0.1, 0.3),  # a payload adds inertia
-    "delay": _Change(5e-4, 0.02, 0.04),  # a link's queue fills and empties
     "attitude_lag": _Change(1e-4, 0.01, 0.03),
     "velocity_lag": _Change(1e-4, 0.02, 0.05),
     "accelerometer_lag": _Change(1e-4, 0.01, 0.03),
     "mounting": _Change(1e-4, 0.03, window=0.5, pace=3.0),  # a simple filter leans in each turn
 }
+# A shock or a tumble drags these along too, so it is no evidence that they have changed.
+_RESPONSES = {
+    "torque_gain": _Change(1e-3, 0.1, 0.3),  # a payload adds inertia
+    "delay": _Change(5e-4, 0.02, 0.04),  # a link's queue fills and empties
+}
+_CHANGES |= _RESPONSES
 _TOLERATED_TREND, _LARGEST_TREND = 2.0, 10.0
 # A payload or a fault comes at once. It shows as a trend of about three standard deviations.
 _JUMP_WINDOW, _JUMP_TREND = 0.05, 8.0
@@ -47,7 +51,7 @@ _FIRST_NOISE = ca.DM([0.5, 0.5, 0.7]) ** 2  # and so, at the start, is what the 
 
 
 class ForgettingMemory(jit.Record):
-    """For each of the parameters at the `entries`."""
+    """For each of the unknowns at the `entries`."""
 
     rate = jit.field("variance per second", "lasting")
     level = jit.field("logarithm of the rate over the least", "lasting")
@@ -67,9 +71,13 @@ def update(
     places: dict[str, slice],
     change: ca.SX,
     expected: ca.SX,
+    composure: ca.SX,
     elapsed: ca.SX,
 ) -> None:
-    """From this step's `change` of each of the `entries`, and its `expected` square."""
+    """From this step's `change` of each of the `entries`, and its `expected` square.
+
+    `composure` falls from 1 to 0 in a shock or a tumble.
+    """
     past, counts = memory.symbols, [places[name].stop - places[name].start for name in _CHANGES]
     kind = _Change(
         *(
@@ -77,6 +85,8 @@ def update(
             for column in zip(*_CHANGES.values(), strict=True)
         )
     )
+    others = sum(counts[: -len(_RESPONSES)])
+    change = ca.vertcat(change[:others], composure * change[others:])
 
     def trend(total: ca.SX, variance: ca.SX, window: ca.DM | float) -> tuple[ca.SX, ca.SX, ca.SX]:
         keep = window / (window + elapsed)
