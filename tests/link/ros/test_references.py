@@ -127,18 +127,23 @@ def test_stop_does_not_wait_for_a_trajectory_that_is_being_read():
 
 
 def test_it_takes_off_once_and_lands_on_a_moving_deck():
-    pair = flying(scenario=Scenario(deck=Deck(velocity=(0.5, 0))), height=0)
+    pair = Pair(scenario=Scenario(deck=Deck(velocity=(0.5, 0))), height=0)
+    landing = new("geometry_msgs/Vector3")
+    landing.x = 0.5
+    pair.send("gustline/land", landing)
+    pair.bus.send("gustline/enable", True)
+    pair.fly(1.5)
+    assert pair.value("status") == "contact"
+    above = pair.position + np.array([0, 0, 0.7])
     pair.send("gustline/take_off", holding("Float64", 0.7))
     pair.fly(3)
-    assert pair.position == pytest.approx((0, 0, 0.7), abs=0.03)
+    assert pair.position == pytest.approx(above, abs=0.03)
     pair.bus.send("gustline/enable", False)
     pair.fly(0.02)
     pair.bus.send("gustline/enable", True)
     pair.fly(1)
     assert pair.position[2] == pytest.approx(0.7, abs=0.05)
 
-    landing = new("geometry_msgs/Vector3")
-    landing.x = 0.5
     pair.send("gustline/land", landing)
     pair.fly(1.5)
     assert pair.plant.simulation.truth[7] == pytest.approx(0.5, abs=0.05)
