@@ -51,7 +51,8 @@ class Imu(Document, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         require_place(self, "position", 1)
-        require_positive(self, *self.__struct_fields__[1:], or_zero=True)
+        sizes = (name for name in self.__struct_fields__ if name != "position")
+        require_positive(self, *sizes, or_zero=True)
         require_within(self, "mounting", 0, 0.3, "rad")
         require_within(self, "accel_bias", 0, 2, "m/s²")
         require_within(self, "gyro_bias", 0, 0.2, "rad/s")
