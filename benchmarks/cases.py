@@ -103,7 +103,7 @@ CASES = {
     ),
     "rotorpy-wind": Case(
         "RotorPy, circle at 6 m/s in 5 m/s wind",
-        0.005,
+        0.0037,
         standard_circle(6.0),
         Scenario(wind=(5.0, 0.0, 0.0)),
         simulator="rotorpy",

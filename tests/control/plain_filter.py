@@ -27,7 +27,7 @@ from gustline.control.estimation.filter import (
     _LAG_AS_NOISE,
     _WITHOUT_GYROSCOPE,
 )
-from gustline.control.estimation.vibration import _FAINT, _MEMORY, _SUDDEN
+from gustline.control.estimation.vibration import _FAINT, _MEMORY, _MOTION, _SUDDEN
 from gustline.vehicle import GRAVITY
 
 UP = np.array([0.0, 0.0, 1.0])
@@ -176,7 +176,7 @@ class Shaking:
         seen = min(seen, _SUDDEN**2 * self.variance + (_FAINT * self.at_first) ** 2)
         if self.count < 2:
             step = np.sum((readings[:, 0] - readings[:, 1]) ** 2) if self.count else np.inf
-            self.variance = min(step, self.at_first**2)
+            self.variance = np.clip(step - (_MOTION * self.at_first) ** 2, 0, self.at_first**2)
         else:
             self.variance += (seen - self.variance) / (self.count - 1)
         self.last, self.count = readings[:, :2], min(self.count + 1, _MEMORY)

@@ -10,6 +10,7 @@ from gustline import jit
 
 _MEMORY = 20  # readings
 _SUDDEN, _FAINT = 3.0, 0.03  # times the usual deviation, and the first; more is a blow or a fault
+_MOTION = 0.15  # times the first deviation; a smaller first difference may be all motion
 
 
 class Vibration:
@@ -32,7 +33,8 @@ class Vibration:
         seen = ca.fmin(seen, _SUDDEN**2 * self.variance + (_FAINT * self._at_first) ** 2)
         mean = self.variance + (seen - self.variance) / ca.fmax(count - 1, 1)
         # One difference has the motion in it too, and may be small by chance.
-        step = ca.if_else(count, ca.sumsqr(reading[:2] - last[:, 0]), ca.inf)
+        step = ca.sumsqr(reading[:2] - last[:, 0]) - (_MOTION * self._at_first) ** 2
+        step = ca.if_else(count, ca.fmax(step, 0), ca.inf)
         jit.assign(
             (self._last, ca.horzcat(reading[:2], last[:, 0])),
             (self.count, ca.fmin(count + 1, _MEMORY)),
