@@ -66,7 +66,7 @@ def excess(limits, duration=None, **options):
     return (np.inf, np.inf) if flight.crash else (max(share, 0), max(outside, 0))
 
 
-def take_off_and_land(**options):
+def take_off_and_land(seed=0, **options):
     """Two seconds on the ground, a hop of 2 m up and along, and a landing aimed 10 cm low."""
     time = np.arange(0, 18, 0.02)
 
@@ -75,7 +75,8 @@ def take_off_and_land(**options):
         return s**4 * (35 - 84 * s + 70 * s**2 - 20 * s**3)
 
     path = np.c_[2 * move(5, 3), 0 * time, 2 * move(2, 3) - 2.1 * move(9, 4)]
-    return fly(Trajectory.from_samples(time, path), Scenario(noise=Noise(), ground=True), **options)
+    scenario = Scenario(noise=Noise(), ground=True, seed=seed)
+    return fly(Trajectory.from_samples(time, path), scenario, **options)
 
 
 def windy_knot(seed):

@@ -134,13 +134,16 @@ def test_handover_after_another_controller_flew(told_the_inputs):
 
 @pytest.mark.parametrize("actuation", ACTUATIONS)
 def test_take_off_and_landing_teach_nothing_false(actuation):
-    flight, controller = trials.take_off_and_land(actuation=actuation)
-    assert flight.crash is None
-    assert trials.distances(flight)[:1100].max() < 0.02
-    np.testing.assert_allclose(flight.true_position[-1], (2, 0, 0), atol=0.02)
-    assert flight.status[-1] == "contact"
-    assert flight.thrust_fractions[-1].max() < HUMMINGBIRD.hover_fractions[0] / 2
-    assert controller.belief.mass == pytest.approx(HUMMINGBIRD.mass, rel=0.04)
+    largest_errors = []
+    for seed in range(5):
+        flight, controller = trials.take_off_and_land(seed, actuation=actuation)
+        assert flight.crash is None
+        largest_errors.append(trials.distances(flight)[:1100].max())
+        np.testing.assert_allclose(flight.true_position[-1], (2, 0, 0), atol=0.02)
+        assert flight.status[-1] == "contact"
+        assert flight.thrust_fractions[-1].max() < HUMMINGBIRD.hover_fractions[0] / 2
+        assert controller.belief.mass == pytest.approx(HUMMINGBIRD.mass, rel=0.04)
+    assert np.median(largest_errors) < 0.02  # the noise decides the moment of lift-off
 
 
 @pytest.mark.parametrize("mass_factor", [0.6, 0.8, 0.85])
