@@ -42,9 +42,12 @@ def test_the_vehicle_keeps_its_path(kind, actuation, error, seed):
 
 def test_a_delay_that_grows_is_found_with_the_rotors_commanded():
     """Whether a vehicle first shakes turns on the noise, so one flight shows little."""
-    flights = [settled(fly("delay-grows", "rotors", seed)) for seed in range(7003, 7023)]
-    errors = np.sort([flight.estimate_rmse for flight in flights])
-    assert errors[-3] < 0.04 and errors[-1] < 0.5
+    flights = [fly("delay-grows", "rotors", seed) for seed in range(7003, 7023)]
+    *others, worst = sorted(flights, key=lambda flight: settled(flight).estimate_rmse)
+    for flight in others:
+        assert settled(flight).estimate_rmse < 0.04
+        assert set(flight.status) <= HEALTHY | {"state_reset"}
+    assert settled(worst).estimate_rmse < 0.5 and "out_of_control" not in set(worst.status)
 
 
 @pytest.mark.parametrize("seed", KNOTS)
