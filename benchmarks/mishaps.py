@@ -90,6 +90,15 @@ def _sluggish(step, t, state):
     return replace(command, thrust_fractions=fractions, body_rates=rates)
 
 
+def _without_imu(step, t, state):
+    return step(t, replace(state, body_rates=None, specific_force=None))
+
+
+def _stamped_on_arrival(case):
+    random = np.random.default_rng([case.scenario.seed, 2])
+    return _cameras(case), lambda step, t, state: step(t + random.exponential(0.003), state)
+
+
 def _flawed(case, **flaws):
     return case.changed(signals=Signals(**flaws)), _untouched
 
@@ -115,6 +124,8 @@ KINDS = {
     "noisy-position": lambda c: (_cameras(c, position=0.01), _untouched),
     "noisy-attitude": lambda c: (_cameras(c, attitude=0.02), _untouched),
     "noisy-velocity": lambda c: (_cameras(c, None, velocity=0.3), _untouched),
+    "no-imu": lambda c: (_cameras(c), _without_imu),
+    "stamped-on-arrival": _stamped_on_arrival,
     "turns-sluggishly": lambda c: (c, _sluggish),
     "more-thrust": lambda c: (c.changed(thrust_factor=1.5), _untouched),
 }

@@ -32,6 +32,10 @@ def _with_rotor_inertia(case):
     return replace(case, vehicle=change(vehicle, motor=motor))
 
 
+def _slow_loop(case):
+    return case.changed(autopilot=change(case.scenario.autopilot, bandwidth=6.0))
+
+
 # From a drawn case to the one that is flown, and the one that the controller is made for.
 KINDS = {
     "mocap": lambda c: (placed(c, "mocap"), c),
@@ -47,6 +51,7 @@ KINDS = {
     "rotor-inertia-absent": lambda c: (c, _with_rotor_inertia(c)),
     "center-of-mass-off": lambda c: (c.changed(center_of_mass=(0.08, -0.05, 0.0)), c),
     "delay-too-long": lambda c: (c, replace(c, delay=c.delay + 0.04)),
+    "slow-rate-loop": lambda c: (_slow_loop(c), c),
 }
 
 
@@ -72,6 +77,7 @@ def mismatches(**options):
         *("Case", "Error [mm]", "Wobble [rad/s]", "Reported trouble", "Over 1 m RMS off"),
     )
     names = [f"{kind}-{actuation}" for kind in KINDS for actuation in ("rates", "rotors")]
+    names.remove("slow-rate-loop-rotors")
     for name, (errors, wobbles, troubled) in Jobs(**options).results(table, _flights, names):
         lost = np.sum(errors > 1)
         medians = f"{1e3 * np.median(errors):.1f}", f"{np.median(wobbles):.2f}"

@@ -207,6 +207,13 @@ def test_the_jacobian_is_the_finite_difference_to_second_order(flight):
                 assert np.linalg.norm(found - true) < share * np.linalg.norm(true), (row, column)
 
 
+def test_whatever_changes_the_rates_within_a_step_turns_the_attitude_too(flight):
+    """Else the attitude would tell apart what no motion can."""
+    compiled = np.array([flight.steps[k].predicted["filter.F"] for k in EXAMINED])
+    acts = [compiled[:, flight.places[row]].any(axis=(0, 1)) for row in ("attitude", "body_rates")]
+    assert acts[0][acts[1]].all()
+
+
 def test_the_predicted_covariance(flight):
     for k, plain in flight.predictions.items():
         step, F = flight.steps[k], np.eye(len(plain.P))

@@ -15,6 +15,7 @@ from gustline import State, Trajectory
 from gustline.sim import Deck
 
 KNOTS = 7003, 7020  # quadrotors, in gusts
+NIMBLE = 30012, 30013, 30031, 30040, 30046  # small, on slow links
 
 
 @pytest.mark.parametrize("seed", KNOTS)
@@ -38,6 +39,12 @@ def test_the_vehicle_keeps_its_path(kind, actuation, error, seed):
     flight = fly(kind, actuation, seed)
     assert settled(flight).estimate_rmse < error
     assert set(flight.status) <= HEALTHY | {"state_reset"}
+
+
+@pytest.mark.parametrize("kind", ["noisy-attitude", "no-imu"])
+def test_noise_does_not_tumble_a_nimble_vehicle_whose_rotors_are_commanded(kind):
+    flights = [fly(kind, "rotors", seed) for seed in NIMBLE]
+    assert not any("out_of_control" in set(flight.status) for flight in flights)
 
 
 def test_a_delay_that_grows_is_found_with_the_rotors_commanded():

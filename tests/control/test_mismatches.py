@@ -8,6 +8,7 @@ import pytest
 from benchmarks.avionics import settled
 from benchmarks.cases import KNOT
 from benchmarks.drawn_cases import drawn_case
+from benchmarks.mishaps import Meddled
 from benchmarks.mismatches import BELOW, HEALTHY, fly
 from gustline import Trajectory
 from gustline.control.signals import Forecast
@@ -67,3 +68,22 @@ def test_a_center_of_mass_that_is_off_is_no_weak_rotor():
 def test_a_vehicle_that_loses_its_trim_teaches_no_slow_motors():
     flights = [fly("center-of-mass-off", "rotors", seed)[0] for seed in (7013, 7032, 7041, 7049)]
     assert np.median([settled(flight).estimate_rmse for flight in flights]) < 0.05
+
+
+def test_the_last_pilots_commands_tell_nothing_of_the_rotors():
+    """They are not known. A filter that is sure too soon blames the lost trim on the delay."""
+    case = replace(drawn_case(20013), actuation="rotors")
+    controller, doubts = case.controller(), []
+
+    def watch(step, t, state):
+        doubts.append(controller.belief.rotor_health_std)
+        return step(t, state)
+
+    case.fly(Meddled(controller, watch), duration=0.045)
+    assert np.all(doubts[4] > 0.9 * doubts[2])
+
+
+@pytest.mark.parametrize("seed", [20004, 20009, 20011, 20014])
+def test_a_slow_rate_loop_is_learned_and_not_taken_for_a_delay(seed):
+    flight, _ = fly("slow-rate-loop", "rates", seed)
+    assert set(flight.status) <= HEALTHY and settled(flight).estimate_rmse < 0.15

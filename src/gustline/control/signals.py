@@ -82,6 +82,7 @@ class Estimate(Record):
     position_drift = field("m/√s", 3)  # beyond the motion
     force_drift = field("m/s²/√s")  # horizontal
     delay_doubt = field("s")
+    excess_rate_lag = field("s")  # over the stated one
     rate_lag_doubt = field("s")
     correction = field("SI", 4, 4)  # to the forecast's x, y, z and yaw, and three derivatives
     force_correction = field("m/s², world frame", 3)  # the acceleration's, without a turn's
@@ -121,6 +122,7 @@ class Forecast(Record):
     thrusts = field("thrust fraction", "thrusts")
     learned = field("see the learner's form", "learned")
     term_values = field("see Model.term_values", "term_values")  # near the estimate
+    caution = field("1")  # by how many times its weight a change of the input is to cost more
     tracked_height = field("arms")  # over the centre of mass, of the position in `state`
     spin_up = field("s")  # see `Model.accelerations_under`
     added_rates = field("rad/s", 3)  # what the vehicle will turn beyond the commanded ones

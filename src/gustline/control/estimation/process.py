@@ -101,7 +101,8 @@ def linearise(unknowns: Unknowns) -> ca.Function:
     rigid = ca.vertcat(slope[POSITION], turning, slope[VELOCITY], slope[BODY_RATES])
     A = unknowns.slope(h * rigid, model.input)
 
-    # Second-order terms in the slow parameters are far below any noise, and would double the work.
+    # Second-order terms in the slow parameters would double the work, and mostly lie far below any
+    # noise. The attitude's do not: without them it would tell a weak rotor from a low thrust.
     first = ca.SX(A)
     first[:, unknowns.moving : -inputs] = ca.SX(A.size1(), unknowns.steady.numel())
     for name in ("force", "torque"):
@@ -109,6 +110,7 @@ def linearise(unknowns: Unknowns) -> ca.Function:
     F = ca.SX.eye(A.size2())[: A.size1(), :] + A
     # Of the others, those through the velocity matter only to the position.
     F[places["position"], :] += h / 2 * first[places["velocity"], :]
+    F[places["attitude"], :] += h / 2 * (A - first)[places["body_rates"], :]
     for name in ("attitude", "body_rates"):
         F += A[:, places[name]] / 2 @ first[places[name], :]
     F = ca.vertcat(F, unknowns.slope(unknowns.perturbed(final), model.input))

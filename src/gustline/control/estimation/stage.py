@@ -40,6 +40,8 @@ _SLOWER_LOOP = 0.1  # s, by which a real rate loop may be slower than stated, if
 _FINDING_SPEED = 0.5  # s, from positions alone, or from noisy readings
 _VAGUE = 0.1  # m/s of doubt in a velocity, which is too much to plan from
 _FASTEST, _FASTEST_TURN = 200.0, 100.0  # m/s and rad/s; beyond them a reading's unit is wrong
+# Behind the usual delay [s], either doubt doubles the cost of a change of the rotors' thrusts.
+_USUAL_DELAY, _RASH_RATE, _RASH_GAIN = 0.04, 0.035, 0.09  # the others in rad/s, and a logarithm
 _POSITION, _ATTITUDE, _VELOCITY, _RATES, _FORCE, _SPEEDS = range(len(SENSORS))
 
 
@@ -249,6 +251,7 @@ class Estimation:
             self._lead_thrust(memory)
         else:
             forecast.spin_up = state.kalman.mean[unknowns.places["spin_up"].start]
+            forecast.update(caution=self._caution())
         forecast.tracked_height = state.kalman.mean[unknowns.places["tracked_height"].start]
         forecast.heading_offset = state.kalman.mean[unknowns.places["heading"].start]
         midway = self._setup.symbols.period / 2 - step.symbols.lead
@@ -257,6 +260,14 @@ class Estimation:
         extra = model.accelerations[0] - model.accelerations_under(Correction())[0]
         disturbance = clip_norm(rotation_matrix(model.state.quaternion_wxyz) @ extra, GRAVITY)
         forecast.update(disturbance=jit.at(disturbance, *model.on(self._setup, forecast)))
+
+    def _caution(self) -> ca.SX:
+        """A wrong rate or gain acts unseen for one delay, and no loop on board makes up for it."""
+        state = self._state
+        rates = jit.read(state.variances("body_rates"))[0] / _RASH_RATE**2
+        gain = jit.read(state.variances("torque_gain"))[0] if state.learning else 0
+        unseen = state.step.symbols.delay + self._setup.symbols.period / 2
+        return (unseen / _USUAL_DELAY) ** 2 * (rates + gain / _RASH_GAIN**2)
 
     def _lead_thrust(self, memory: Memory) -> None:
         """The plan starts late by the rate loop's inner lag, for which the thrust does not wait."""
@@ -298,6 +309,9 @@ class Estimation:
             delay, gain = (jit.read(state.variances(name))[0] for name in ("delay", "torque_gain"))
             lag = state.at(model.rate_lags[0])
             estimate.update(delay_doubt=ca.sqrt(delay), rate_lag_doubt=lag * ca.sqrt(gain))
+            if model.by_rates:
+                slower = ca.sum1(model.rate_lags[:2]) / 2 - model.known.rate_lag
+                estimate.update(excess_rate_lag=ca.fmax(state.at(slower), 0))
         else:
             estimate.rate_lag_doubt = _SLOWER_LOOP
 

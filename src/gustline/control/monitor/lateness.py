@@ -22,6 +22,10 @@ _STIRRED, _PROOF = 0.1, 0.3  # rad/s RMS, from which they are taken, and from wh
 _BEYOND = 0.035  # s past the belief, up to which the filter finds the delay itself
 _SHORT_OF, _NONE = 0.08, 1e-3  # s; so that a false proof can be undone, down to no excess
 _GAINS = 0.7, 1.65  # the least and the most of the turn, over the one asked for
+_SLOW_GAIN, _SLOW_AS_LATE = (
+    1.05,
+    0.8,
+)  # up to that, this share of a learned lag may pass for a delay
 _DISTRUST = 0.3  # s, by when the longest delay has passed
 _HINTS, _SUSPICION = 0.5, 0.6  # the least correlation that is a reason to doubt, and s
 _FOUND_FOR = 2.0  # s, of that doubt where a long delay fits well
@@ -68,7 +72,9 @@ class Lateness:
                 pairs = zip(views, news, strict=True)
                 jit.assign(*((v, followed(jit.read(v), new, h, _MEMORY)) for v, new in pairs))
             # The stated delay is the shortest candidate, and stands for any shorter one.
-            self._judge(ca.fmax(forecast.symbols.delay - stated, 0))
+            self._judge(
+                ca.fmax(forecast.symbols.delay - stated, 0), estimate.symbols.excess_rate_lag
+            )
 
     def distrust(self) -> None:
         """What the vehicle does now is no answer to the commands."""
@@ -106,14 +112,16 @@ class Lateness:
             power=heeded * followed(past.power, ca.sumsqr(rates - usual_rates), h, _MEMORY),
         )
 
-    def _judge(self, believed: ca.SX) -> None:
+    def _judge(self, believed: ca.SX, slower: ca.SX) -> None:
         now = self.memory.symbols
         fits = ca.fmax(now.products, 0) ** 2 / (now.powers * now.power + 1e-12)
         excesses = _SPACING * ca.DM(range(_CANDIDATES))
-        is_near = (excesses < believed + _BEYOND) * (excesses > believed - _SHORT_OF)
-        near, best = ca.mmax(fits * is_near), ca.mmax(fits)
-        proved = (now.power > _PROOF**2) * (best > _FITS**2) * (1 - best < _BETTER * (1 - near))
+        best = ca.mmax(fits)
         gain = ca.mmax((fits == best) * now.products / (now.powers + 1e-12))
+        # A slow rate loop is late too, but unlike a quick one behind a delay it turns less.
+        latest = believed + _BEYOND + (gain < _SLOW_GAIN) * _SLOW_AS_LATE * slower
+        near = ca.mmax(fits * (excesses < latest) * (excesses > believed - _SHORT_OF))
+        proved = (now.power > _PROOF**2) * (best > _FITS**2) * (1 - best < _BETTER * (1 - near))
         excess = ca.mmax((fits == best) * excesses)
         likely = (best > near) * (gain > _GAINS[0]) * (gain < _GAINS[1])
         suspected_for = ca.fmax(now.suspected_for, likely * (best > _HINTS**2) * _SUSPICION)

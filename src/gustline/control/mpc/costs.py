@@ -58,7 +58,7 @@ def input_rate(node: Node) -> Cost:
     weight = node.tuning.input_rate * (node.mean_rate(_NOMINAL_LAG) * _thrust_moved(node)) ** 2
     if model.by_rates:
         followers[3], weight[3] = _yaw_command(node), _YAW_OBEDIENCE
-    residual = (model.input - followers) * ca.sqrt(1 + _CALMING * node.strain)
+    residual = (model.input - followers) * ca.sqrt(1 + _CALMING * node.strain + node.caution)
     return Cost("input rate", residual, weight, terminal=False)
 
 

@@ -54,7 +54,7 @@ class TrackingProblem:
         tuning = Symbols(**{name: field.shape or 1 for name, field in Tuning.fields.items()})  # type: ignore[arg-type]
         self.tuning, self.start = tuning, ca.SX.sym("start", model.moving.shape)
         self.strain, self.spin_up = ca.SX.sym("strain"), ca.SX.sym("spin_up")
-        self.tracked_height = ca.SX.sym("tracked_height")
+        self.tracked_height, self.caution = ca.SX.sym("tracked_height"), ca.SX.sym("caution")
         self.per_node = Symbols(
             state=RIGID_STATES,
             input=model.input.numel(),
@@ -68,7 +68,8 @@ class TrackingProblem:
         held = model.correction.held_angular_acceleration + ca.SX(3, 1)
         held = ca.substitute(held, model.moving, self.start)
         inputs, interval = self.per_node.input, self.per_node.interval
-        node = Node(model, goal, inputs, interval, self.per_node.planes, tuning, self.strain, held)
+        planes, strain = self.per_node.planes, self.strain
+        node = Node(model, goal, inputs, interval, planes, tuning, strain, self.caution, held)
         charged = [cost(node) for cost in formulation.costs]
         kept = [constraint(node) for constraint in formulation.constraints]
         limits = [constraint(node) for constraint in formulation.limits]
@@ -82,11 +83,11 @@ class TrackingProblem:
         x, dynamics, lags = self._dynamics(model, formulation.motor_lag, held)
         # The optimiser's blind spot, the curvature of turning the thrust, grows with the error.
         damping = ca.SX(x.numel(), 1)
-        strain = ca.fmax(self.strain, user.effort) if formulation.user.terms else self.strain
+        strain = ca.fmax(strain, user.effort) if formulation.user.terms else strain
         damping[QUATERNION] = self.per_node.damping * strain * costs.height_factor(self.strain)
         # A vehicle that spins has left the last plan's attitudes, and must not be drawn to them.
         damping[QUATERNION] /= 1 + (self.start[BODY_RATES][2] / _SPINNING) ** 4
-        found = self.start, model.learned, self.tracked_height, self.spin_up
+        found = self.start, model.learned, self.tracked_height, self.spin_up, self.caution
         shared = *found, model.constants, tuning.vector, self.strain
         self.problem = Problem(
             state=x,

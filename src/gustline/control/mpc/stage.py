@@ -151,6 +151,7 @@ class Optimiser:
         jit.copy(self._parameter(self._model.learned), forecast.learned)
         self._parameter(self._tracking.tracked_height)[0] = forecast.tracked_height
         self._parameter(self._tracking.spin_up)[0] = forecast.spin_up
+        self._parameter(self._tracking.caution)[0] = forecast.caution
         jit.copy(self._parameter(self._model.term_parameters), self._terms.parameters)
         jit.copy(solver.model.reference[:, places["state"]], targets.states)
         jit.copy(solver.model.reference[:, places["input"]], targets.inputs)

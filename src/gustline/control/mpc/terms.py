@@ -32,6 +32,8 @@ class Node:
     """The fields of `Tuning`."""
     strain: ca.SX
     """How far the last plan ended from its target, beyond what is easily mended [m]."""
+    caution: ca.SX
+    """As in `Forecast`."""
     held_turning: ca.SX
     """The learned angular acceleration, at its present value [rad/s²]."""
     ahead: Any = None

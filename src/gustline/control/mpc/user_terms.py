@@ -161,6 +161,7 @@ class _Tracer:
             planes=ca.SX(0, 1),
             tuning=Symbols(),
             strain=ca.SX.sym("strain"),
+            caution=ca.SX.sym("caution"),
             held_turning=ca.SX.sym("held_turning", 3),
             ahead=aim[-1],
             parameters=_Parameters(symbols),
