@@ -9,8 +9,9 @@ from scipy.spatial.transform import Rotation
 from benchmarks.avionics import settled
 from benchmarks.avionics_jobs import Jobs
 from benchmarks.drawn_cases import change, drawn_case
-from benchmarks.mismatches import HEALTHY, placed
+from benchmarks.mismatches import HEALTHY, placed, with_rotor_inertia
 from benchmarks.table import Table, run
+from gustline import Trajectory
 from gustline.sim import Flaw, Signals
 
 FLIGHTS, DURATION, ONSET = 50, 10.0, 4.0  # of each kind, s and s
@@ -94,9 +95,39 @@ def _without_imu(step, t, state):
     return step(t, replace(state, body_rates=None, specific_force=None))
 
 
-def _stamped_on_arrival(case):
-    random = np.random.default_rng([case.scenario.seed, 2])
-    return _cameras(case), lambda step, t, state: step(t + random.exponential(0.003), state)
+def _stamped_on_arrival(seed):
+    """They come up to 4 ms late. Twice a second the link stalls for up to 50 ms, and holds them."""
+    random, held, sent = np.random.default_rng([seed, 2]), [], deque(maxlen=1)
+    stalls = []
+
+    def meddle(step, t, state):
+        held.append(state)
+        if sent and len(held) == 1 and random.random() < 0.02:
+            stalls[:] = range(random.integers(1, 6))
+        if stalls:
+            stalls.pop()
+            return sent[0]
+        t += random.uniform(0, 0.004)
+        sent.extend(step(t + 1e-4 * i, each) for i, each in enumerate(held))
+        held.clear()
+        return sent[0]
+
+    return meddle
+
+
+def _hovering(case):
+    return replace(case, trajectory=Trajectory.hover((0, 0, 5), duration=DURATION))
+
+
+def _handed_over(case):
+    """Another pilot flies at first, whose commands are not given."""
+    pilot = case.controller()
+
+    def meddle(step, t, state):
+        command = step(t, state, engaged=t > ONSET)
+        return command if t > ONSET else pilot.step(t, state)
+
+    return case, meddle
 
 
 def _flawed(case, **flaws):
@@ -112,6 +143,7 @@ def _cameras(case, flaw=_ABSENT, **noise):
 # From a case on `mocap` to the one that is flown, and to what meddles with its steps.
 KINDS = {
     "nothing": lambda c: (c, _untouched),
+    "handed-over": lambda c: _handed_over(with_rotor_inertia(_hovering(c))),
     "outage": lambda c: (c, _outage(0.4)),
     "repeated-states": lambda c: (c, _repeated(2)),
     "delay-grows": lambda c: (c, _queued(0, 3)),
@@ -125,7 +157,7 @@ KINDS = {
     "noisy-attitude": lambda c: (_cameras(c, attitude=0.02), _untouched),
     "noisy-velocity": lambda c: (_cameras(c, None, velocity=0.3), _untouched),
     "no-imu": lambda c: (_cameras(c), _without_imu),
-    "stamped-on-arrival": _stamped_on_arrival,
+    "stamped-on-arrival": lambda c: (_cameras(c), _stamped_on_arrival(c.scenario.seed)),
     "turns-sluggishly": lambda c: (c, _sluggish),
     "more-thrust": lambda c: (c.changed(thrust_factor=1.5), _untouched),
 }
@@ -140,7 +172,7 @@ def _flights(name, seed):
     rows = []
     for count in range(FLIGHTS):
         flight = fly(*name.rsplit("-", 1), seed * FLIGHTS + count)
-        late, statuses = settled(flight), set(flight.status) - {"state_reset"}
+        late, statuses = settled(flight), set(flight.status) - {"state_reset", "disengaged"}
         lost = bool(flight.crash) or "out_of_control" in statuses
         rows.append((late.estimate_rmse, late.wobble, not statuses <= HEALTHY, lost))
     return np.array(rows).T

@@ -23,7 +23,7 @@ def placed(case, preset, tracked=CENTER, imu=CENTER):
     return case.changed(tracked_point=tracked, imu=unit, **own)
 
 
-def _with_rotor_inertia(case):
+def with_rotor_inertia(case):
     """As much as its drag would take 0.08 to 0.5 s to stop, which spans real rotors."""
     vehicle, motor = case.vehicle, case.vehicle.motor
     time = 0.08 * (0.5 / 0.08) ** np.random.default_rng([case.scenario.seed, 1]).random()
@@ -47,8 +47,8 @@ KINDS = {
     "pose-above": lambda c: (placed(c, "mocap-pose", ABOVE), c),
     "pose-below": lambda c: (placed(c, "mocap-pose", BELOW), c),
     "differenced-above": lambda c: (placed(c, "mocap-differenced", ABOVE), c),
-    "rotor-inertia-unstated": lambda c: (_with_rotor_inertia(c), c),
-    "rotor-inertia-absent": lambda c: (c, _with_rotor_inertia(c)),
+    "rotor-inertia-unstated": lambda c: (with_rotor_inertia(c), c),
+    "rotor-inertia-absent": lambda c: (c, with_rotor_inertia(c)),
     "center-of-mass-off": lambda c: (c.changed(center_of_mass=(0.08, -0.05, 0.0)), c),
     "delay-too-long": lambda c: (c, replace(c, delay=c.delay + 0.04)),
     "slow-rate-loop": lambda c: (_slow_loop(c), c),

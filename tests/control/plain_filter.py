@@ -48,12 +48,12 @@ def propagated(P, F, Q):
     return (P + P.T) / 2
 
 
-def corrected(P, H, noise, free):
+def corrected(P, H, R, free):
     """The gain and Joseph's covariance, where only the first `free` entries may be corrected."""
-    K = np.linalg.solve(H @ P @ H.T + np.diag(noise), H @ P).T
+    K = np.linalg.solve(H @ P @ H.T + R, H @ P).T
     K[free:] = 0
     rest = np.eye(len(P)) - K @ H
-    return K, rest @ P @ rest.T + K * noise @ K.T
+    return K, rest @ P @ rest.T + K @ R @ K.T
 
 
 def rotation(quaternion_wxyz):
@@ -137,6 +137,7 @@ class Physics:
         """How fast what each sensor reads is changing."""
         rates, thrusts = self.derivative(x, u), self.thrust_rates(x, u)
         return {
+            "position": rates["position"],
             "quaternion_wxyz": x["body_rates"],
             "velocity": rates["velocity"],
             "body_rates": rates["body_rates"],
@@ -204,9 +205,10 @@ class PlainFilter:
     delay: float
     elapsed: float  # in each step
     shaking: dict  # by sensor
+    jitter: float  # s, of the stamps
     F: np.ndarray | None = None  # of the last prediction, as is Q
     Q: np.ndarray | None = None
-    fused: list | None = None  # each H and noise of the last correction
+    fused: list | None = None  # each H and R of the last correction
 
     def moved(self, errors):
         return plus(self.x, {name: errors[:, place] for name, place in self.places.items()})
@@ -324,7 +326,9 @@ class PlainFilter:
             self.scatter = dict.fromkeys(scatter.AT_FIRST, 0.0)
             for name in new.keys() & self.shaking:
                 if name in _FIRST_VIBRATION or self.shaking[name].count < scatter._HEEDED:
-                    self.shaking[name].update(new[name])
+                    is_attitude = name == "quaternion_wxyz"
+                    seen_now = rotation(new[name]).apply(UP)[0] if is_attitude else new[name]
+                    self.shaking[name].update(seen_now)
                     self.scatter[name] = self.shaking[name].variance
             self.in_doubt = False
             seen |= self._fuse(new, levels, learning)
@@ -337,27 +341,30 @@ class PlainFilter:
         for name, reading in readings.items():
             innovation, H = self.innovation(name, reading, learning)
             noise = self._noise(name, levels, learning) * np.ones(len(H))
-            expected = (H @ self.P @ H.T).diagonal() + noise
+            trend = self.physics.trends(self.x, self.acting)[name][0]
+            by_stamp = (name in MOTION_SENSORS) * self.jitter * trend
+            expected = (H @ self.P @ H.T).diagonal() + noise + by_stamp**2
             fused, blame = self._gate(name, innovation, expected)
             seen[name] = innovation, np.sqrt(expected), fused
             blamed += blame.items()
             if fused:
-                rows.append((innovation, H, noise))
+                rows.append((innovation, H, noise, by_stamp))
                 self.age[name] = 0.0
         for name, amount in blamed:
             self.add_variance(name, amount**2)
         if rows:
-            innovation, H, noise = (np.concatenate(part) for part in zip(*rows, strict=True))
+            innovation, H, noise, by_stamp = map(np.concatenate, zip(*rows, strict=True))
+            R = np.diag(noise) + np.outer(by_stamp, by_stamp)
             free = len(self.P) if learning else self.places["force"].start
             if readings.keys() & MOTION_SENSORS:
-                root = np.linalg.cholesky(H @ self.P @ H.T + np.diag(noise))
+                root = np.linalg.cholesky(H @ self.P @ H.T + R)
                 self._note_surprise(seen, np.linalg.solve(root, innovation))
-            K, self.P = corrected(self.P, H, noise, free)
+            K, self.P = corrected(self.P, H, R, free)
             self.x = self.moved((K @ innovation)[None])
             self.x["thrusts"] = self.x["thrusts"].clip(0, 1)
             for name, fault in priors.FAULTS.items():
                 self.x[name] = self.x[name].clip(fault.least, fault.most)
-            self.fused.append((H, noise))
+            self.fused.append((H, R))
         return seen
 
     def _note_surprise(self, seen, whitened):

@@ -158,6 +158,7 @@ class Recording:
             DELAY,
             DT,
             {name: shaking(name) for name in FIRST_SHAKING},
+            routine["JitterMemory.variance"].item() ** 0.5,
         )
 
 
@@ -204,6 +205,8 @@ def test_the_jacobian_is_the_finite_difference_to_second_order(flight):
             found, true = ((F - np.eye(moving, size))[:, rows, columns] for F in (compiled, exact))
             if found.any():
                 share = 0.3 if flight.actuation == "rates" else 0.1
+                if row == "attitude" and column in ("integral_gain", "loop_shape"):
+                    share = 0.55  # They act at third order, for which h³/4 stands for h³/6.
                 assert np.linalg.norm(found - true) < share * np.linalg.norm(true), (row, column)
 
 
@@ -285,8 +288,8 @@ def test_the_covariance_stays_positive_in_single_precision(flight):
         for k in islice(cycle(k for k in EXAMINED if k < JUMP), 3000):
             predicted = flight.predictions[k]
             P = propagated(P, predicted.F.astype(precision), predicted.Q.astype(precision))
-            for H, noise in flight.corrections[k][0].fused:
-                H, R = H.astype(precision), np.diag(noise).astype(precision)
+            for H, R in flight.corrections[k][0].fused:
+                H, R = H.astype(precision), R.astype(precision)
                 W = solve_triangular(cholesky(H @ P @ H.T + R, lower=True), H @ P, lower=True)
                 P -= W.T @ W
         assert P.dtype == precision

@@ -98,7 +98,7 @@ def test_a_correction_has_josephs_covariance_for_schmidts_gain(filter_, holds):
     for first in holds:
         routine[f"held_from_{first}"][:] = 1
     H, R, innovation = routine["update.H"], routine["update.R"], routine["update.innovation"]
-    K, after = corrected(P, H, R, free)
+    K, after = corrected(P, H, np.diag(R), free)
     check(routine, "correct", mean + K @ innovation, after)
     assert np.array_equal(routine["mean"][free:], mean[free:])
     assert np.array_equal(routine["covariance"][free:, free:], P[free:, free:])
@@ -113,7 +113,7 @@ def test_a_correction_has_josephs_covariance_for_schmidts_gain(filter_, holds):
 def test_an_ignored_reading_is_as_good_as_absent(filter_):
     (routine, mean, P), kept = filter_, [0, 3, 4]
     routine["update.R"][1:3] = Update.IGNORED
-    K, after = corrected(P, routine["update.H"][kept], routine["update.R"][kept], SIZE)
+    K, after = corrected(P, routine["update.H"][kept], np.diag(routine["update.R"][kept]), SIZE)
     check(routine, "correct", mean + K @ routine["update.innovation"][kept], after)
 
 

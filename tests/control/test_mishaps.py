@@ -12,6 +12,7 @@ from benchmarks.mishaps import ONSET, Meddled, fly
 from benchmarks.mismatches import HEALTHY, placed
 from benchmarks.take_offs import largest_tilt
 from gustline import State, Trajectory
+from gustline.control.estimation.jitter import JitterMemory
 from gustline.sim import Deck
 
 KNOTS = 7003, 7020  # quadrotors, in gusts
@@ -31,6 +32,8 @@ NIMBLE = 30012, 30013, 30031, 30040, 30046  # small, on slow links
         ("markers-flip", "rotors", 0.01),
         ("noisy-position", "rates", 0.035),
         ("noisy-velocity", "rates", 0.01),
+        ("stamped-on-arrival", "rates", 0.02),
+        ("stamped-on-arrival", "rotors", 0.02),
         ("turns-sluggishly", "rotors", 0.02),
         ("more-thrust", "rates", 0.01),
     ],
@@ -67,6 +70,26 @@ def test_a_frozen_accelerometer_does_not_shake_the_vehicle(seed):
 def test_rgp_learns_as_well_from_these(kind):
     clean, flawed = (settled(fly(each, "rates", KNOTS[0], "rgp")) for each in ("nothing", kind))
     assert flawed.estimate_rmse < 1.4 * clean.estimate_rmse
+
+
+@pytest.mark.parametrize("jitter", [0.0, 0.001, 0.003])
+def test_the_stamps_jitter_is_found(jitter):
+    case, random = placed(drawn_case(KNOTS[0]), "mocap"), np.random.default_rng(0)
+    controller = case.controller()
+    case.fly(
+        Meddled(controller, lambda step, t, state: step(t + random.normal(0, jitter), state)),
+        duration=8,
+    )
+    found = controller._routine.record(JitterMemory).variance ** 0.5
+    assert found == pytest.approx(jitter, rel=0.3, abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", KNOTS)
+@pytest.mark.parametrize("actuation", ["rotors", "rates"])
+def test_a_vehicle_whose_rotors_have_inertia_is_taken_over_calmly(actuation, seed):
+    flight = fly("handed-over", actuation, seed)
+    assert settled(flight, ONSET).max_error < 0.15
+    assert set(flight.status[flight.time > ONSET]) <= HEALTHY
 
 
 def test_a_jump_of_the_position_is_flown_off_in_no_haste():

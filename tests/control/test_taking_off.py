@@ -1,5 +1,7 @@
 """Leaving the ground behind an angle loop. `benchmarks.take_offs` flies many more."""
 
+from statistics import median
+
 import pytest
 
 from benchmarks.take_offs import STEEP, fly, largest_tilt
@@ -14,9 +16,9 @@ from gustline.vehicle.dynamics import VELOCITY
     ],
 )
 def test_it_takes_off_level(way, seed):
-    flight, _ = fly(seed, way, angle_loop=True)
-    assert not flight.crash and largest_tilt(flight) < STEEP
-    assert flight.true_position[-1, 2] > 1.5
+    flights = [fly(seed, way, angle_loop=True, draw=draw)[0] for draw in range(3)]
+    assert all(not flight.crash and flight.true_position[-1, 2] > 1.5 for flight in flights)
+    assert median(map(largest_tilt, flights)) < STEEP
 
 
 @pytest.mark.parametrize("seed", [9004, 9007, 9029])

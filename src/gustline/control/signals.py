@@ -122,7 +122,7 @@ class Forecast(Record):
     thrusts = field("thrust fraction", "thrusts")
     learned = field("see the learner's form", "learned")
     term_values = field("see Model.term_values", "term_values")  # near the estimate
-    caution = field("1")  # by how many times its weight a change of the input is to cost more
+    caution = field("1")  # the added cost of a change in roll and pitch torque, over its weight
     tracked_height = field("arms")  # over the centre of mass, of the position in `state`
     spin_up = field("s")  # see `Model.accelerations_under`
     added_rates = field("rad/s", 3)  # what the vehicle will turn beyond the commanded ones
@@ -151,6 +151,7 @@ class Verdict(Record):
     reset = flag()  # the state jumped
     grounded = flag()
     touching = flag()  # it is grounded, or has been told to take off and has not risen yet
+    touches_down = flag()  # perhaps: it lands, and something has begun to hold it up
     resting = flag()  # the ground carries most of the weight
     idle = flag()  # it has landed, and is not asked to rise
     note_knowledge = flag()  # what is learned by now may be trusted later

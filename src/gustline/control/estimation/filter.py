@@ -57,7 +57,9 @@ class Filter:
         self.compass = program.record(compass.CompassMemory)
         self._shares = program.array("shares", _INHERITED)
         with program.scope("state"):
-            self._motion = Fusion(program, state, sensors.STATE_SENSORS, innovations)
+            self._motion = Fusion(program, state, sensors.STATE_SENSORS, innovations, jitters=True)
+        assert self._motion.jitter
+        self.jitter = self._motion.jitter
         with program.scope("force"):
             self._force = Fusion(program, state, sensors.FORCE_SENSORS, innovations)
         self.forget_sensors = program.procedure(self._forget_sensors)
@@ -88,6 +90,7 @@ class Filter:
             kalman.mean[lag], kalman.covariance[lag, lag] = self._stated.velocity, 0.0
         self._tachometer_noise[()] = _FIRST_TACHOMETER_NOISE**2
         state.noise.begin()
+        self.jitter.begin(self._setup.symbols.period)
         self._scatter.forget()
         state.evidence.clear()
         state.evidence.startled = _FIRST_STARTLE
@@ -113,8 +116,9 @@ class Filter:
         with jit.when(self._motion.offer(sample, usable)):
             rates = state.level("rate_noise")
             turning = ca.fmax(rates[3:], self._shaken(sample, "body_rates"))
-            position, velocity = self._scatter.least_noises(sample, self._innovations.offered)
-            shaken = ca.vertcat(position, _ATTITUDE_VIBRATION**2 * turning, velocity, turning)
+            position, tilt, velocity = self._scatter.least_noises(sample, self._innovations.offered)
+            attitude = ca.fmax(tilt, _ATTITUDE_VIBRATION**2 * turning)
+            shaken = ca.vertcat(position, attitude, velocity, turning)
             motion = state.evidence.symbols
             unlearned = (1 - motion.telling) * state.acceleration**2
             unlearned += step.symbols.learning * motion.surging
@@ -123,6 +127,8 @@ class Filter:
             if learning:
                 learning.watch_for_shock(self._innovations)
             self._motion.update.correct()
+            with jit.when(step.learning):
+                self.jitter.learn(self._motion.update, step.symbols.elapsed)
             position, _, velocity, _ = ca.vertsplit(jit.read(self._motion.update.whitened), 3)
             surprise, spin = (position + velocity)[:2], jit.read(state.x[BODY_RATES])
             spin *= step.symbols.known_for < _HANDED_OVER

@@ -8,6 +8,7 @@ import casadi as ca
 import numpy as np
 
 from gustline import jit
+from gustline.control.estimation.jitter import Jitter
 from gustline.control.estimation.kalman import Update
 from gustline.control.estimation.process import point
 from gustline.control.estimation.sensors import STATE_SENSORS, Sensor
@@ -58,6 +59,7 @@ class Fusion:
         state: FilterState,
         sensors: Mapping[str, Callable[[Unknowns, ca.SX, ca.SX], Sensor]],
         published: Innovations,
+        jitters: bool = False,
     ) -> None:
         self._state, self._published, unknowns = state, published, state.unknowns
         self.channels: list[Channel] = []
@@ -70,6 +72,9 @@ class Fusion:
         telling = ca.SX.sym("telling")
         H[:, unknowns.places["velocity_lag"]] *= telling
         H[:, unknowns.levers] *= unknowns.composure
+        if "torque_gain" in unknowns.places:
+            # Times a lever or a lag that is not known either, it would take what they miss.
+            H[:, unknowns.places["torque_gain"]] = ca.SX(rows, 3)
         if "velocity" in sensors and "weights" in unknowns.places:
             # The drag's detail hardly acts within a lag, and would double the work of projecting.
             first = unknowns.places["weights"].start
@@ -86,8 +91,10 @@ class Fusion:
             [ca.vertcat(*(sensor.innovation for sensor in described)), H],
             {"cse": True},
         )
-        self.update = Update(program, state.kalman, ca.DM(H.sparsity(), 1).full() > 0)
         self._knocked, self._trends = program.array("knocked"), program.array("trends", rows)
+        self.jitter = Jitter(program, self._trends) if jitters else None
+        common = self.jitter.effect if self.jitter else None
+        self.update = Update(program, state.kalman, ca.DM(H.sparsity(), 1).full() > 0, common)
 
         def find_trends() -> None:
             trends = ca.vertcat(*(sensor.trend for sensor in described))
@@ -159,9 +166,14 @@ class Fusion:
         weights = self._state.evidence.views
         modes = self._state.step.views["blind"], weights["telling"], weights["composure"]
         jit.call(self._measure, *self._state.here, *given, *modes, update.innovation, update.H)
-        update.project()
-
         variances, now = self._state.kalman.covariance.diagonal, published.symbols
+        if self.jitter:
+            new = ca.vertcat(*(ca.repmat(now.offered[c.index], 3) for c in self.channels))
+            elapsed = self._state.step.symbols.elapsed
+            self.jitter.project(update, new, ca.fmax(noise, vibration), elapsed)
+        else:
+            update.project()
+
         pairs: list[tuple[jit.View, ca.SX]] = []
         doubts = ca.SX(len(variances), 1)
         for channel in self.channels:

@@ -131,8 +131,16 @@ class Update:
     IGNORED = 1e20
     """The noise of a reading that is to have no effect."""
 
-    def __init__(self, program: jit.Program, kalman: Kalman, nonzero: NDArray[np.bool_]) -> None:
+    def __init__(
+        self,
+        program: jit.Program,
+        kalman: Kalman,
+        nonzero: NDArray[np.bool_],
+        common: jit.View | None = None,
+    ) -> None:
+        """`common` is the effect on each reading of one deviation of a noise that they share."""
         self._kalman, self._nonzero, (rows, size) = kalman, nonzero, nonzero.shape
+        self._common = common
         self.workspace = jit.Workspace(program)
         """It lasts from when H is written until `correct` ends."""
         self.H = self.workspace.array("H", rows, size)
@@ -150,6 +158,12 @@ class Update:
         P = _whole(self._kalman.covariance)
         jit.matmul(_whole(self._HP), self.H, P, nonzero=self._nonzero)
         jit.matmul(self.S, self.H, self._HP.T, nonzero=self._nonzero)
+        if self._common is not None:
+            jit.matmul(self.S, self._common.T, self._common, plus=self.S)
+
+    def whiten(self, target: jit.View, vector: jit.View) -> None:
+        """After `correct`: L⁻¹ times the vector."""
+        jit.matvec(target, self._root, vector)
 
     def correct(self) -> None:
         """After `project`: L Lᵀ = S + R, W = L⁻¹ H P, mean += Wᵀ L⁻¹ innovation, P −= Wᵀ W."""

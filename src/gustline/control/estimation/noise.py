@@ -31,7 +31,7 @@ _SYMMETRIC = _STATES * (_STATES + 1) // 2
 _FADING = 1 / 30  # 1/s; keeps the variance of what nothing reads bounded
 
 _WANDERING = 0.1  # 1/s, the variance by which a level's logarithm is taken to drift
-_MOST_DOUBT = 2.0  # that logarithm's variance
+MOST_DOUBT = 2.0  # that logarithm's variance
 _LONGEST_STEP = 0.7  # of that logarithm, in one sample
 _LARGEST_SURPRISE = 12.0  # standard deviations
 
@@ -50,6 +50,10 @@ class NoiseLevels(jit.Record):
         """For each axis, of the level called `name`."""
         return jit.read(self.present[:, LEVELS.places[name].start])
 
+    def over_least(self, name: str) -> ca.SX:
+        """That logarithm, less its least."""
+        return self.logarithm(name) - jit.read(self.least[:, LEVELS.places[name].start])
+
     def variance(self, name: str) -> ca.SX:
         return jit.read(self.variances[:, LEVELS.places[name].start])
 
@@ -61,9 +65,9 @@ class NoiseLevels(jit.Record):
             (self.variances[:, j], self.variance(name) * (1 + where * (factor - 1))),
         ]
 
-    def keep_above(self, name: str, variances: ca.SX) -> None:
-        """Raise a level on the first axes, but not past its most, which may be a stated one."""
-        where = slice(variances.numel()), LEVELS.places[name].start
+    def keep_above(self, name: str, variances: ca.SX, first: int = 0) -> None:
+        """Raise a level from the `first` axis on, but not past its most, which may be stated."""
+        where = slice(first, first + variances.numel()), LEVELS.places[name].start
         floor = ca.fmin(ca.log(variances), jit.read(self.most[where]))
         jit.assign((self.present[where], ca.fmax(jit.read(self.present[where]), floor)))
         jit.assign((self.variances[where], ca.exp(jit.read(self.present[where]))))
@@ -162,7 +166,7 @@ class NoiseEstimator:
             first = _lower(ca.diag(ca.exp(jit.read(levels.most[axis, :_STATES])) / 100))
             jit.assign((self._covariances[axis], first))
             for j in jit.loop(LEVELS.size):
-                levels.doubt[axis, j] = _MOST_DOUBT
+                levels.doubt[axis, j] = MOST_DOUBT
                 variance = ca.exp(jit.read(levels.first[axis].at(j)))
                 jit.assign((levels.variances[axis].at(j), variance))
                 jit.assign((self._derivatives[axis, j], 0))
@@ -184,16 +188,16 @@ class NoiseEstimator:
         for j in jit.loop(LEVELS.size):
             columns = levels.present, levels.least, levels.most, levels.doubt, evidence
             moved = self._next[:, 0], self._next[:, 1], levels.variances[:, j]
-            jit.call_each(_filtered(), *(each[:, j] for each in columns), elapsed.shared, *moved)
+            jit.call_each(filtered(), *(each[:, j] for each in columns), elapsed.shared, *moved)
             jit.copy(levels.present[:, j], moved[0])
             jit.copy(levels.doubt[:, j], moved[1])
 
 
-def _filtered() -> ca.Function:
+def filtered() -> ca.Function:
     """One level after its evidence: its logarithm, the doubt in that, and the variance."""
     names = "level", "least", "most", "doubt", "gradient", "information", "elapsed"
     level, least, most, before, gradient, information, elapsed = map(ca.SX.sym, names)
-    doubt = ca.fmin(before + _WANDERING * elapsed, _MOST_DOUBT)
+    doubt = ca.fmin(before + _WANDERING * elapsed, MOST_DOUBT)
     doubt /= 1 + doubt * information
     step = clip(doubt * gradient, -_LONGEST_STEP, _LONGEST_STEP)
     moved = clip(level + ca.if_else(ca.fabs(step) <= _LONGEST_STEP, step, 0), least, most)

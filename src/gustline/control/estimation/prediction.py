@@ -43,19 +43,17 @@ class Predictor:
         step, nonzero = state.step, ca.DM(self._linearise.sparsity_out(0), 1).full() > 0
         self.history.push(step.sent, step.elapsed)
         substeps = jit.ceil(step.elapsed / self._longest_step())
-        h[()], composure = step.elapsed / substeps, state.evidence.views["composure"]
+        h[()] = step.elapsed / substeps
+        modes = state.evidence.views["composure"], step.views["inputs_known"]
         age = jit.Variable(step.delay + step.elapsed)
         for _ in jit.loop(substeps):
             self.history.mean(state.acting, age.value - h[()], age.value)
             if state.learning:
                 self._fit_delay(age.value)
             age.value -= h[()]
-            jit.call(self._linearise, *state.here, h, self._by_delay, self._misfit, composure, F, Q)
+            jit.call(self._linearise, *state.here, h, self._by_delay, self._misfit, *modes, F, Q)
             self._advance(*state.here)
             jit.assign((Q, jit.read(Q) + self._drift() * jit.read(h)))
-            with jit.when(~step.inputs_known):
-                # The inputs are then taken from the thrusts, so an error of those does not fade.
-                jit.assign((F[:, : len(F)].diagonal[state.unknowns.places["thrusts"]], 1))
             if state.learning:
                 state.learning.screen(F, h[()], step.known_for)
             state.kalman.predict(F, nonzero, Q)

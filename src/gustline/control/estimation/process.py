@@ -121,6 +121,9 @@ def linearise(unknowns: Unknowns) -> ca.Function:
     by_delay, misfit = ca.SX.sym("by_delay", inputs), ca.SX.sym("misfit", inputs)
     by_input = F[:, -inputs:]
     F = F[:, :-inputs] + by_input @ by_delay @ unknowns.slope(ca.SX(model.correction.delay))
+    # Unknown inputs are taken to be the thrusts, so an error of those is one of these too.
+    inputs_known = ca.SX.sym("inputs_known")
+    F[:, places["thrusts"]] += (1 - inputs_known) * by_input[:, : model.thrusts.numel()]
     noise = ca.densify(by_input**2 @ misfit)
     change = _thrusts_after(model, h) - model.thrusts
     noise[places["thrusts"]] += (_UNEVEN_LAG * change) ** 2 * _UNEVEN_FOR / ca.fmax(h, 1e-3)
@@ -128,5 +131,5 @@ def linearise(unknowns: Unknowns) -> ca.Function:
         # A rate loop that has run out of yaw torque would else pass for a slow one in every axis.
         unmet = ca.fmax(ca.fabs(model.input[3] - model.state.body_rates[2]) - _YAW_OBEYS, 0)
         noise[places["body_rates"].stop - 1] += (unmet / model.stated_lags[2]) ** 2 * _UNMET_FOR * h
-    arguments = [*point(unknowns), h, by_delay, misfit, unknowns.composure]
+    arguments = [*point(unknowns), h, by_delay, misfit, unknowns.composure, inputs_known]
     return ca.Function("linearise", arguments, [F, noise], {"cse": True})

@@ -14,7 +14,7 @@ from gustline.control.estimation.process import derivative
 from gustline.control.estimation.unknowns import Unknowns
 from gustline.control.model.dynamics import Model
 from gustline.vehicle import GRAVITY
-from gustline.vehicle.dynamics import VELOCITY, swept
+from gustline.vehicle.dynamics import POSITION, VELOCITY, swept
 from gustline.vehicle.rotations import (
     conjugate,
     from_rotation_vector,
@@ -57,14 +57,15 @@ def _on(*names: str) -> Callable[[ca.SX], Blame]:
 
 
 def position(unknowns: Unknowns, reading: ca.SX, recent: ca.SX) -> Sensor:
-    value = unknowns.model.state.position
+    value, trend = unknowns.model.state.position, derivative(unknowns)[POSITION]
 
     def jump(innovation: ca.SX) -> Blame:
         # It may be the velocity that is wrong, which the next positions will show.
         return {"position": innovation, "velocity": _AFTER_JUMP * ca.sign(innovation)}
 
     # An onboard filter on GPS jumps by a decimetre at a fix.
-    return Sensor(reading - value, unknowns.perturbed(value), 0.2, _on("position"), jump)
+    prediction = unknowns.perturbed(value)
+    return Sensor(reading - value, prediction, 0.2, _on("position"), jump, trend=trend)
 
 
 def attitude(unknowns: Unknowns, reading: ca.SX, recent: ca.SX) -> Sensor:

@@ -40,8 +40,9 @@ _SLOWER_LOOP = 0.1  # s, by which a real rate loop may be slower than stated, if
 _FINDING_SPEED = 0.5  # s, from positions alone, or from noisy readings
 _VAGUE = 0.1  # m/s of doubt in a velocity, which is too much to plan from
 _FASTEST, _FASTEST_TURN = 200.0, 100.0  # m/s and rad/s; beyond them a reading's unit is wrong
-# Behind the usual delay [s], either doubt doubles the cost of a change of the rotors' thrusts.
+# Behind the usual delay [s], either doubt doubles the cost of a change in roll or pitch torque.
 _USUAL_DELAY, _RASH_RATE, _RASH_GAIN = 0.04, 0.035, 0.09  # the others in rad/s, and a logarithm
+_UNSEEN_RATE = 0.2  # rad/s; more doubt comes of a gap in the readings, which needs a firm answer
 _POSITION, _ATTITUDE, _VELOCITY, _RATES, _FORCE, _SPEEDS = range(len(SENSORS))
 
 
@@ -134,6 +135,8 @@ class Estimation:
         self._feel_blows(sample)
         guard.paused_for -= clock.elapsed
         free = sample.engaged & (guard.paused_for <= 0) & ~memory.verdict.touching
+        # A slope that tilts it would pass for weak rotors, and the answer would flip it.
+        free &= ~memory.verdict.touches_down
         step.learning = free & step.inputs_known & ~self._is_lost()
         # With unknown inputs the model is trusted instead, so that the motion reveals the thrusts.
         step.blind = ~step.learning & (step.inputs_known | (present[_SPEEDS] > 0))
@@ -264,7 +267,7 @@ class Estimation:
     def _caution(self) -> ca.SX:
         """A wrong rate or gain acts unseen for one delay, and no loop on board makes up for it."""
         state = self._state
-        rates = jit.read(state.variances("body_rates"))[0] / _RASH_RATE**2
+        rates = ca.fmin(jit.read(state.variances("body_rates"))[0], _UNSEEN_RATE**2) / _RASH_RATE**2
         gain = jit.read(state.variances("torque_gain"))[0] if state.learning else 0
         unseen = state.step.symbols.delay + self._setup.symbols.period / 2
         return (unseen / _USUAL_DELAY) ** 2 * (rates + gain / _RASH_GAIN**2)
@@ -292,6 +295,7 @@ class Estimation:
         sink = -model.derivative(model.rigid, model.thrusts)[VELOCITY][2]
         height, climb = (jit.read(state.variances(name))[2] for name in ("position", "velocity"))
         height += _SETTLING * state.level("value")[2]
+        smeared = self._filter.jitter.variance * ca.sumsqr(jit.read(state.x[VELOCITY]))
         spun = ca.sum1(sensors.thrusts_at(model, sample.symbols.rotor_speeds) - model.thrusts)
         estimate.update(
             specific_force=state.at(self._unknowns.specific_force),
@@ -301,7 +305,7 @@ class Estimation:
             sink=state.at(jit.at(sink, (model.learned, judge))),
             position_noise=ca.sqrt(ca.fmax(state.level("value_noise")[2], height)),
             velocity_noise=ca.sqrt(ca.fmax(state.level("rate_noise")[2], ca.fmin(climb, 0.01))),
-            position_scatter=ca.sqrt(state.level("value_noise")[0]),
+            position_scatter=ca.sqrt(state.level("value_noise")[0] + smeared),
             position_drift=ca.sqrt(state.level("value")[:3] + guard.symbols.knocks),
             force_drift=ca.sqrt(state.level("push")[0]),
         )

@@ -15,7 +15,7 @@ from gustline.vehicle.rotations import rotation_matrix
 
 _FORCE_TIME, _TORQUE_TIME = 2.0, 0.5  # s
 _GAIN_FALL = 1.0  # 1/s, of the logarithm of the torque's gain
-_LOOP_GAIN_FALL = 5.0  # of a rate loop's, which has its own gyroscope, and is rocked while too slow
+_LOOP_GAIN_FALL = 2.5  # of a rate loop's, which has its own gyroscope, and is rocked while too slow
 _DELAY_DOUBT = 0.04  # s, since the filter may have grown sure of a wrong one
 
 

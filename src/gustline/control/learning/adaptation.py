@@ -36,6 +36,8 @@ _SHOCK, _SHIELDED, _EXPOSED = 4.0, 0.3, 0.4  # standard deviations, and seconds
 _LASTING, _PAYLOAD = 3.0, 0.1  # standard deviations, and the lightness' doubt after them
 _BURDEN, _WEIGHING = 0.6, 0.3  # m/s² beyond which that frees the mass, and s
 _TRIMMING = 0.3  # s
+_CHANGING_DELAY, _MISFIT = 0.02, 2.0  # s/√s, and the e-folds of two variances from which it may be
+_ROLL = 3  # its axis among the noise levels
 _YOUNG = 0.5  # of full maturity
 _CALM_FORCE, _GUSTY_FORCE = 2 * math.log(2e-3), 2 * math.log(0.05)  # its drift [m/s²/√s]
 _STEADY_TIME = 2.0  # s, before the drag is held
@@ -220,6 +222,10 @@ class Adaptation:
         now, motion, pushes = jit.read(variances), self._motion.symbols, levels.variance("push")
         rates = ca.SX(len(variances), 1)
         rates[forgetting.entries(places)] = self._forgetting.symbols.rate
+        if not self._by_rates:
+            # A delay that has changed passes for noise in the turning, and is then never found.
+            risen = sum(levels.over_least(name)[_ROLL] for name in ("rate", "push"))
+            rates[places["delay"]] += _CHANGING_DELAY**2 * clip(risen / _MISFIT - 1, 0, 1)
         # A payload that caused no shock shows as a vertical force.
         burden = jit.read(self._kalman.mean[places["force"]])[2]
         rates[places["lightness"]] += ca.fmax(burden**2 - _BURDEN**2, 0) / GRAVITY**2 / _WEIGHING

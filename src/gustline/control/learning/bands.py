@@ -16,7 +16,7 @@ from gustline.vehicle import Array
 
 _THRUST_CURVE = 0.03  # of the mass
 _AIRFLOW, _HEALTH = 0.02, 0.1  # of a rotor's thrust, and of what it seems to have lost
-_UNTOLD, _MOST_IMBALANCE = 0.7, 0.3  # of a loss that gives no yaw, and the most that may be such
+_UNTOLD, _MOST_IMBALANCE = 0.6, 0.3  # of a loss that gives no yaw, and the most that may be such
 _BY_DRIFT = 20.0  # √s: m/s of wind for each m/s/√s by which the velocity wanders
 _BY_FORCE = 8.0  # the wind's share for each m/s²/√s by which the unexplained force wanders
 _CALM, _GUSTY = 0.008, 0.06  # m/s²/√s, between which that share grows

@@ -94,6 +94,7 @@ class Contact:
         lapsed = jit.select(above, jit.maximum(lapsed, 0.0), 0.0)
         memory.held_for = jit.select(carried, memory.held_for + pace * elapsed, lapsed)
         held = memory.held_for > _HELD_FOR
+        verdict.touches_down = targets.lands & (memory.held_for > 0)
         with jit.when(held):
             verdict.take_back |= ~verdict.grounded
             verdict.grounded, memory.lowest = True, height

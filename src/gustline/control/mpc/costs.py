@@ -58,7 +58,12 @@ def input_rate(node: Node) -> Cost:
     weight = node.tuning.input_rate * (node.mean_rate(_NOMINAL_LAG) * _thrust_moved(node)) ** 2
     if model.by_rates:
         followers[3], weight[3] = _yaw_command(node), _YAW_OBEDIENCE
-    residual = (model.input - followers) * ca.sqrt(1 + _CALMING * node.strain + node.caution)
+    change = model.input - followers
+    residual = change * ca.sqrt(1 + _CALMING * node.strain)
+    if not model.by_rates:
+        tipping = model.body.allocation[1:3, :]
+        shares = tipping @ change / ca.sqrt(ca.sum2(tipping**2))
+        residual = ca.vertcat(residual, ca.sqrt(node.caution) * shares)
     return Cost("input rate", residual, weight, terminal=False)
 
 
