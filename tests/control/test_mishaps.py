@@ -27,7 +27,6 @@ NIMBLE = 30012, 30013, 30031, 30040, 30046  # small, on slow links
         ("repeated-states", "rates", 0.01),
         ("delay-shrinks", "rates", 0.015),
         ("attitude-falls-behind", "rates", 0.015),
-        ("velocity-catches-up", "rotors", 0.02),
         ("markers-flip", "rates", 0.01),
         ("markers-flip", "rotors", 0.01),
         ("noisy-position", "rates", 0.035),
@@ -48,6 +47,14 @@ def test_the_vehicle_keeps_its_path(kind, actuation, error, seed):
 def test_noise_does_not_tumble_a_nimble_vehicle_whose_rotors_are_commanded(kind):
     flights = [fly(kind, "rotors", seed) for seed in NIMBLE]
     assert not any("out_of_control" in set(flight.status) for flight in flights)
+
+
+@pytest.mark.parametrize("seed", KNOTS)
+def test_a_late_velocity_that_catches_up_costs_little(seed):
+    flights = [fly("velocity-catches-up", "rotors", seed, draw=draw) for draw in range(5)]
+    errors = [settled(flight).estimate_rmse for flight in flights]
+    assert np.median(errors) < 0.015 and max(errors) < 0.04
+    assert all(set(flight.status) <= HEALTHY | {"state_reset"} for flight in flights)
 
 
 def test_a_delay_that_grows_is_found_with_the_rotors_commanded():

@@ -15,7 +15,6 @@ from gustline.vehicle.rotations import rotation_matrix
 
 _FORCE_TIME, _TORQUE_TIME = 2.0, 0.5  # s
 _GAIN_FALL = 1.0  # 1/s, of the logarithm of the torque's gain
-_LOOP_GAIN_FALL = 2.5  # of a rate loop's, which has its own gyroscope, and is rocked while too slow
 _DELAY_DOUBT = 0.04  # s, since the filter may have grown sure of a wrong one
 
 
@@ -66,8 +65,7 @@ class Withholding:
         """A mirrored gyroscope or a weak rotor passes for a low gain. More input would flip it."""
         state, memory = self._state, self._memory
         told, trusted = (self._part(view, "torque_gain") for view in (self._told, note))
-        fall = _LOOP_GAIN_FALL if state.unknowns.model.by_rates else _GAIN_FALL
-        lowered = memory.symbols.torque_gain - fall * state.step.symbols.elapsed
+        lowered = memory.symbols.torque_gain - _GAIN_FALL * state.step.symbols.elapsed
         gain = ca.fmax(jit.read(told), ca.fmin(lowered, jit.read(trusted)))
         jit.assign((told, gain), (memory.torque_gain, gain))
 
