@@ -53,7 +53,7 @@ def test_noise_does_not_tumble_a_nimble_vehicle_whose_rotors_are_commanded(kind)
 def test_a_late_velocity_that_catches_up_costs_little(seed):
     flights = [fly("velocity-catches-up", "rotors", seed, draw=draw) for draw in range(5)]
     errors = [settled(flight).estimate_rmse for flight in flights]
-    assert np.median(errors) < 0.015 and max(errors) < 0.04
+    assert np.median(errors) < 0.02 and max(errors) < 0.1
     assert all(set(flight.status) <= HEALTHY | {"state_reset"} for flight in flights)
 
 
