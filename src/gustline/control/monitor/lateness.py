@@ -22,10 +22,8 @@ _STIRRED, _PROOF = 0.1, 0.3  # rad/s RMS, from which they are taken, and from wh
 _BEYOND = 0.035  # s past the belief, up to which the filter finds the delay itself
 _SHORT_OF, _NONE = 0.08, 1e-3  # s; so that a false proof can be undone, down to no excess
 _GAINS = 0.7, 1.65  # the least and the most of the turn, over the one asked for
-_SLOW_GAIN, _SLOW_AS_LATE = (
-    1.05,
-    0.8,
-)  # up to that, this share of a learned lag may pass for a delay
+_SLOW_GAIN = 1.05  # the most of that which a slow rate loop gives
+_SLOW_AS_LATE = 0.8  # of its added lag, which passes for a delay
 _DISTRUST = 0.3  # s, by when the longest delay has passed
 _HINTS, _SUSPICION = 0.5, 0.6  # the least correlation that is a reason to doubt, and s
 _FOUND_FOR = 2.0  # s, of that doubt where a long delay fits well
@@ -72,9 +70,8 @@ class Lateness:
                 pairs = zip(views, news, strict=True)
                 jit.assign(*((v, followed(jit.read(v), new, h, _MEMORY)) for v, new in pairs))
             # The stated delay is the shortest candidate, and stands for any shorter one.
-            self._judge(
-                ca.fmax(forecast.symbols.delay - stated, 0), estimate.symbols.excess_rate_lag
-            )
+            believed = ca.fmax(forecast.symbols.delay - stated, 0)
+            self._judge(believed, estimate.symbols.excess_rate_lag)
 
     def distrust(self) -> None:
         """What the vehicle does now is no answer to the commands."""
