@@ -76,8 +76,11 @@ def behind(case, angle_loop):
     return case.changed(autopilot=change(case.scenario.autopilot, angle_loop=angle_loop))
 
 
-def drawn_case(seed):
-    """In rate actuation, on a vehicle file whose mass, inertia and lag are somewhat wrong."""
+def drawn_case(seed, draw=0):
+    """In rate actuation, on a vehicle file whose mass, inertia and lag are somewhat wrong.
+
+    Another `draw` gives the same vehicle other noise and gusts.
+    """
     random = np.random.default_rng(seed)
     choices = PRESETS, ("hover", "knot"), ("calm", "gusts")
     preset, path, weather = (str(random.choice(among)) for among in choices)
@@ -87,7 +90,7 @@ def drawn_case(seed):
     lag = _between(random, 0.8, 1.25)
     scenario = change(
         scenario,
-        seed=seed,
+        seed=seed + 1000 * draw,
         drag=body_drag(vehicle),
         wind=(4.5 * wind * math.cos(bearing), 4.5 * wind * math.sin(bearing), 0.0),
         gusts=1.5 * wind,

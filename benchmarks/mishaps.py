@@ -164,8 +164,7 @@ KINDS = {
 
 
 def fly(kind, actuation, seed, learner="adaptive", draw=0):
-    """`seed` draws the vehicle, and with `draw` its noise."""
-    case = replace(drawn_case(seed), actuation=actuation).changed(seed=seed + 1000 * draw)
+    case = replace(drawn_case(seed, draw), actuation=actuation)
     case, meddle = KINDS[kind](placed(case, "mocap"))
     return case.fly(Meddled(case.controller(learner), meddle), duration=DURATION)
 

@@ -32,10 +32,10 @@ WAYS = {
 
 
 def fly(seed, way, angle_loop, after=3.0, draw=0):
-    """The flight until `after` [s] the last request, and its controller. `draw` is the noise's."""
-    case, (height, requests) = drawn_case(seed), WAYS[way]
+    """The flight until `after` [s] the last request, and its controller."""
+    case, (height, requests) = drawn_case(seed, draw), WAYS[way]
     case = behind(case, AngleLoop() if angle_loop else None).changed(
-        deck=Deck(), crash_distance=1e4, seed=seed + 1000 * draw
+        deck=Deck(), crash_distance=1e4
     )
     case = replace(case, trajectory=Trajectory.hover((0, 0, height)))
     asks, controller = [once(*each) for each in requests.items()], case.controller()
