@@ -6,6 +6,7 @@ import casadi as ca
 
 from gustline import jit
 from gustline.control.estimation import priors, process, sensors
+from gustline.control.estimation.caution import caution
 from gustline.control.estimation.clock import LONGEST_OUTAGE, ClockMemory, tick
 from gustline.control.estimation.filter import Filter, StatedLag
 from gustline.control.estimation.state import FilterState, LearningInFilter
@@ -40,9 +41,6 @@ _SLOWER_LOOP = 0.1  # s, by which a real rate loop may be slower than stated, if
 _FINDING_SPEED = 0.5  # s, from positions alone, or from noisy readings
 _VAGUE = 0.1  # m/s of doubt in a velocity, which is too much to plan from
 _FASTEST, _FASTEST_TURN = 200.0, 100.0  # m/s and rad/s; beyond them a reading's unit is wrong
-# Behind the usual delay [s], either doubt doubles the cost of a change in roll or pitch torque.
-_USUAL_DELAY, _RASH_RATE, _RASH_GAIN = 0.04, 0.035, 0.09  # the others in rad/s, and a logarithm
-_UNSEEN_RATE = 0.2  # rad/s; more doubt comes of a gap in the readings, which needs a firm answer
 _POSITION, _ATTITUDE, _VELOCITY, _RATES, _FORCE, _SPEEDS = range(len(SENSORS))
 
 
@@ -254,7 +252,7 @@ class Estimation:
             self._lead_thrust(memory)
         else:
             forecast.spin_up = state.kalman.mean[unknowns.places["spin_up"].start]
-            forecast.update(caution=self._caution())
+            forecast.update(caution=caution(state, self._setup.symbols.period))
         forecast.tracked_height = state.kalman.mean[unknowns.places["tracked_height"].start]
         forecast.heading_offset = state.kalman.mean[unknowns.places["heading"].start]
         midway = self._setup.symbols.period / 2 - step.symbols.lead
@@ -263,14 +261,6 @@ class Estimation:
         extra = model.accelerations[0] - model.accelerations_under(Correction())[0]
         disturbance = clip_norm(rotation_matrix(model.state.quaternion_wxyz) @ extra, GRAVITY)
         forecast.update(disturbance=jit.at(disturbance, *model.on(self._setup, forecast)))
-
-    def _caution(self) -> ca.SX:
-        """A wrong rate or gain acts unseen for one delay, and no loop on board makes up for it."""
-        state = self._state
-        rates = ca.fmin(jit.read(state.variances("body_rates"))[0], _UNSEEN_RATE**2) / _RASH_RATE**2
-        gain = jit.read(state.variances("torque_gain"))[0] if state.learning else 0
-        unseen = state.step.symbols.delay + self._setup.symbols.period / 2
-        return (unseen / _USUAL_DELAY) ** 2 * (rates + gain / _RASH_GAIN**2)
 
     def _lead_thrust(self, memory: Memory) -> None:
         """The plan starts late by the rate loop's inner lag, for which the thrust does not wait."""
