@@ -1,4 +1,4 @@
-"""Which samples are usable, when learning pauses, and what the later stages are told."""
+"""Which samples are usable, when the filter starts afresh, and when learning pauses."""
 
 import math
 
@@ -6,14 +6,14 @@ import casadi as ca
 
 from gustline import jit
 from gustline.control.estimation import priors, process, sensors
-from gustline.control.estimation.caution import caution
 from gustline.control.estimation.clock import LONGEST_OUTAGE, ClockMemory, tick
 from gustline.control.estimation.filter import Filter, StatedLag
+from gustline.control.estimation.publishing import Publisher
 from gustline.control.estimation.state import FilterState, LearningInFilter
 from gustline.control.estimation.unknowns import Unknowns
 from gustline.control.estimation.withholding import Withholding
-from gustline.control.model.dynamics import Correction, Model
-from gustline.control.model.symbols import clip, clip_norm
+from gustline.control.model.dynamics import Model
+from gustline.control.model.symbols import clip
 from gustline.control.model.terms import TermValues
 from gustline.control.settings import Settings
 from gustline.control.signals import (
@@ -28,16 +28,11 @@ from gustline.control.signals import (
     Verdict,
 )
 from gustline.vehicle import GRAVITY
-from gustline.vehicle.dynamics import BODY_RATES, QUATERNION, RIGID_STATES, VELOCITY
-from gustline.vehicle.rotations import rotation_matrix
+from gustline.vehicle.dynamics import BODY_RATES
 
 _LOST_AFTER = 0.5  # s without a usable position, or attitude
 _LEAPS_APART = 0.3  # s
 _PAUSE = 0.2  # s without learning, after a jump or a blow
-_OUTLIER, _KNOCK_MEMORY = 4.0, 2.0  # standard deviations, and s
-_LARGEST_KNOCK = 10.0  # m
-_SETTLING = 0.2  # s, over which the height's drift counts as its noise
-_SLOWER_LOOP = 0.1  # s, by which a real rate loop may be slower than stated, if none learns it
 _FINDING_SPEED = 0.5  # s, from positions alone, or from noisy readings
 _VAGUE = 0.1  # m/s of doubt in a velocity, which is too much to plan from
 _FASTEST, _FASTEST_TURN = 200.0, 100.0  # m/s and rad/s; beyond them a reading's unit is wrong
@@ -55,7 +50,6 @@ class GuardMemory(jit.Record):
     pose_doubted_for = jit.field("s")  # more, after an outlier, so it may be the one that is wrong
     since_leap = jit.field("s")  # of the position
     since_adoption = jit.field("s")
-    knocks = jit.field("m²/s", 3)  # the variance that the position's outliers add
 
 
 def set_up(routine: jit.Routine, settings: Settings) -> None:
@@ -90,9 +84,9 @@ class Estimation:
             self._look_ahead = program.procedure(self._filter.predictor.look_ahead)
             self._restart = program.procedure(self._start_afresh)
         self._withholding = Withholding(program, self._state, forecast.learned)
-        self._ahead = self._filter.predictor.ahead
-        self._flat, self._before = (program.array(name, 4, 5) for name in ("flat", "uncorrected"))
-        self._flatten = program.procedure(self._write_flat_outputs)
+        self._publisher = Publisher(
+            program, self._state, self._filter, setup, estimate, innovations, forecast
+        )
         self._size = program.array("size_of_the_state")
         program.procedure(self.begin)
 
@@ -147,8 +141,7 @@ class Estimation:
         self._predict()
         step.update(lead=state.at(process.lead(self._unknowns)), delay=state.at(self._model.delay))
         self._look_ahead()
-        self._flatten()
-        jit.copy(self._before, self._flat)
+        self._publisher.note_uncorrected()
         self._filter.correct(sample, usable & ~estimate.adopted & guard.has_state)
 
         everything = jit.read(state.x), jit.read(state.kalman.mean)
@@ -175,13 +168,10 @@ class Estimation:
         self._terms.write(self._forecast.term_values, state.x[: self._model.moving.numel()])
         self._look_ahead()
         self._withholding.tell(memory.verdict)
-        self._flatten()
-        change = jit.read(self._flat) - jit.read(self._before)
-        pushed = rotation_matrix(jit.read(self._ahead[0][QUATERNION])) @ change[:3, -1]
-        estimate.update(correction=change[:, :-1], force_correction=pushed)
+        self._publisher.publish_correction()
         self._sum_up(usable, sample.plausible, memory.verdict)
-        self._publish_forecast(memory)
-        self._publish_estimate(sample)
+        self._publisher.publish_forecast(clock.now, memory)
+        self._publisher.publish_estimate(sample)
         drift, period = estimate.symbols.position_drift, self._setup.symbols.period
         age = guard.symbols.since_adoption
         priors.keep_levels_plausible(state.noise.levels, drift, period, age)
@@ -227,87 +217,6 @@ class Estimation:
         flies = verdict.tracking & ~verdict.grounded
         with jit.when(estimate.moved | verdict.misled | ~flies):
             estimate.update(correction=0, force_correction=0)
-
-    def _write_flat_outputs(self) -> None:
-        """The forecast's x, y, z and heading offset, with three derivatives, and its force."""
-        motion, force = self._model.state, self._model.accelerations[0]
-        R, turning = rotation_matrix(motion.quaternion_wxyz), ca.cross(motion.body_rates, force)
-        path = ca.horzcat(motion.position, motion.velocity, R @ force, R @ turning, force)
-        heading = ca.horzcat(self._unknowns.faults.heading, 0, 0, 0, 0)
-        told = jit.at(ca.vertcat(path, heading), (self._model.learned, self._forecast.learned))
-        jit.assign((self._flat, self._state.at(told, self._ahead)))
-
-    def _publish_forecast(self, memory: Memory) -> None:
-        model, unknowns, state, forecast = self._model, self._unknowns, self._state, self._forecast
-        ahead, step = self._ahead[0], state.step
-        forecast.delay = step.delay + step.lead
-        forecast.time, forecast.state = self._clock.now + forecast.delay, ahead[:RIGID_STATES]
-        forecast.thrusts = ahead[RIGID_STATES : model.moving.numel()]
-        if model.by_rates:
-            wound = unknowns.faults.integral_gain * unknowns.loop.windup
-            coming = step.symbols.lead * unknowns.angular_acceleration
-            coming[2] = 0
-            tipped = model.rate_lags * unknowns.tipping
-            forecast.update(added_rates=state.at(wound + coming + tipped, self._ahead))
-            self._lead_thrust(memory)
-        else:
-            forecast.spin_up = state.kalman.mean[unknowns.places["spin_up"].start]
-            forecast.update(caution=caution(state, self._setup.symbols.period))
-        forecast.tracked_height = state.kalman.mean[unknowns.places["tracked_height"].start]
-        forecast.heading_offset = state.kalman.mean[unknowns.places["heading"].start]
-        midway = self._setup.symbols.period / 2 - step.symbols.lead
-        reported = sensors.reported_attitude(unknowns, midway)
-        forecast.update(reported_attitude=state.at(reported, self._ahead))
-        extra = model.accelerations[0] - model.accelerations_under(Correction())[0]
-        disturbance = clip_norm(rotation_matrix(model.state.quaternion_wxyz) @ extra, GRAVITY)
-        forecast.update(disturbance=jit.at(disturbance, *model.on(self._setup, forecast)))
-
-    def _lead_thrust(self, memory: Memory) -> None:
-        """The plan starts late by the rate loop's inner lag, for which the thrust does not wait."""
-        forecast, planned = self._forecast, jit.read(memory.targets.inputs[:3, 0])
-        first, second = ca.vertsplit(ca.diff(planned) / self._setup.symbols.intervals[:2])
-        rise = clip(first, ca.fmin(second, 0), ca.fmax(second, 0))  # A step is no trend.
-        added = memory.verdict.symbols.tracking * self._state.step.symbols.lead * rise
-        forecast.update(added_thrust=added, thrusts=clip(forecast.symbols.thrusts + added, 0, 1))
-
-    def _publish_estimate(self, sample: Sample) -> None:
-        model, state, estimate, guard = self._model, self._state, self._estimate, self._guard
-        estimate.state, estimate.thrusts = state.x[:RIGID_STATES], state.thrusts
-        estimate.acting = state.acting
-        # An onboard filter jumps at each fix, and the noise levels take such jumps for outliers.
-        now, seen, knocks = estimate.symbols, self._innovations, guard.symbols.knocks
-        surprise = jit.read(seen.values[_POSITION, :3]) / jit.read(seen.deviations[_POSITION, :3])
-        knock = now.correction[:3, 0] ** 2
-        knock = ca.if_else((ca.fabs(surprise) > _OUTLIER) * (knock < _LARGEST_KNOCK**2), knock, 0)
-        guard.update(knocks=knocks + (knock - knocks * now.elapsed) / _KNOCK_MEMORY)
-
-        judge = state.learning.trusted if state.learning else state.learned
-        sink = -model.derivative(model.rigid, model.thrusts)[VELOCITY][2]
-        height, climb = (jit.read(state.variances(name))[2] for name in ("position", "velocity"))
-        height += _SETTLING * state.level("value")[2]
-        smeared = self._filter.jitter.variance * ca.sumsqr(jit.read(state.x[VELOCITY]))
-        spun = ca.sum1(sensors.thrusts_at(model, sample.symbols.rotor_speeds) - model.thrusts)
-        estimate.update(
-            specific_force=state.at(self._unknowns.specific_force),
-            unexplained=jit.read(state.kalman.mean[self._unknowns.places["force"]]),
-            bump=seen.symbols.jumped[_VELOCITY] * jit.read(seen.values[_VELOCITY, :3]),
-            thrust_error=state.at(spun / model.known.hover / len(state.thrusts)),
-            sink=state.at(jit.at(sink, (model.learned, judge))),
-            position_noise=ca.sqrt(ca.fmax(state.level("value_noise")[2], height)),
-            velocity_noise=ca.sqrt(ca.fmax(state.level("rate_noise")[2], ca.fmin(climb, 0.01))),
-            position_scatter=ca.sqrt(state.level("value_noise")[0] + smeared),
-            position_drift=ca.sqrt(state.level("value")[:3] + guard.symbols.knocks),
-            force_drift=ca.sqrt(state.level("push")[0]),
-        )
-        if state.learning:
-            delay, gain = (jit.read(state.variances(name))[0] for name in ("delay", "torque_gain"))
-            lag = state.at(model.rate_lags[0])
-            estimate.update(delay_doubt=ca.sqrt(delay), rate_lag_doubt=lag * ca.sqrt(gain))
-            if model.by_rates:
-                slower = ca.sum1(model.rate_lags[:2]) / 2 - model.known.rate_lag
-                estimate.update(excess_rate_lag=ca.fmax(state.at(slower), 0))
-        else:
-            estimate.rate_lag_doubt = _SLOWER_LOOP
 
     def _take_inputs(self, sample: Sample, memory: Memory) -> None:
         """Tell the filter what acted since the last step, as far as that is known."""
