@@ -26,7 +26,10 @@ from gustline.vehicle.rotations import (
 _WINDOWS, _ALLOWED, _SHARES = ca.DM([0.1, 0.08]), ca.DM([0.3, 0.4]), ca.DM([0.4, 0.5])
 _LEASH = 1.2  # times what is allowed, so that a jump of the pose is forgotten before it counts
 _IN_TROUBLE = 0.5  # of the velocity's allowance, while the flight shows that something is wrong
-_OPPOSED, _OPPOSED_SHARE = 0.1, 0.3  # m/s or rad/s, and of the `power`, which a lag may give
+_OPPOSED = ca.DM([0.13, 0.1])  # m/s and rad/s
+_OPPOSED_SHARE = 0.3  # of the `power`, which a lag may give
+# On GPS or a barometer, an autopilot's velocity strays from its position's rate, but slowly.
+_MOST_DRIFT, _DRIFT_MEMORY = 1.0, 0.3  # m/s, and s beyond the window
 _PEAK_MEMORY = 1.0  # s
 _NOISE_ALLOWANCE = 3.0  # standard deviations of the pose
 _SMOOTH_NOISE = 0.008  # m, the most that is allowed for beyond the position's own jitter
@@ -46,6 +49,8 @@ class AgreementMemory(jit.Record):
 
     position = jit.field("m", 3)  # the velocity's sum, drawn to the position
     attitude = jit.field("1", 4)
+    drift = jit.field("m/s", 3)  # what the velocity has lately read beyond the position's rate
+    age = jit.field("s")  # up to the memory of that
     last_position = jit.field("m", 3)
     last_attitude = jit.field("1", 4)
     waited = jit.field("s", 2)  # since a new position, and a new attitude
@@ -106,7 +111,7 @@ def update(
     """`h` [s] after the last. `new_pose` is 1 for a position, and an attitude, that is new."""
     past, given, now = memory.symbols, sample.symbols, estimate.symbols
     present = given.present[_FIRST:]
-    velocity = ca.if_else(present[0], given.velocity, 0)
+    velocity = ca.if_else(present[0], given.velocity - past.drift, 0)
     rates = ca.if_else(present[1], given.body_rates, 0)
     reported, waited = _unit(given.quaternion_wxyz), past.waited + h
     turn = to_rotation_vector(multiply(conjugate(past.last_attitude), reported))
@@ -134,6 +139,9 @@ def update(
             zip(gaps, ca.vertsplit(_LEASH * allowed * _WINDOWS), strict=True)
         )
     ]
+
+    heeded = new_pose[0] * waited[0] / (_WINDOWS[0] + past.age + waited[0])
+    drift = clip_norm(past.drift + heeded * kept[0] / _WINDOWS[0], _MOST_DRIFT)
 
     felt = ca.if_else(present[2] * now.modelled, given.specific_force - now.specific_force, 0)
     spun = ca.if_else(present[3] * now.modelled, now.thrust_error, 0)
@@ -163,6 +171,8 @@ def update(
         attitude=ca.if_else(new_pose[1], turned, attitude),
         last_position=ca.if_else(new_pose[0], given.position, past.last_position),
         last_attitude=ca.if_else(new_pose[1], reported, past.last_attitude),
+        drift=drift,
+        age=ca.fmin(past.age + h, _DRIFT_MEMORY),
         waited=(1 - new_pose) * waited,
         last_slip=ca.if_else(ca.repmat(new_pose.T, 3), slip, past.last_slip),
         jitter=ca.if_else(new_pose, jitter, past.jitter),
