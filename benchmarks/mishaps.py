@@ -15,7 +15,7 @@ from gustline import Trajectory
 from gustline.sim import Flaw, Signals
 
 FLIGHTS, DURATION, ONSET = 50, 10.0, 4.0  # of each kind, s and s
-_ABSENT = Flaw(absent=True)
+_ABSENT, _LATE = Flaw(absent=True), Flaw(delay=0.06)
 
 
 class Meddled:
@@ -149,6 +149,10 @@ KINDS = {
     "delay-grows": lambda c: (c, _queued(0, 3)),
     "delay-shrinks": lambda c: (replace(c, delay=c.delay + 0.03), _queued(3, 0)),
     "attitude-falls-behind": lambda c: _flawed(c, attitude=Flaw(delay=0.05, start=ONSET)),
+    "position-is-late": lambda c: _flawed(c, position=_LATE, velocity=_LATE),
+    "cameras-are-late": lambda c: _flawed(
+        _cameras(c), position=_LATE, attitude=_LATE, velocity=_ABSENT
+    ),
     "velocity-catches-up": lambda c: _flawed(c, velocity=Flaw(delay=0.08, end=ONSET)),
     "accelerometer-freezes": lambda c: _flawed(c, specific_force=Flaw(stuck="xyz", start=ONSET)),
     "position-jumps": lambda c: _flawed(c, position=Flaw(bias=(0.35, 0, 0.35), start=ONSET)),

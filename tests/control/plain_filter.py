@@ -123,7 +123,12 @@ class Physics:
             rates["windup"] = error - x["gyroscope_bias"] - x["windup"] / process._WINDUP_MEMORY
         return rates
 
-    def advanced(self, x, u, h):
+    def trail(self, x, u, lag):
+        """The present position less the late one."""
+        return lag * x["velocity"] - lag**2 / 2 * self.derivative(x, u)["velocity"]
+
+    def advanced(self, x, u, h, lag):
+        x = plus(x, {"position": self.trail(x, u, lag)})
         for dt in [h / _SUBSTEPS] * _SUBSTEPS:
             slopes = [self.derivative(x, u)]
             for share in (0.5, 0.5, 1.0):
@@ -131,7 +136,7 @@ class Physics:
                 slopes.append(self.derivative(plus(x, step), u))
             a, b, c, d = slopes
             x = plus(x, {n: dt / 6 * (a[n] + 2 * b[n] + 2 * c[n] + d[n]) for n in a})
-        return x
+        return plus(x, {"position": -self.trail(x, u, lag)})
 
     def trends(self, x, u):
         """How fast what each sensor reads is changing."""
@@ -158,6 +163,10 @@ def minus(x, origin, places):
     """(rows, entries): what `plus` would have to add to the origin."""
     turn = (origin["attitude"].inv() * x["attitude"]).as_rotvec()
     return np.hstack([turn if name == "attitude" else x[name] - origin[name] for name in places])
+
+
+def lag_of(x, sensor):
+    return x[LAGS[sensor]] + (sensor == "velocity") * x["position_lag"]
 
 
 def first(x):
@@ -232,9 +241,11 @@ class PlainFilter:
     def predict(self, u, h, levels, learning):
         """`u` is the mean of the commands that acted. `levels` are the noise's variances."""
         physics, before = self.physics, self.physics.trends(self.x, self.acting)
-        after = physics.advanced(self.nudged(), u, h)
+        nudged = self.nudged()
+        after = physics.advanced(nudged, u, h, learning * nudged["position_lag"])
         self.F = slope(minus(after, first(after), self.places))
-        self.F[:12, self.places["tracked_height"]] *= self.composure
+        for fault in ("position_lag", "tracked_height"):
+            self.F[:12, self.places[fault]] *= self.composure
         noise, change = np.zeros(len(self.P)), (after["thrusts"][0] - self.x["thrusts"][0])
         noise[:12] = np.r_[levels["value"], levels["rate"]] * h
         authority = physics.torque_unit * physics.inverse_inertia.diagonal()
@@ -251,8 +262,8 @@ class PlainFilter:
         self.P = propagated(self.P, self.F, self.Q)
 
         trends, carried = physics.trends(self.x, u), self.P.copy()
-        for name, lag in LAGS.items():
-            memory = fusion._SMOOTHING * max(self.x[lag].item(), 0)
+        for name in LAGS:
+            memory = fusion._SMOOTHING * max(lag_of(self.x, name).item(), 0)
             change = (trends[name] - before[name])[0]
             self.recent[name] = (self.recent[name] + change) * memory / (h + memory)
         if self.age["body_rates"] > _WITHOUT_GYROSCOPE:
@@ -290,7 +301,7 @@ class PlainFilter:
         """The reading less its prediction, and the prediction's Jacobian."""
         x, physics, behind = self.nudged(), self.physics, 0
         if name in LAGS and (learning or name == "quaternion_wxyz"):
-            behind = x[LAGS[name]] * (physics.trends(x, self.acting)[name] - self.recent[name])
+            behind = lag_of(x, name) * (physics.trends(x, self.acting)[name] - self.recent[name])
         if name == "quaternion_wxyz":
             askew = Rotation.from_rotvec(np.pad(x["mounting"], ((0, 0), (0, 1))) - behind)
             expected = Rotation.from_rotvec(x["heading"] * UP) * x["attitude"] * askew
@@ -309,8 +320,8 @@ class PlainFilter:
         }[name] - behind
         innovation, H = reading - expected[0], slope(expected)
         H[:, self.places["velocity_lag"]] *= self.telling(evidence._TELLS_LAG)
-        for lever in ("tracked_height", "velocity_height"):
-            H[:, self.places[lever]] *= self.composure
+        for fault in ("position_lag", "tracked_height", "velocity_height"):
+            H[:, self.places[fault]] *= self.composure
         if name == "specific_force":
             to_world = x["attitude"][0].as_matrix()
             return to_world @ innovation, to_world @ H
@@ -397,7 +408,7 @@ class PlainFilter:
             noise = np.maximum(noise, self.scatter[name])
         if name not in LAGS:
             return noise
-        return noise + (fusion._LAG_SHAPE * self.x[LAGS[name]].item() * self.recent[name]) ** 2
+        return noise + (fusion._LAG_SHAPE * lag_of(self.x, name).item() * self.recent[name]) ** 2
 
     def _gate(self, name, innovation, expected):
         """Whether to fuse the reading, and the deviations to add to some entries before that."""

@@ -23,7 +23,7 @@ from gustline.control.signals import SENSORS, Innovations
 from gustline.sim import Flaw, Noise, Scenario, Signals
 from gustline.trajectory.standard import standard_knot
 
-DT, DELAY, STEPS = 0.01, 0.014, 255
+DT, DELAY, POSITION_LAG, STEPS = 0.01, 0.014, 0.02, 255
 VEHICLE = msgspec.structs.replace(
     HUMMINGBIRD, motor=msgspec.structs.replace(HUMMINGBIRD.motor, rotor_inertia=2e-5)
 )
@@ -77,7 +77,12 @@ class Recording:
         self.physics = Physics(
             VEHICLE, actuation == "rates", controller.settings.rate_time_constant
         )
-        flaws = Signals(velocity=Flaw(bias=(0.05, 0, -0.03), lag=0.02), attitude=Flaw(lag=0.005))
+        controller._routine["filter.mean"][self.places["position_lag"]] = POSITION_LAG
+        flaws = Signals(
+            position=Flaw(delay=POSITION_LAG),
+            attitude=Flaw(lag=0.005),
+            velocity=Flaw(bias=(0.05, 0, -0.03), delay=POSITION_LAG, lag=0.02),
+        )
         scenario = Scenario(
             drag=body_drag(VEHICLE), noise=Noise(), delay=DELAY, extra_sensors=True, signals=flaws
         )
@@ -207,6 +212,8 @@ def test_the_jacobian_is_the_finite_difference_to_second_order(flight):
                 share = 0.3 if flight.actuation == "rates" else 0.1
                 if row == "attitude" and column in ("integral_gain", "loop_shape"):
                     share = 0.55  # They act at third order, for which h³/4 stands for h³/6.
+                if (row, column) == ("position", "torque"):
+                    share = 0.3  # The lag times the velocity's third-order term is left out.
                 assert np.linalg.norm(found - true) < share * np.linalg.norm(true), (row, column)
 
 

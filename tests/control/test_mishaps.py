@@ -13,7 +13,8 @@ from benchmarks.mismatches import HEALTHY, placed
 from benchmarks.take_offs import largest_tilt
 from gustline import State, Trajectory
 from gustline.control.estimation.jitter import JitterMemory
-from gustline.sim import Deck
+from gustline.control.signals import Forecast
+from gustline.sim import Deck, Flaw, Signals
 
 KNOTS = 7003, 7020  # quadrotors, in gusts
 NIMBLE = 30012, 30013, 30031, 30040, 30046  # small, on slow links
@@ -27,6 +28,9 @@ NIMBLE = 30012, 30013, 30031, 30040, 30046  # small, on slow links
         ("repeated-states", "rates", 0.01),
         ("delay-shrinks", "rates", 0.015),
         ("attitude-falls-behind", "rates", 0.015),
+        ("position-is-late", "rates", 0.015),
+        ("position-is-late", "rotors", 0.015),
+        ("cameras-are-late", "rates", 0.025),
         ("markers-flip", "rates", 0.01),
         ("markers-flip", "rotors", 0.01),
         ("noisy-position", "rates", 0.035),
@@ -77,6 +81,20 @@ def test_a_frozen_accelerometer_does_not_shake_the_vehicle(seed):
 def test_rgp_learns_as_well_from_these(kind):
     clean, flawed = (settled(fly(each, "rates", KNOTS[0], "rgp")) for each in ("nothing", kind))
     assert flawed.estimate_rmse < 1.4 * clean.estimate_rmse
+
+
+@pytest.mark.parametrize("lag", [-0.03, 0.0, 0.03, 0.1])
+def test_the_positions_lag_is_found(lag):
+    """A negative one is that of all the other readings."""
+    late = Flaw(delay=abs(lag))
+    names = ("position", "velocity") if lag > 0 else ("attitude", "body_rates", "specific_force")
+    case = placed(drawn_case(KNOTS[0]), "mocap").changed(
+        signals=Signals(**dict.fromkeys(names, late))
+    )
+    controller = case.controller()
+    flight = case.fly(controller, duration=8)
+    assert controller._routine.record(Forecast).position_lag == pytest.approx(lag, abs=0.015)
+    assert settled(flight).estimate_rmse < 0.025 and set(flight.status) <= HEALTHY
 
 
 @pytest.mark.parametrize("jitter", [0.0, 0.001, 0.003])

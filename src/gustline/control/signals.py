@@ -117,7 +117,8 @@ class Forecast(Record):
     """The vehicle when the next command reaches it. `estimation` writes it."""
 
     time = timing.instant()
-    delay = field("s")  # since the sample's time
+    delay = field("s")  # since the sample's time, which is its position's
+    position_lag = field("s")  # the part of that by which the position trails the other readings
     state = field("SI", RIGID_STATES)
     thrusts = field("thrust fraction", "thrusts")
     learned = field("see the learner's form", "learned")

@@ -71,7 +71,7 @@ class Filter:
         state.x[QUATERNION.start] = 1.0
         jit.copy(state.thrusts, hover[: len(state.thrusts)])
         state.step.sent = hover
-        self.predictor.history.fill(hover)
+        self.predictor.restart(hover)
         self.forget_sensors()
 
     def _forget_sensors(self) -> None:

@@ -71,7 +71,7 @@ class Fusion:
         H = unknowns.slope(ca.vertcat(*(sensor.prediction for sensor in described)))
         telling = ca.SX.sym("telling")
         H[:, unknowns.places["velocity_lag"]] *= telling
-        H[:, unknowns.levers] *= unknowns.composure
+        H[:, unknowns.startling] *= unknowns.composure
         if "torque_gain" in unknowns.places:
             # Times a lever or a lag that is not known either, it would take what they miss.
             H[:, unknowns.places["torque_gain"]] = ca.SX(rows, 3)

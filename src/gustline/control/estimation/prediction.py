@@ -7,7 +7,7 @@ from gustline.control.estimation import evidence, priors, process
 from gustline.control.estimation.history import CommandHistory
 from gustline.control.estimation.state import FilterState
 from gustline.control.model.symbols import clip
-from gustline.vehicle.dynamics import RIGID_STATES
+from gustline.vehicle.dynamics import POSITION, RIGID_STATES, VELOCITY
 
 _LONGEST_STEP, _SHORTEST_STEP = 0.0201, 0.002  # s, of Runge–Kutta
 _THRUST_DRIFT, _UNKNOWN_THRUST_DRIFT = 1e-3, 0.7  # of the hover thrust in a second
@@ -35,16 +35,24 @@ class Predictor:
             array("reach", 2),
         )
         self._F = state.kalman.workspace.array("F", unknowns.moving, unknowns.size)
+        self._acceleration = array("acceleration", 3)
         self._Q = array("Q", unknowns.moving)
         self._by_delay, self._misfit = array("by_delay", inputs), array("misfit", inputs)
+
+    def restart(self, hover: jit.View) -> None:
+        self.history.fill(hover)
+        jit.assign((self._acceleration, 0))
+        self._state.step.update(position_lag=0)
 
     def predict(self) -> None:
         state, h, F, Q = self._state, self._h, self._F, self._Q
         step, nonzero = state.step, ca.DM(self._linearise.sparsity_out(0), 1).full() > 0
         self.history.push(step.sent, step.elapsed)
+        lag = jit.at(state.unknowns.position_lag, (state.unknowns.blind, step.views["blind"]))
+        step.update(position_lag=state.at(lag))
         substeps = jit.ceil(step.elapsed / self._longest_step())
         h[()] = step.elapsed / substeps
-        modes = state.evidence.views["composure"], step.views["inputs_known"]
+        modes = state.evidence.views["composure"], step.views["inputs_known"], step.views["blind"]
         age = jit.Variable(step.delay + step.elapsed)
         for _ in jit.loop(substeps):
             self.history.mean(state.acting, age.value - h[()], age.value)
@@ -53,6 +61,7 @@ class Predictor:
             age.value -= h[()]
             jit.call(self._linearise, *state.here, h, self._by_delay, self._misfit, *modes, F, Q)
             self._advance(*state.here)
+            self._hold_position_back()
             jit.assign((Q, jit.read(Q) + self._drift() * jit.read(h)))
             if state.learning:
                 state.learning.screen(F, h[()], step.known_for)
@@ -64,11 +73,13 @@ class Predictor:
             jit.assign((state.windup, 0))
 
     def look_ahead(self) -> None:
-        """Run on through the commands that are still on their way."""
+        """Run on from the present position, through the commands that are still on their way."""
         state, h, ahead, coming = self._state, self._h, self.ahead[0], self.ahead[-1]
         delay = state.step.delay
         jit.copy(ahead, state.x)
         jit.copy(coming, state.acting)
+        trail = self._trail(jit.read(state.x[VELOCITY]), jit.read(self._acceleration))
+        jit.assign((ahead[POSITION], jit.read(state.x[POSITION]) + trail))
         count = jit.select(delay > 1e-5, jit.ceil(delay / self._longest_step()), 0.0)  # 0 for NaN
         h[()] = delay / count
         age = jit.Variable(delay)
@@ -80,6 +91,19 @@ class Predictor:
             rigid = self._advanced[:RIGID_STATES]
             jit.call(process.coast(state.unknowns), *self.ahead, state.step.views["lead"], rigid)
             jit.copy(ahead[:RIGID_STATES], rigid)
+
+    def _trail(self, velocity: ca.SX, acceleration: ca.SX) -> ca.SX:
+        """The present position less the late one, which is the state's."""
+        lag = self._state.step.symbols.position_lag
+        return lag * velocity - lag**2 / 2 * acceleration
+
+    def _hold_position_back(self) -> None:
+        """After `_advance`, by as much as that has lengthened the trail."""
+        position = self._state.x[POSITION]
+        first, *midway, last = (jit.read(self._slopes[k, VELOCITY]) for k in range(1, 5))
+        gained = jit.read(self._h) / 6 * (first + 2 * sum(midway) + last)
+        held = jit.read(position) - self._trail(gained, last - first)
+        jit.assign((position, held), (self._acceleration, last))
 
     def _advance(self, *point: jit.View) -> None:
         """Move the point's state on by h."""

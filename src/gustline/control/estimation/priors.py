@@ -31,6 +31,7 @@ FAULTS = {
     "accelerometer_bias": Fault(0.2),
     "accelerometer_place": Fault(0.1, 0.0, -1.0, 1.0),
     "thrust_bias": Fault(0.02, 0.01),  # the thrust curve's error moves with the thrust
+    "position_lag": Fault(0.005, 1e-4, -0.06, 0.2),  # `forgetting` soon frees a longer one
     "attitude_lag": Fault(0.01, 1e-4, -0.1, 0.1),
     "velocity_lag": Fault(0.055, 1e-4, -0.1, 0.3),  # differenced and smoothed, it is 20–80 ms late
     "gyroscope_lag": _FILTERED,
@@ -45,7 +46,7 @@ FAULTS = {
 
 def faults(knows_drag: bool) -> dict[str, Fault]:
     """In a turn the attitude's faults look like drag, so without a model of that they are fixed."""
-    fixed = () if knows_drag else ("heading", "mounting", "attitude_lag")
+    fixed = () if knows_drag else ("heading", "mounting", "attitude_lag", "position_lag")
     return FAULTS | {name: FAULTS[name]._replace(doubt=1e-4, drift=0.0) for name in fixed}
 
 

@@ -89,6 +89,27 @@ def coast(unknowns: Unknowns) -> ca.Function:
     return ca.Function("coast", [*point(unknowns), h], [rigid], {"cse": True})
 
 
+def _without_slow(unknowns: Unknowns, slope: ca.SX) -> ca.SX:
+    """With no columns of the faults and the parameters, but for the force's and the torque's."""
+    kept = ca.SX(slope)
+    kept[:, unknowns.moving : unknowns.size] = ca.SX(slope.size1(), unknowns.steady.numel())
+    for name in ("force", "torque"):
+        kept[:, unknowns.places[name]] = slope[:, unknowns.places[name]]
+    return kept
+
+
+def _by_trail(unknowns: Unknowns, F: ca.SX, A: ca.SX, h: ca.SX, acceleration: ca.SX) -> ca.SX:
+    """The slope of what a step adds to a late position's trail: ℓ Δv − ½ ℓ² Δv'."""
+    places, lag = unknowns.places, unknowns.position_lag
+    change = _without_slow(unknowns, F - ca.SX.eye(F.size2())[: F.size1(), :])
+    slope = lag * change[places["velocity"], :]
+    for name in ("attitude", "thrusts"):
+        slope -= lag**2 / 2 / h * A[places["velocity"], places[name]] @ change[places[name], :]
+    gained = h * ca.substitute(acceleration, unknowns.errors.vector, ca.SX.zeros(unknowns.moving))
+    slope[:, places["position_lag"]] = (1 - unknowns.blind) * gained
+    return slope
+
+
 def linearise(unknowns: Unknowns) -> ca.Function:
     """The errors' rows of the step's Jacobian, to second order in h, and the inputs' noise."""
     model, places, h = unknowns.model, unknowns.places, ca.SX.sym("h")
@@ -103,10 +124,7 @@ def linearise(unknowns: Unknowns) -> ca.Function:
 
     # Second-order terms in the slow parameters would double the work, and mostly lie far below any
     # noise. The attitude's do not: without them it would tell a weak rotor from a low thrust.
-    first = ca.SX(A)
-    first[:, unknowns.moving : -inputs] = ca.SX(A.size1(), unknowns.steady.numel())
-    for name in ("force", "torque"):
-        first[:, places[name]] = A[:, places[name]]
+    first = _without_slow(unknowns, A)
     F = ca.SX.eye(A.size2())[: A.size1(), :] + A
     # Of the others, those through the velocity matter only to the position.
     F[places["position"], :] += h / 2 * first[places["velocity"], :]
@@ -114,8 +132,9 @@ def linearise(unknowns: Unknowns) -> ca.Function:
     for name in ("attitude", "body_rates"):
         F += A[:, places[name]] / 2 @ first[places[name], :]
     F = ca.vertcat(F, unknowns.slope(unknowns.perturbed(final), model.input))
+    F[places["position"], :] -= _by_trail(unknowns, F, first, h, slope[VELOCITY])
 
-    F[:, unknowns.levers] *= unknowns.composure
+    F[:, unknowns.startling] *= unknowns.composure
 
     # A longer delay acts through the inputs, by putting earlier ones in their place.
     by_delay, misfit = ca.SX.sym("by_delay", inputs), ca.SX.sym("misfit", inputs)
@@ -131,5 +150,6 @@ def linearise(unknowns: Unknowns) -> ca.Function:
         # A rate loop that has run out of yaw torque would else pass for a slow one in every axis.
         unmet = ca.fmax(ca.fabs(model.input[3] - model.state.body_rates[2]) - _YAW_OBEYS, 0)
         noise[places["body_rates"].stop - 1] += (unmet / model.stated_lags[2]) ** 2 * _UNMET_FOR * h
-    arguments = [*point(unknowns), h, by_delay, misfit, unknowns.composure, inputs_known]
+    modes = unknowns.composure, inputs_known, unknowns.blind
+    arguments = [*point(unknowns), h, by_delay, misfit, *modes]
     return ca.Function("linearise", arguments, [F, noise], {"cse": True})

@@ -66,7 +66,8 @@ class Publisher:
     def publish_forecast(self, now: jit.Value, memory: Memory) -> None:
         model, unknowns, state, forecast = self._model, self._unknowns, self._state, self._forecast
         ahead, step = self._ahead[0], state.step
-        forecast.delay = step.delay + step.lead
+        forecast.position_lag = step.position_lag
+        forecast.delay = step.position_lag + step.delay + step.lead
         forecast.time, forecast.state = now + forecast.delay, ahead[:RIGID_STATES]
         forecast.thrusts = ahead[RIGID_STATES : model.moving.numel()]
         if model.by_rates:

@@ -1,7 +1,8 @@
 """What each sensor should read, and what is to blame when it does not.
 
 A reading is the true value, plus a bias, less a lag times the value's recent trend, plus noise. The
-position has neither bias nor lag: it defines the frame and the time that the others are held to.
+position defines the frame, and so has no bias. Its lag is in the prediction: the state holds the
+position as it is reported.
 """
 
 from collections.abc import Callable
@@ -111,7 +112,8 @@ def true_attitude(reported: ca.SX, faults: Any) -> ca.SX:
 
 def velocity(unknowns: Unknowns, reading: ca.SX, recent: ca.SX) -> Sensor:
     model, faults, trend = unknowns.model, unknowns.faults, derivative(unknowns)[VELOCITY]
-    behind = (1 - unknowns.blind) * faults.velocity_lag * (trend - recent)
+    lag = faults.position_lag + faults.velocity_lag
+    behind = (1 - unknowns.blind) * lag * (trend - recent)
     height = faults.tracked_height + faults.velocity_height
     value = model.velocity_at(height) + faults.velocity_bias - behind
     either = _on("velocity", "velocity_bias")
@@ -123,7 +125,7 @@ def velocity(unknowns: Unknowns, reading: ca.SX, recent: ca.SX) -> Sensor:
         jump=lambda innovation: either(innovation / 10),  # more would let one position fling it
         patience=10.0,  # a payload must still show through
         trend=trend,
-        lag=faults.velocity_lag,
+        lag=lag,
     )
 
 

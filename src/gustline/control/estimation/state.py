@@ -56,6 +56,7 @@ class FilterStep(jit.Record):
     sent = jit.field("input", "inputs")  # at the last step
     delay = jit.field("s")  # until that acts
     lead = jit.field("s")  # and then, behind a rate loop, until it turns the vehicle
+    position_lag = jit.field("s")  # as believed before this step's correction
     present = jit.field("1 or 0", len(SENSORS))  # given, and not set aside
     inputs_known = jit.flag()
     known_for = jit.field("s")  # the inputs, without a break

@@ -39,6 +39,7 @@ class Unknowns:
         self.faults = Symbols(
             heading=1,  # rad, by which the reported attitude is turned about the vertical
             mounting=2,  # rad, by which it is rolled and pitched from the thrust's axis
+            position_lag=1,  # s
             tracked_height=1,  # in arms over the centre of mass, of the point that is reported
             velocity_height=1,  # in arms over that, of the point whose velocity is read
             velocity_bias=3,  # m/s
@@ -46,8 +47,8 @@ class Unknowns:
             accelerometer_bias=3,  # m/s²
             accelerometer_place=3,  # from the centre of mass, in arms
             thrust_bias=thrusts,  # of the thrust fractions that the rotors' speeds imply
-            attitude_lag=1,  # s behind the position, as are the others
-            velocity_lag=1,
+            velocity_lag=1,  # s, behind the position
+            attitude_lag=1,  # s
             gyroscope_lag=1,
             accelerometer_lag=1,
             thrust_lag=1,
@@ -75,8 +76,10 @@ class Unknowns:
             """[s], by which `turning` follows what the rate loop asks for."""
         self.blind = ca.SX.sym("blind")
         """1 where the model cannot explain the motion, as on the ground, and else 0."""
+        self.position_lag = (1 - self.blind) * self.faults.position_lag
+        """[s]. It acts through the model's acceleration, and so only where that holds."""
         self.composure = ca.SX.sym("composure")
-        """The weight of what the motion seems to tell of the `levers`; see `evidence`."""
+        """The weight of what the motion seems to tell of the `startling` faults; see `evidence`."""
         if isinstance(model.form, AdaptiveForm):
             self.parameters, self.taught = model.learned, ca.SX(0, 1)
             """The learned values that are in the filter, and those that come from outside it."""
@@ -104,9 +107,10 @@ class Unknowns:
             )
             for name, place in part.places.items()
         }
-        self.levers = slice(
-            self.places["tracked_height"].start, self.places["velocity_height"].stop
+        self.startling = slice(
+            self.places["position_lag"].start, self.places["velocity_height"].stop
         )
+        """The faults that the answer to a sudden push would seem to tell of."""
 
     def corrected(self, errors: Any, exactly: bool = True) -> ca.SX:
         """The moving state with these errors added."""

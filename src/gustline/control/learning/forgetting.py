@@ -30,8 +30,8 @@ _CHANGES = {
     "wind": _Change((2e-3, 2e-3, 1e-3), (0.5, 0.5, 0.005), window=2.0, pace=0.6),
     "lightness": _Change(3e-4, 0.01, 0.2),
     "health": _Change(3e-4, 0.01, 0.2),
-    "attitude_lag": _Change(1e-4, 0.01, 0.03),
     "velocity_lag": _Change(1e-4, 0.02, 0.05),
+    "attitude_lag": _Change(1e-4, 0.01, 0.03),
     "accelerometer_lag": _Change(1e-4, 0.01, 0.03),
     "mounting": _Change(1e-4, 0.03, window=0.5, pace=3.0),  # a simple filter leans in each turn
 }
@@ -39,6 +39,7 @@ _CHANGES = {
 _RESPONSES = {
     "torque_gain": _Change(1e-3, 0.1, 0.3),  # a payload adds inertia
     "delay": _Change(5e-4, 0.02, 0.04),  # a link's queue fills and empties
+    "position_lag": _Change(1e-4, 0.01, 0.03),
 }
 _CHANGES |= _RESPONSES
 _TOLERATED_TREND, _LARGEST_TREND = 2.0, 10.0

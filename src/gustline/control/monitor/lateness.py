@@ -70,7 +70,7 @@ class Lateness:
                 pairs = zip(views, news, strict=True)
                 jit.assign(*((v, followed(jit.read(v), new, h, _MEMORY)) for v, new in pairs))
             # The stated delay is the shortest candidate, and stands for any shorter one.
-            believed = ca.fmax(forecast.symbols.delay - stated, 0)
+            believed = ca.fmax(forecast.symbols.delay - forecast.symbols.position_lag - stated, 0)
             self._judge(believed, estimate.symbols.excess_rate_lag)
 
     def distrust(self) -> None:

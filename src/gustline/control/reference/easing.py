@@ -24,6 +24,7 @@ from gustline.vehicle.rotations import rotation_matrix
 # The bandwidth is that at which the wobble is about 0.05 rad/s.
 _LAG_PHASE = 1.45  # rad, that the delay and the actuators may cost at the bandwidth
 _UNAIDED = 2.0  # times the delay, where no rate loop on board steadies the vehicle meanwhile
+_BRIDGED = 0.5  # of the position's own lag, as the fresher readings bridge the rest
 _USUAL_DRIFT, _USUAL_BANDWIDTH = 0.05, 6.5  # m/√s, as on RTK, and the rad/s that suit it
 _DRIFT_POWER = 0.75  # under 1, as a position that drifts less has a velocity that drifts as much
 _SCATTER_AS_DRIFT, _LEAST_SCATTER = 1.0, 0.0015  # 1/√s, and m
@@ -140,9 +141,11 @@ class Easing:
         now, model, stated = estimate.symbols, self._model, self._tuning.symbols.bandwidth
         rate_lag = jit.at(ca.sum1(model.rate_lags[:2]) / 2, *model.on(self._setup, forecast))
         rate_lag += now.rate_lag_doubt
-        lag = forecast.symbols.delay + now.delay_doubt
+        behind = forecast.symbols.position_lag
+        lag = forecast.symbols.delay - behind + now.delay_doubt
         motor_lag = jit.at(model.motor_lag, *model.on(self._setup, forecast))
         lag = lag + rate_lag if model.by_rates else _UNAIDED * lag + motor_lag
+        lag += _BRIDGED * behind
         scatter = _SCATTER_AS_DRIFT * ca.fmax(now.position_scatter - _LEAST_SCATTER, 0)
         drift = ca.sqrt(now.position_drift[[0, 0, 2]] ** 2 + scatter**2) / _USUAL_DRIFT
         by_drift = drift**_DRIFT_POWER / _USUAL_BANDWIDTH**4
