@@ -111,7 +111,8 @@ def update(
     """`h` [s] after the last. `new_pose` is 1 for a position, and an attitude, that is new."""
     past, given, now = memory.symbols, sample.symbols, estimate.symbols
     present = given.present[_FIRST:]
-    velocity = ca.if_else(present[0], given.velocity - past.drift, 0)
+    excused = ca.if_else(troubled, 0, past.drift)
+    velocity = ca.if_else(present[0], given.velocity - excused, 0)
     rates = ca.if_else(present[1], given.body_rates, 0)
     reported, waited = _unit(given.quaternion_wxyz), past.waited + h
     turn = to_rotation_vector(multiply(conjugate(past.last_attitude), reported))
@@ -141,7 +142,7 @@ def update(
     ]
 
     heeded = new_pose[0] * waited[0] / (_WINDOWS[0] + past.age + waited[0])
-    drift = clip_norm(past.drift + heeded * kept[0] / _WINDOWS[0], _MOST_DRIFT)
+    drift = clip_norm(excused + heeded * kept[0] / _WINDOWS[0], _MOST_DRIFT)
 
     felt = ca.if_else(present[2] * now.modelled, given.specific_force - now.specific_force, 0)
     spun = ca.if_else(present[3] * now.modelled, now.thrust_error, 0)
