@@ -153,6 +153,7 @@ KINDS = {
     "cameras-are-late": lambda c: _flawed(
         _cameras(c), position=_LATE, attitude=_LATE, velocity=_ABSENT
     ),
+    "velocity-is-scaled": lambda c: _flawed(c, velocity=Flaw(scale=(0.7, 0.7, 1.0))),
     "velocity-catches-up": lambda c: _flawed(c, velocity=Flaw(delay=0.08, end=ONSET)),
     "accelerometer-freezes": lambda c: _flawed(c, specific_force=Flaw(stuck="xyz", start=ONSET)),
     "position-jumps": lambda c: _flawed(c, position=Flaw(bias=(0.35, 0, 0.35), start=ONSET)),

@@ -209,6 +209,8 @@ class PlainFilter:
     surprise: np.ndarray
     startled: float
     composure: float
+    hardest: float  # the acceleration's recent peak
+    gentleness: float
     flown_for: float
     known_for: float  # the inputs
     delay: float
@@ -246,6 +248,7 @@ class PlainFilter:
         self.F = slope(minus(after, first(after), self.places))
         for fault in ("position_lag", "tracked_height"):
             self.F[:12, self.places[fault]] *= self.composure
+        self.F[:12, self.places["position_lag"]] *= self.gentleness
         noise, change = np.zeros(len(self.P)), (after["thrusts"][0] - self.x["thrusts"][0])
         noise[:12] = np.r_[levels["value"], levels["rate"]] * h
         authority = physics.torque_unit * physics.inverse_inertia.diagonal()
@@ -295,6 +298,9 @@ class PlainFilter:
         self.smooth_acceleration += share * (acceleration - self.smooth_acceleration)
         quick = (self.flown_for < evidence._YOUTH) * (acceleration - self.smooth_acceleration) ** 2
         self.flown_for += h
+        faded = self.hardest * evidence._HARD_FOR / (evidence._HARD_FOR + h)
+        self.hardest = max(np.linalg.norm(acceleration), faded)
+        self.gentleness = np.clip(2 - (self.hardest / evidence._HARD) ** 2, 0, 1)
         self.surging += h / (evidence._SURGE_MEMORY + h) * (quick - self.surging)
 
     def innovation(self, name, reading, learning):
@@ -311,15 +317,19 @@ class PlainFilter:
             reading = (reading / physics.vehicle.motor.max_speed) ** 2
             reading = reading.mean(keepdims=True) if physics.by_rates else reading
         measured = (x["tracked_height"] + x["velocity_height"]) * UP
+        scale = 1 + x["velocity_scale"] * (1 - UP)
         expected = {
             "position": x["position"],
-            "velocity": physics.velocity_of(x, measured) + x["velocity_bias"],
+            "velocity": scale * physics.velocity_of(x, measured) + x["velocity_bias"],
             "body_rates": x["body_rates"] + x["gyroscope_bias"],
             "specific_force": physics.felt(x, self.acting) + x["accelerometer_bias"],
             "rotor_speeds": x["thrusts"] + x["thrust_bias"],
         }[name] - behind
         innovation, H = reading - expected[0], slope(expected)
         H[:, self.places["velocity_lag"]] *= self.telling(evidence._TELLS_LAG)
+        H[:, self.places["position_lag"]] *= self.gentleness
+        speed = np.linalg.norm(self.x["velocity"][0, :2]) / evidence._TELLS_SCALE
+        H[:, self.places["velocity_scale"]] *= np.clip(speed**2 - 1, 0, 1)
         for fault in ("position_lag", "tracked_height", "velocity_height"):
             H[:, self.places[fault]] *= self.composure
         if name == "specific_force":

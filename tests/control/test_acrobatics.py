@@ -128,7 +128,7 @@ def test_the_heading_does_not_count_against_a_path(path, vehicle):
         (Trajectory.loop(radius=0.3), Trajectory.loop(radius=0.15), HUMMINGBIRD),
         (dive(0, 8), dive(0, 12), HUMMINGBIRD),
         (dive(5, 12), dive(0.3, 12), HUMMINGBIRD),
-        (kink(0.3), kink(1.0), X500),
+        (kink(0.3), kink(1.5), X500),
         (tour(12), tour(20), Vehicle.load("crazyflie")),
         (*(Trajectory.circle(radius=5, speed=v, duration=12, ramp=4) for v in (7.8, 8.15)), X500),
         (*(Trajectory.circle(radius=20, speed=v, duration=14, ramp=6) for v in (12, 15)), DRAGGY),

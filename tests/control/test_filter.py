@@ -37,6 +37,7 @@ ABSENT = {
     "rotor_speeds": range(125, 135),
 }
 FIRST_SHAKING = _FIRST_VIBRATION | AT_FIRST
+EVIDENCE = "startled", "composure", "hardest", "gentleness", "age"
 SLOW = range(160, 170)  # the position repeats
 EXAMINED = sorted({*range(1, STEPS, 7), 66, 67, OUTLIER, KNOCK, JUMP, ACCEPTED, ACCEPTED + 1})
 
@@ -158,7 +159,7 @@ class Recording:
             routine["EvidenceMemory.acceleration"].copy(),
             routine["EvidenceMemory.surging"].copy(),
             routine["EvidenceMemory.surprise"].copy(),
-            *(routine[f"EvidenceMemory.{n}"].item() for n in ("startled", "composure", "age")),
+            *(routine[f"EvidenceMemory.{name}"].item() for name in EVIDENCE),
             routine["FilterStep.known_for"].item(),
             DELAY,
             DT,

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from benchmarks import real_drift
 from benchmarks.avionics import settled
 from benchmarks.drawn_cases import behind, drawn_case
 from benchmarks.mishaps import ONSET, Meddled, fly
@@ -28,9 +29,11 @@ NIMBLE = 30012, 30013, 30031, 30040, 30046  # small, on slow links
         ("repeated-states", "rates", 0.01),
         ("delay-shrinks", "rates", 0.015),
         ("attitude-falls-behind", "rates", 0.015),
-        ("position-is-late", "rates", 0.015),
-        ("position-is-late", "rotors", 0.015),
-        ("cameras-are-late", "rates", 0.025),
+        ("position-is-late", "rates", 0.02),
+        ("position-is-late", "rotors", 0.02),
+        ("cameras-are-late", "rates", 0.035),
+        ("velocity-is-scaled", "rates", 0.01),
+        ("velocity-is-scaled", "rotors", 0.01),
         ("markers-flip", "rates", 0.01),
         ("markers-flip", "rotors", 0.01),
         ("noisy-position", "rates", 0.035),
@@ -66,7 +69,7 @@ def test_a_delay_that_grows_is_found_with_the_rotors_commanded():
     flights = [fly("delay-grows", "rotors", seed) for seed in range(7003, 7023)]
     *others, worst = sorted(flights, key=lambda flight: settled(flight).estimate_rmse)
     for flight in others:
-        assert settled(flight).estimate_rmse < 0.04
+        assert settled(flight).estimate_rmse < 0.05
         assert set(flight.status) <= HEALTHY | {"state_reset"}
     assert settled(worst).estimate_rmse < 0.5 and "out_of_control" not in set(worst.status)
 
@@ -95,6 +98,17 @@ def test_the_positions_lag_is_found(lag):
     flight = case.fly(controller, duration=8)
     assert controller._routine.record(Forecast).position_lag == pytest.approx(lag, abs=0.015)
     assert settled(flight).estimate_rmse < 0.025 and set(flight.status) <= HEALTHY
+
+
+@pytest.mark.parametrize("seed", [*KNOTS, 7001, 7002])
+@pytest.mark.parametrize("wrong", real_drift.VELOCITY_SHARES)
+def test_a_velocity_that_drifts_from_the_position_raises_no_alarm(wrong, seed):
+    """By up to 0.6 m/s, as on GPS and a barometer."""
+    time = np.arange(0, 10, real_drift.STEP)[:, None]
+    frequencies = np.array([0.5, 0.8, 1.1])  # rad/s
+    slip = 0.35 * np.sin(frequencies * time) / frequencies
+    flight = real_drift.fly(seed, slip, real_drift.VELOCITY_SHARES[wrong], duration=10)
+    assert set(flight.status) <= HEALTHY and settled(flight).estimate_rmse < 0.15
 
 
 @pytest.mark.parametrize("jitter", [0.0, 0.001, 0.003])

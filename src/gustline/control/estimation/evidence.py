@@ -13,6 +13,9 @@ from gustline.control.estimation.kalman import Kalman
 from gustline.control.model.symbols import clip, followed
 
 _TELLS_HEADING, _TELLS_LAG = 1.0, 0.7  # m/s², the least accelerations that are more than jitter
+_TELLS_SCALE = 0.15  # m/s; a lower speed may be only the filter's own error
+# In a hard manoeuvre the model's own errors would pass for a lag of the position, and lose it.
+_HARD, _HARD_FOR = 5.0, 2.0  # m/s², and s
 _SMOOTHING, _SURGE_MEMORY = 0.2, 0.15  # s
 _USUAL_HEADING = 0.04  # rad
 _YOUTH = 2.0  # s, in which the mass is in doubt, so that a late velocity could start a bounce
@@ -27,14 +30,21 @@ class EvidenceMemory(jit.Record):
     surging = jit.field("m²/s⁴", 3)  # the power of what is too quick for a tangent to the lag
     age = jit.field("s")
     telling = jit.field("1")  # of the lag: from 0 in hover to 1
+    hardest = jit.field("m/s²")  # the acceleration's recent peak
+    gentleness = jit.field("1")  # from 1 to 0 as that grows
     released = jit.field("rad²")
     surprise = jit.field("standard deviations", 2)  # the recent mean, along x and y
     startled = jit.field("1")  # the most of its square lately, over what is startling
     composure = jit.field("1")  # from 1 to 0 as that grows
 
 
-def _telling(acceleration: ca.SX, least: float) -> ca.SX:
-    return clip(ca.sumsqr(acceleration) / least**2 - 1, 0, 1)
+def _telling(motion: ca.SX, least: float) -> ca.SX:
+    return clip(ca.sumsqr(motion) / least**2 - 1, 0, 1)
+
+
+def tells_scale(velocity: ca.SX) -> ca.SX:
+    """From 0 in hover to 1."""
+    return _telling(velocity[:2], _TELLS_SCALE)
 
 
 def tumbles(rates: ca.SX) -> ca.SX:
@@ -62,7 +72,10 @@ def update(
     released = turning / _RELEASE * (_USUAL_HEADING**2 - past.released)
     entries = [*range(places["attitude"].start, places["attitude"].stop), places["heading"].start]
     kalman.add_doubt(entries, ca.vertcat(-up, 1), released + turning * _HEADING_DRIFT**2)
+    hardest = ca.fmax(ca.norm_2(acceleration), followed(past.hardest, 0, elapsed, _HARD_FOR))
     memory.update(
+        hardest=hardest,
+        gentleness=1 - _telling(hardest, _HARD),
         acceleration=smooth,
         surging=followed(past.surging, quick**2, elapsed, _SURGE_MEMORY),
         age=ca.fmin(past.age + elapsed, _YOUTH),

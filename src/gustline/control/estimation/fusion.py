@@ -8,6 +8,7 @@ import casadi as ca
 import numpy as np
 
 from gustline import jit
+from gustline.control.estimation.evidence import tells_scale
 from gustline.control.estimation.jitter import Jitter
 from gustline.control.estimation.kalman import Update
 from gustline.control.estimation.process import point
@@ -71,6 +72,8 @@ class Fusion:
         H = unknowns.slope(ca.vertcat(*(sensor.prediction for sensor in described)))
         telling = ca.SX.sym("telling")
         H[:, unknowns.places["velocity_lag"]] *= telling
+        H[:, unknowns.places["velocity_scale"]] *= tells_scale(unknowns.model.state.velocity)
+        H[:, unknowns.places["position_lag"]] *= unknowns.gentleness
         H[:, unknowns.startling] *= unknowns.composure
         if "torque_gain" in unknowns.places:
             # Times a lever or a lag that is not known either, it would take what they miss.
@@ -87,6 +90,7 @@ class Fusion:
                 unknowns.blind,
                 telling,
                 unknowns.composure,
+                unknowns.gentleness,
             ],
             [ca.vertcat(*(sensor.innovation for sensor in described)), H],
             {"cse": True},
@@ -163,8 +167,8 @@ class Fusion:
         """
         update, published, places = self.update, self._published, self._state.unknowns.places
         given = (view for channel in self.channels for view in (channel.last, channel.recent))
-        weights = self._state.evidence.views
-        modes = self._state.step.views["blind"], weights["telling"], weights["composure"]
+        weights = (self._state.evidence.views[n] for n in ("telling", "composure", "gentleness"))
+        modes = self._state.step.views["blind"], *weights
         jit.call(self._measure, *self._state.here, *given, *modes, update.innovation, update.H)
         variances, now = self._state.kalman.covariance.diagonal, published.symbols
         if self.jitter:

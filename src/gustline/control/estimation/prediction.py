@@ -52,7 +52,8 @@ class Predictor:
         step.update(position_lag=state.at(lag))
         substeps = jit.ceil(step.elapsed / self._longest_step())
         h[()] = step.elapsed / substeps
-        modes = state.evidence.views["composure"], step.views["inputs_known"], step.views["blind"]
+        weights = (state.evidence.views[name] for name in ("composure", "gentleness"))
+        modes = *weights, step.views["inputs_known"], step.views["blind"]
         age = jit.Variable(step.delay + step.elapsed)
         for _ in jit.loop(substeps):
             self.history.mean(state.acting, age.value - h[()], age.value)
@@ -185,4 +186,5 @@ class Predictor:
         motion = state.up, state.acceleration, elapsed, state.learning is not None
         evidence.update(state.evidence, state.kalman, state.unknowns.places, *motion)
         if state.learning:
-            state.learning.drift(state.step.views["elapsed"], state.noise.levels)
+            gentleness = state.evidence.symbols.gentleness
+            state.learning.drift(state.step.views["elapsed"], state.noise.levels, gentleness)

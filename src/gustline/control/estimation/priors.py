@@ -26,12 +26,14 @@ FAULTS = {
     "mounting": Fault(0.015, 0.0, -0.3, 0.3),  # an autopilot is mounted about a degree off
     "tracked_height": Fault(0.1, 0.0, -2.0, 2.0),  # markers and autopilots sit on top
     "velocity_bias": Fault(0.05, 0.0, -3.0, 3.0),
+    "velocity_scale": Fault(0.005, 1e-4, -0.6, 0.6),  # `forgetting` frees that of optical flow
     "velocity_height": Fault(0.05, 0.0, -1.0, 1.0),
     "gyroscope_bias": Fault(0.01, 0.0, -1.0, 1.0),
     "accelerometer_bias": Fault(0.2),
     "accelerometer_place": Fault(0.1, 0.0, -1.0, 1.0),
     "thrust_bias": Fault(0.02, 0.01),  # the thrust curve's error moves with the thrust
-    "position_lag": Fault(0.005, 1e-4, -0.06, 0.2),  # `forgetting` soon frees a longer one
+    # A false one spoils a flip, so only the lasting evidence that `forgetting` asks for frees it.
+    "position_lag": Fault(0.001, 1e-4, -0.06, 0.2),
     "attitude_lag": Fault(0.01, 1e-4, -0.1, 0.1),
     "velocity_lag": Fault(0.055, 1e-4, -0.1, 0.3),  # differenced and smoothed, it is 20–80 ms late
     "gyroscope_lag": _FILTERED,

@@ -105,8 +105,9 @@ def _by_trail(unknowns: Unknowns, F: ca.SX, A: ca.SX, h: ca.SX, acceleration: ca
     slope = lag * change[places["velocity"], :]
     for name in ("attitude", "thrusts"):
         slope -= lag**2 / 2 / h * A[places["velocity"], places[name]] @ change[places[name], :]
-    gained = h * ca.substitute(acceleration, unknowns.errors.vector, ca.SX.zeros(unknowns.moving))
-    slope[:, places["position_lag"]] = (1 - unknowns.blind) * gained
+    acceleration = ca.substitute(acceleration, unknowns.errors.vector, ca.SX.zeros(unknowns.moving))
+    heeded = (1 - unknowns.blind) * unknowns.gentleness
+    slope[:, places["position_lag"]] = heeded * h * acceleration
     return slope
 
 
@@ -150,6 +151,6 @@ def linearise(unknowns: Unknowns) -> ca.Function:
         # A rate loop that has run out of yaw torque would else pass for a slow one in every axis.
         unmet = ca.fmax(ca.fabs(model.input[3] - model.state.body_rates[2]) - _YAW_OBEYS, 0)
         noise[places["body_rates"].stop - 1] += (unmet / model.stated_lags[2]) ** 2 * _UNMET_FOR * h
-    modes = unknowns.composure, inputs_known, unknowns.blind
+    modes = unknowns.composure, unknowns.gentleness, inputs_known, unknowns.blind
     arguments = [*point(unknowns), h, by_delay, misfit, *modes]
     return ca.Function("linearise", arguments, [F, noise], {"cse": True})

@@ -115,7 +115,8 @@ def velocity(unknowns: Unknowns, reading: ca.SX, recent: ca.SX) -> Sensor:
     lag = faults.position_lag + faults.velocity_lag
     behind = (1 - unknowns.blind) * lag * (trend - recent)
     height = faults.tracked_height + faults.velocity_height
-    value = model.velocity_at(height) + faults.velocity_bias - behind
+    scale = 1 + faults.velocity_scale * ca.DM([1, 1, 0])
+    value = scale * model.velocity_at(height) + faults.velocity_bias - behind
     either = _on("velocity", "velocity_bias")
     return Sensor(
         innovation=reading - value,

@@ -43,6 +43,7 @@ class Unknowns:
             tracked_height=1,  # in arms over the centre of mass, of the point that is reported
             velocity_height=1,  # in arms over that, of the point whose velocity is read
             velocity_bias=3,  # m/s
+            velocity_scale=1,  # by which its horizontal part is too large
             gyroscope_bias=3,  # rad/s
             accelerometer_bias=3,  # m/s²
             accelerometer_place=3,  # from the centre of mass, in arms
@@ -80,6 +81,8 @@ class Unknowns:
         """[s]. It acts through the model's acceleration, and so only where that holds."""
         self.composure = ca.SX.sym("composure")
         """The weight of what the motion seems to tell of the `startling` faults; see `evidence`."""
+        self.gentleness = ca.SX.sym("gentleness")
+        """A further weight, on the position's lag alone."""
         if isinstance(model.form, AdaptiveForm):
             self.parameters, self.taught = model.learned, ca.SX(0, 1)
             """The learned values that are in the filter, and those that come from outside it."""

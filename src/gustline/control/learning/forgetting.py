@@ -31,6 +31,7 @@ _CHANGES = {
     "lightness": _Change(3e-4, 0.01, 0.2),
     "health": _Change(3e-4, 0.01, 0.2),
     "velocity_lag": _Change(1e-4, 0.02, 0.05),
+    "velocity_scale": _Change(1e-4, 0.05, 0.1),
     "attitude_lag": _Change(1e-4, 0.01, 0.03),
     "accelerometer_lag": _Change(1e-4, 0.01, 0.03),
     "mounting": _Change(1e-4, 0.03, window=0.5, pace=3.0),  # a simple filter leans in each turn
@@ -39,7 +40,7 @@ _CHANGES = {
 _RESPONSES = {
     "torque_gain": _Change(1e-3, 0.1, 0.3),  # a payload adds inertia
     "delay": _Change(5e-4, 0.02, 0.04),  # a link's queue fills and empties
-    "position_lag": _Change(1e-4, 0.01, 0.03),
+    "position_lag": _Change(1e-4, 0.02, pace=3.0),
 }
 _CHANGES |= _RESPONSES
 _TOLERATED_TREND, _LARGEST_TREND = 2.0, 10.0
