@@ -16,6 +16,7 @@ _TELLS_HEADING, _TELLS_LAG = 1.0, 0.7  # m/s², the least accelerations that are
 _TELLS_SCALE = 0.15  # m/s; a lower speed may be only the filter's own error
 # In a hard manoeuvre the model's own errors would pass for a lag of the position, and lose it.
 _HARD, _HARD_FOR = 5.0, 2.0  # m/s², and s
+_TROUBLE = 20.0  # m/s², which takes 2 s to fade
 _SMOOTHING, _SURGE_MEMORY = 0.2, 0.15  # s
 _USUAL_HEADING = 0.04  # rad
 _YOUTH = 2.0  # s, in which the mass is in doubt, so that a late velocity could start a bounce
@@ -82,6 +83,11 @@ def update(
         telling=_telling(smooth, _TELLS_LAG),
         released=past.released + released,
     )
+
+
+def note_trouble(memory: EvidenceMemory, degraded: ca.SX) -> None:
+    """A swinging load would pass for a lag of the position too, so it counts as hard flying."""
+    memory.update(hardest=ca.fmax(memory.symbols.hardest, degraded * _TROUBLE))
 
 
 def note_surprise(memory: EvidenceMemory, surprise: ca.SX, rates: ca.SX, elapsed: ca.SX) -> None:
