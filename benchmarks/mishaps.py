@@ -174,27 +174,34 @@ def fly(kind, actuation, seed, learner="adaptive", draw=0):
     return case.fly(Meddled(case.controller(learner), meddle), duration=DURATION)
 
 
-def _flights(name, seed):
-    rows = []
-    for count in range(FLIGHTS):
-        flight = fly(*name.rsplit("-", 1), seed * FLIGHTS + count)
-        late, statuses = settled(flight), set(flight.status) - {"state_reset", "disengaged"}
-        lost = bool(flight.crash) or "out_of_control" in statuses
-        rows.append((late.estimate_rmse, late.wobble, not statuses <= HEALTHY, lost))
-    return np.array(rows).T
+def outcome(flight):
+    """Its error and wobble, and whether it reported trouble and lost control."""
+    late, statuses = settled(flight), set(flight.status) - {"state_reset", "disengaged"}
+    lost = bool(flight.crash) or "out_of_control" in statuses
+    return late.estimate_rmse, late.wobble, not statuses <= HEALTHY, lost
 
 
-def mishaps(**options):
+def tally(outcomes, names, jobs):
+    """A row for each name, of whose `FLIGHTS` `outcomes(name, seed)` gives each `outcome`."""
     table = Table(
         f"{FLIGHTS} drawn vehicles each: medians from 3 s on, and counts",
         *("Case", "Error [mm]", "Wobble [rad/s]", "Reported trouble", "Out of control"),
     )
-    names = [f"{kind}-{actuation}" for kind in KINDS for actuation in ("rates", "rotors")]
-    for name, (errors, wobbles, troubled, lost) in Jobs(**options).results(table, _flights, names):
+    for name, rows in jobs.results(table, outcomes, names):
+        errors, wobbles, troubled, lost = np.array(rows).T
         medians = f"{1e3 * np.median(errors):.1f}", f"{np.median(wobbles):.2f}"
         table.add(name, *medians, int(troubled.sum()), int(lost.sum()))
         table.require(not lost.any(), f"{name} loses control of {lost.sum():.0f}")
     return table
+
+
+def _outcomes(name, seed):
+    return [outcome(fly(*name.rsplit("-", 1), seed * FLIGHTS + i)) for i in range(FLIGHTS)]
+
+
+def mishaps(**options):
+    names = [f"{kind}-{actuation}" for kind in KINDS for actuation in ("rates", "rotors")]
+    return tally(_outcomes, names, Jobs(**options))
 
 
 if __name__ == "__main__":

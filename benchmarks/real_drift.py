@@ -11,15 +11,15 @@ import numpy as np
 from scipy.integrate import cumulative_trapezoid
 from scipy.ndimage import uniform_filter1d
 
-from benchmarks.avionics import settled
 from benchmarks.avionics_cases import LOGS
 from benchmarks.avionics_jobs import Jobs
 from benchmarks.drawn_cases import drawn_case
-from benchmarks.mismatches import HEALTHY, placed
-from benchmarks.table import Table, run
+from benchmarks.mishaps import FLIGHTS, outcome, tally
+from benchmarks.mismatches import placed
+from benchmarks.table import run
 from gustline.logs import read_logs
 
-FLIGHTS, DURATION, STEP = 50, 20.0, 0.01  # of each kind, s and s
+DURATION, STEP = 20.0, 0.01  # s
 SMOOTHING = 0.3  # s; what is quicker stays with the position
 LOG, FLYING = LOGS / "ardupilot/log171.bin", (80.0, 220.0)  # s
 VELOCITY_SHARES = {"position": 0.0, "both": 0.5, "velocity": 1.0}
@@ -50,28 +50,17 @@ def fly(seed, slip, velocity_share, duration=DURATION):
         return case.fly(duration=duration)
 
 
-def _flights(wrong, seed):
-    slip, steps, rows = logged_slip(), round(DURATION / STEP), []
-    for count, start in enumerate(np.linspace(0, len(slip) - steps, FLIGHTS, dtype=int)):
-        flight = fly(seed * FLIGHTS + count, slip[start:][:steps], VELOCITY_SHARES[wrong])
-        late, statuses = settled(flight), set(flight.status)
-        lost = bool(flight.crash) or "out_of_control" in statuses
-        rows.append((late.estimate_rmse, late.wobble, not statuses <= HEALTHY, lost))
-    return np.array(rows).T
+def _outcomes(wrong, seed):
+    slip, steps = logged_slip(), round(DURATION / STEP)
+    starts = np.linspace(0, len(slip) - steps, FLIGHTS, dtype=int)
+    return [
+        outcome(fly(seed * FLIGHTS + i, slip[start:][:steps], VELOCITY_SHARES[wrong]))
+        for i, start in enumerate(starts)
+    ]
 
 
 def drift(**options):
-    table = Table(
-        f"{FLIGHTS} drawn vehicles each: medians from 3 s on, and counts",
-        *("What is wrong", "Error [mm]", "Wobble [rad/s]"),
-        *("Reported trouble", "Out of control"),
-    )
-    names = list(VELOCITY_SHARES)
-    for name, (errors, wobbles, troubled, lost) in Jobs(**options).results(table, _flights, names):
-        medians = f"{1e3 * np.median(errors):.1f}", f"{np.median(wobbles):.2f}"
-        table.add(name, *medians, int(troubled.sum()), int(lost.sum()))
-        table.require(not lost.any(), f"{name} loses control of {lost.sum():.0f}")
-    return table
+    return tally(_outcomes, list(VELOCITY_SHARES), Jobs(**options))
 
 
 if __name__ == "__main__":
