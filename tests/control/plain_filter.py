@@ -300,7 +300,7 @@ class PlainFilter:
         self.flown_for += h
         faded = self.hardest * evidence._HARD_FOR / (evidence._HARD_FOR + h)
         self.hardest = max(np.linalg.norm(acceleration), faded)
-        self.gentleness = np.clip(2 - (self.hardest / evidence._HARD) ** 2, 0, 1)
+        self.gentleness = float(self.hardest < evidence._HARD)
         self.surging += h / (evidence._SURGE_MEMORY + h) * (quick - self.surging)
 
     def innovation(self, name, reading, learning):

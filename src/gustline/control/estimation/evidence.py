@@ -15,8 +15,8 @@ from gustline.control.model.symbols import clip, followed
 _TELLS_HEADING, _TELLS_LAG = 1.0, 0.7  # m/s², the least accelerations that are more than jitter
 _TELLS_SCALE = 0.15  # m/s; a lower speed may be only the filter's own error
 # In a hard manoeuvre the model's own errors would pass for a lag of the position, and lose it.
-_HARD, _HARD_FOR = 5.0, 2.0  # m/s², and s
-_TROUBLE = 20.0  # m/s², which takes 2 s to fade
+_HARD, _HARD_FOR = 4.0, 4.0  # m/s², and s
+_TROUBLE = 7.0  # m/s², which takes 2 s to fade
 _SMOOTHING, _SURGE_MEMORY = 0.2, 0.15  # s
 _USUAL_HEADING = 0.04  # rad
 _YOUTH = 2.0  # s, in which the mass is in doubt, so that a late velocity could start a bounce
@@ -32,7 +32,7 @@ class EvidenceMemory(jit.Record):
     age = jit.field("s")
     telling = jit.field("1")  # of the lag: from 0 in hover to 1
     hardest = jit.field("m/s²")  # the acceleration's recent peak
-    gentleness = jit.field("1")  # from 1 to 0 as that grows
+    gentleness = jit.field("1 or 0")  # by that; with a part of its slope, the lag would overshoot
     released = jit.field("rad²")
     surprise = jit.field("standard deviations", 2)  # the recent mean, along x and y
     startled = jit.field("1")  # the most of its square lately, over what is startling
@@ -76,7 +76,7 @@ def update(
     hardest = ca.fmax(ca.norm_2(acceleration), followed(past.hardest, 0, elapsed, _HARD_FOR))
     memory.update(
         hardest=hardest,
-        gentleness=1 - _telling(hardest, _HARD),
+        gentleness=hardest < _HARD,
         acceleration=smooth,
         surging=followed(past.surging, quick**2, elapsed, _SURGE_MEMORY),
         age=ca.fmin(past.age + elapsed, _YOUTH),
