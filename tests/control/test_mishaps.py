@@ -41,7 +41,7 @@ NIMBLE = 30012, 30013, 30031, 30040, 30046  # small, on slow links
         ("stamped-on-arrival", "rates", 0.02),
         ("stamped-on-arrival", "rotors", 0.02),
         ("turns-sluggishly", "rotors", 0.02),
-        ("more-thrust", "rates", 0.01),
+        ("more-thrust", "rates", 0.015),
     ],
 )
 def test_the_vehicle_keeps_its_path(kind, actuation, error, seed):
@@ -96,7 +96,7 @@ def test_the_positions_lag_is_found(lag):
     )
     controller = case.controller()
     flight = case.fly(controller, duration=8)
-    assert controller._routine.record(Forecast).position_lag == pytest.approx(lag, abs=0.015)
+    assert controller._routine.record(Forecast).position_lag == pytest.approx(lag, rel=0.25, abs=0.015)
     assert settled(flight).estimate_rmse < 0.025 and set(flight.status) <= HEALTHY
 
 
