@@ -96,7 +96,9 @@ def test_the_positions_lag_is_found(lag):
     )
     controller = case.controller()
     flight = case.fly(controller, duration=8)
-    assert controller._routine.record(Forecast).position_lag == pytest.approx(lag, rel=0.25, abs=0.015)
+    assert controller._routine.record(Forecast).position_lag == pytest.approx(
+        lag, rel=0.25, abs=0.015
+    )
     assert settled(flight).estimate_rmse < 0.025 and set(flight.status) <= HEALTHY
 
 
