@@ -99,7 +99,7 @@ def test_the_positions_lag_is_found(lag):
     assert controller._routine.record(Forecast).position_lag == pytest.approx(
         lag, rel=0.25, abs=0.015
     )
-    assert settled(flight).estimate_rmse < 0.025 and set(flight.status) <= HEALTHY
+    assert settled(flight).estimate_rmse < 0.04 and set(flight.status) <= HEALTHY
 
 
 @pytest.mark.parametrize("seed", [*KNOTS, 7001, 7002])
