@@ -209,8 +209,7 @@ class PlainFilter:
     surprise: np.ndarray
     startled: float
     composure: float
-    hardest: float  # the acceleration's recent peak
-    gentleness: float
+    wary_for: float  # more, in which the position's lag is not learned
     flown_for: float
     known_for: float  # the inputs
     delay: float
@@ -248,7 +247,7 @@ class PlainFilter:
         self.F = slope(minus(after, first(after), self.places))
         for fault in ("position_lag", "tracked_height"):
             self.F[:12, self.places[fault]] *= self.composure
-        self.F[:12, self.places["position_lag"]] *= self.gentleness
+        self.F[:12, self.places["position_lag"]] *= self.wary_for <= 0
         noise, change = np.zeros(len(self.P)), (after["thrusts"][0] - self.x["thrusts"][0])
         noise[:12] = np.r_[levels["value"], levels["rate"]] * h
         authority = physics.torque_unit * physics.inverse_inertia.diagonal()
@@ -298,9 +297,8 @@ class PlainFilter:
         self.smooth_acceleration += share * (acceleration - self.smooth_acceleration)
         quick = (self.flown_for < evidence._YOUTH) * (acceleration - self.smooth_acceleration) ** 2
         self.flown_for += h
-        faded = self.hardest * evidence._HARD_FOR / (evidence._HARD_FOR + h)
-        self.hardest = max(np.linalg.norm(acceleration), faded)
-        self.gentleness = float(self.hardest < evidence._HARD)
+        wait = evidence._HARD_FOR * np.log(np.linalg.norm(acceleration) / evidence._HARD)
+        self.wary_for = max(self.wary_for - h, wait, 0)
         self.surging += h / (evidence._SURGE_MEMORY + h) * (quick - self.surging)
 
     def innovation(self, name, reading, learning):
@@ -327,7 +325,7 @@ class PlainFilter:
         }[name] - behind
         innovation, H = reading - expected[0], slope(expected)
         H[:, self.places["velocity_lag"]] *= self.telling(evidence._TELLS_LAG)
-        H[:, self.places["position_lag"]] *= self.gentleness
+        H[:, self.places["position_lag"]] *= self.wary_for <= 0
         speed = np.linalg.norm(self.x["velocity"][0, :2]) / evidence._TELLS_SCALE
         H[:, self.places["velocity_scale"]] *= np.clip(speed**2 - 1, 0, 1)
         for fault in ("position_lag", "tracked_height", "velocity_height"):

@@ -37,7 +37,7 @@ ABSENT = {
     "rotor_speeds": range(125, 135),
 }
 FIRST_SHAKING = _FIRST_VIBRATION | AT_FIRST
-EVIDENCE = "startled", "composure", "hardest", "gentleness", "age"
+EVIDENCE = "startled", "composure", "wary_for", "age"
 SLOW = range(160, 170)  # the position repeats
 EXAMINED = sorted({*range(1, STEPS, 7), 66, 67, OUTLIER, KNOCK, JUMP, ACCEPTED, ACCEPTED + 1})
 

@@ -15,8 +15,8 @@ from gustline.control.model.symbols import clip, followed
 _TELLS_HEADING, _TELLS_LAG = 1.0, 0.7  # m/s², the least accelerations that are more than jitter
 _TELLS_SCALE = 0.15  # m/s; a lower speed may be only the filter's own error
 # In a hard manoeuvre the model's own errors would pass for a lag of the position, and lose it.
-_HARD, _HARD_FOR = 4.0, 4.0  # m/s², and s
-_TROUBLE = 7.0  # m/s², which takes 2 s to fade
+_HARD, _HARD_FOR = 4.0, 4.0  # m/s², and s of waiting for each e-fold beyond that
+_AFTER_TROUBLE = 2.2  # s; a swinging load would pass for such a lag too
 _SMOOTHING, _SURGE_MEMORY = 0.2, 0.15  # s
 _USUAL_HEADING = 0.04  # rad
 _YOUTH = 2.0  # s, in which the mass is in doubt, so that a late velocity could start a bounce
@@ -31,8 +31,7 @@ class EvidenceMemory(jit.Record):
     surging = jit.field("m²/s⁴", 3)  # the power of what is too quick for a tangent to the lag
     age = jit.field("s")
     telling = jit.field("1")  # of the lag: from 0 in hover to 1
-    hardest = jit.field("m/s²")  # the acceleration's recent peak
-    gentleness = jit.field("1 or 0")  # by that; with a part of its slope, the lag would overshoot
+    wary_for = jit.field("s")  # more, in which the position's lag is not learned
     released = jit.field("rad²")
     surprise = jit.field("standard deviations", 2)  # the recent mean, along x and y
     startled = jit.field("1")  # the most of its square lately, over what is startling
@@ -73,10 +72,9 @@ def update(
     released = turning / _RELEASE * (_USUAL_HEADING**2 - past.released)
     entries = [*range(places["attitude"].start, places["attitude"].stop), places["heading"].start]
     kalman.add_doubt(entries, ca.vertcat(-up, 1), released + turning * _HEADING_DRIFT**2)
-    hardest = ca.fmax(ca.norm_2(acceleration), followed(past.hardest, 0, elapsed, _HARD_FOR))
+    wait = _HARD_FOR * ca.log(ca.fmax(ca.norm_2(acceleration) / _HARD, 1))
     memory.update(
-        hardest=hardest,
-        gentleness=hardest < _HARD,
+        wary_for=ca.fmax(past.wary_for - elapsed, wait),
         acceleration=smooth,
         surging=followed(past.surging, quick**2, elapsed, _SURGE_MEMORY),
         age=ca.fmin(past.age + elapsed, _YOUTH),
@@ -86,8 +84,7 @@ def update(
 
 
 def note_trouble(memory: EvidenceMemory, degraded: ca.SX) -> None:
-    """A swinging load would pass for a lag of the position too, so it counts as hard flying."""
-    memory.update(hardest=ca.fmax(memory.symbols.hardest, degraded * _TROUBLE))
+    memory.update(wary_for=ca.fmax(memory.symbols.wary_for, degraded * _AFTER_TROUBLE))
 
 
 def note_surprise(memory: EvidenceMemory, surprise: ca.SX, rates: ca.SX, elapsed: ca.SX) -> None:

@@ -69,12 +69,10 @@ class Fusion:
             self.channels.append(Channel(program, unknowns, name, describe, rows))
             rows = self.channels[-1].rows.stop
         described = [channel.sensor for channel in self.channels]
-        H = unknowns.slope(ca.vertcat(*(sensor.prediction for sensor in described)))
+        H = unknowns.weighed(unknowns.slope(ca.vertcat(*(s.prediction for s in described))))
         telling = ca.SX.sym("telling")
         H[:, unknowns.places["velocity_lag"]] *= telling
         H[:, unknowns.places["velocity_scale"]] *= tells_scale(unknowns.model.state.velocity)
-        H[:, unknowns.places["position_lag"]] *= unknowns.gentleness
-        H[:, unknowns.startling] *= unknowns.composure
         if "torque_gain" in unknowns.places:
             # Times a lever or a lag that is not known either, it would take what they miss.
             H[:, unknowns.places["torque_gain"]] = ca.SX(rows, 3)
@@ -89,8 +87,7 @@ class Fusion:
                 *(symbol for c in self.channels for symbol in c.symbols),
                 unknowns.blind,
                 telling,
-                unknowns.composure,
-                unknowns.gentleness,
+                *unknowns.evidence.values(),
             ],
             [ca.vertcat(*(sensor.innovation for sensor in described)), H],
             {"cse": True},
@@ -167,7 +164,9 @@ class Fusion:
         """
         update, published, places = self.update, self._published, self._state.unknowns.places
         given = (view for channel in self.channels for view in (channel.last, channel.recent))
-        weights = (self._state.evidence.views[n] for n in ("telling", "composure", "gentleness"))
+        weights = (
+            self._state.evidence.views[n] for n in ("telling", *self._state.unknowns.evidence)
+        )
         modes = self._state.step.views["blind"], *weights
         jit.call(self._measure, *self._state.here, *given, *modes, update.innovation, update.H)
         variances, now = self._state.kalman.covariance.diagonal, published.symbols

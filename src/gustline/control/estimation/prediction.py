@@ -52,7 +52,7 @@ class Predictor:
         step.update(position_lag=state.at(lag))
         substeps = jit.ceil(step.elapsed / self._longest_step())
         h[()] = step.elapsed / substeps
-        weights = (state.evidence.views[name] for name in ("composure", "gentleness"))
+        weights = (state.evidence.views[name] for name in state.unknowns.evidence)
         modes = *weights, step.views["inputs_known"], step.views["blind"]
         age = jit.Variable(step.delay + step.elapsed)
         for _ in jit.loop(substeps):
@@ -186,5 +186,5 @@ class Predictor:
         motion = state.up, state.acceleration, elapsed, state.learning is not None
         evidence.update(state.evidence, state.kalman, state.unknowns.places, *motion)
         if state.learning:
-            gentleness = state.evidence.symbols.gentleness
-            state.learning.drift(state.step.views["elapsed"], state.noise.levels, gentleness)
+            gentle = state.evidence.symbols.wary_for <= 0
+            state.learning.drift(state.step.views["elapsed"], state.noise.levels, gentle)

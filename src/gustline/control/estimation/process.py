@@ -106,8 +106,7 @@ def _by_trail(unknowns: Unknowns, F: ca.SX, A: ca.SX, h: ca.SX, acceleration: ca
     for name in ("attitude", "thrusts"):
         slope -= lag**2 / 2 / h * A[places["velocity"], places[name]] @ change[places[name], :]
     acceleration = ca.substitute(acceleration, unknowns.errors.vector, ca.SX.zeros(unknowns.moving))
-    heeded = (1 - unknowns.blind) * unknowns.gentleness
-    slope[:, places["position_lag"]] = heeded * h * acceleration
+    slope[:, places["position_lag"]] = (1 - unknowns.blind) * h * acceleration
     return slope
 
 
@@ -134,8 +133,7 @@ def linearise(unknowns: Unknowns) -> ca.Function:
         F += A[:, places[name]] / 2 @ first[places[name], :]
     F = ca.vertcat(F, unknowns.slope(unknowns.perturbed(final), model.input))
     F[places["position"], :] -= _by_trail(unknowns, F, first, h, slope[VELOCITY])
-
-    F[:, unknowns.startling] *= unknowns.composure
+    F = unknowns.weighed(F)
 
     # A longer delay acts through the inputs, by putting earlier ones in their place.
     by_delay, misfit = ca.SX.sym("by_delay", inputs), ca.SX.sym("misfit", inputs)
@@ -151,6 +149,6 @@ def linearise(unknowns: Unknowns) -> ca.Function:
         # A rate loop that has run out of yaw torque would else pass for a slow one in every axis.
         unmet = ca.fmax(ca.fabs(model.input[3] - model.state.body_rates[2]) - _YAW_OBEYS, 0)
         noise[places["body_rates"].stop - 1] += (unmet / model.stated_lags[2]) ** 2 * _UNMET_FOR * h
-    modes = unknowns.composure, unknowns.gentleness, inputs_known, unknowns.blind
+    modes = *unknowns.evidence.values(), inputs_known, unknowns.blind
     arguments = [*point(unknowns), h, by_delay, misfit, *modes]
     return ca.Function("linearise", arguments, [F, noise], {"cse": True})

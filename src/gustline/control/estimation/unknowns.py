@@ -79,10 +79,8 @@ class Unknowns:
         """1 where the model cannot explain the motion, as on the ground, and else 0."""
         self.position_lag = (1 - self.blind) * self.faults.position_lag
         """[s]. It acts through the model's acceleration, and so only where that holds."""
-        self.composure = ca.SX.sym("composure")
-        """The weight of what the motion seems to tell of the `startling` faults; see `evidence`."""
-        self.gentleness = ca.SX.sym("gentleness")
-        """A further weight, on the position's lag alone."""
+        self.evidence = {name: ca.SX.sym(name) for name in ("composure", "wary_for")}
+        """The fields of `EvidenceMemory` by which `weighed` goes."""
         if isinstance(model.form, AdaptiveForm):
             self.parameters, self.taught = model.learned, ca.SX(0, 1)
             """The learned values that are in the filter, and those that come from outside it."""
@@ -110,10 +108,15 @@ class Unknowns:
             )
             for name, place in part.places.items()
         }
-        self.startling = slice(
-            self.places["position_lag"].start, self.places["velocity_height"].stop
-        )
-        """The faults that the answer to a sudden push would seem to tell of."""
+
+    def weighed(self, slope: ca.SX) -> ca.SX:
+        """Without what a sudden push or a hard manoeuvre would only seem to tell of a fault."""
+        slope, (composure, wary_for) = ca.SX(slope), self.evidence.values()
+        for name in ("position_lag", "tracked_height", "velocity_height"):
+            slope[:, self.places[name]] *= composure
+        # With a part of its slope, the lag would overshoot.
+        slope[:, self.places["position_lag"]] *= wary_for <= 0
+        return slope
 
     def corrected(self, errors: Any, exactly: bool = True) -> ca.SX:
         """The moving state with these errors added."""

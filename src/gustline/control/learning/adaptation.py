@@ -215,14 +215,14 @@ class Adaptation:
             for row in range(len(weighing)):
                 jit.scale(weighing[row], usual)
 
-    def drift(self, elapsed: jit.View, levels: NoiseLevels, gentleness: ca.SX) -> None:
+    def drift(self, elapsed: jit.View, levels: NoiseLevels, gentle: ca.SX) -> None:
         """Let the changing parameters wander, and the offsets fade."""
         form, h, places = self._form, jit.read(elapsed), self._places
         variances, scale = self._kalman.covariance.diagonal, jit.read(self._scale)
         now, motion, pushes = jit.read(variances), self._motion.symbols, levels.variance("push")
         rates = ca.SX(len(variances), 1)
         rates[forgetting.entries(places)] = self._forgetting.symbols.rate
-        rates[places["position_lag"]] *= gentleness
+        rates[places["position_lag"]] *= gentle
         if not self._by_rates:
             # A delay that has changed passes for noise in the turning, and is then never found.
             risen = sum(levels.over_least(name)[_ROLL] for name in ("rate", "push"))
