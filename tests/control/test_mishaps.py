@@ -86,7 +86,7 @@ def test_rgp_learns_as_well_from_these(kind):
     assert flawed.estimate_rmse < 1.4 * clean.estimate_rmse
 
 
-@pytest.mark.parametrize("lag", [-0.03, 0.0, 0.03, 0.1])
+@pytest.mark.parametrize("lag", [-0.02, 0.0, 0.03, 0.1])
 def test_the_positions_lag_is_found(lag):
     """A negative one is that of all the other readings."""
     late = Flaw(delay=abs(lag))
@@ -100,6 +100,12 @@ def test_the_positions_lag_is_found(lag):
         lag, rel=0.25, abs=0.015
     )
     assert settled(flight).estimate_rmse < 0.04 and set(flight.status) <= HEALTHY
+
+
+@pytest.mark.parametrize("seed", [1, 2, 33673])
+def test_a_shaken_estimate_is_not_taken_for_a_position_that_leads(seed):
+    flight = drawn_case(33673).changed(seed=seed).fly(duration=12)
+    assert settled(flight).wobble < 0.19 and set(flight.status) <= HEALTHY
 
 
 @pytest.mark.parametrize("seed", [*KNOTS, 7001, 7002])

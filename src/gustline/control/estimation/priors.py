@@ -33,7 +33,8 @@ FAULTS = {
     "accelerometer_place": Fault(0.1, 0.0, -1.0, 1.0),
     "thrust_bias": Fault(0.02, 0.01),  # the thrust curve's error moves with the thrust
     # A false one spoils a flip, so only the lasting evidence that `forgetting` asks for frees it.
-    "position_lag": Fault(0.001, 1e-4, -0.06, 0.2),
+    # One that is falsely negative rocks the vehicle, and the rocking then seems to prove it.
+    "position_lag": Fault(0.001, 1e-4, -0.02, 0.2),
     "attitude_lag": Fault(0.01, 1e-4, -0.1, 0.1),
     "velocity_lag": Fault(0.055, 1e-4, -0.1, 0.3),  # differenced and smoothed, it is 20–80 ms late
     "gyroscope_lag": _FILTERED,
