@@ -100,9 +100,7 @@ class Contact:
             verdict.grounded, memory.lowest = True, height
         descending = velocity[2] < -least_speed
         memory.bouncing_for = jit.select(descending, _BOUNCE, memory.bouncing_for - elapsed)
-        verdict.grounded &= (height >= memory.lowest - _FALL - unsure) & (
-            estimate.sink >= -_BALANCED
-        )
+        verdict.grounded &= (height >= memory.lowest - _FALL - unsure) & (due_sink >= -_BALANCED)
         with jit.when((memory.bouncing_for > 0) & ~verdict.grounded):
             memory.lowest = height
         with jit.when((height > memory.lowest + _CLEARANCE + unsure) & ~self.is_resting(estimate)):
