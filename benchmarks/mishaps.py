@@ -91,6 +91,16 @@ def _sluggish(step, t, state):
     return replace(command, thrust_fractions=fractions, body_rates=rates)
 
 
+def _scaled_rates(factor):
+    """As when the sticks' range is wrongly stated."""
+
+    def meddle(step, t, state):
+        command = step(t, state)
+        return replace(command, body_rates=factor * command.body_rates)
+
+    return meddle
+
+
 def _without_imu(step, t, state):
     return step(t, replace(state, body_rates=None, specific_force=None))
 
@@ -164,6 +174,8 @@ KINDS = {
     "no-imu": lambda c: (_cameras(c), _without_imu),
     "stamped-on-arrival": lambda c: (_cameras(c), _stamped_on_arrival(c.scenario.seed)),
     "turns-sluggishly": lambda c: (c, _sluggish),
+    "rates-are-doubled": lambda c: (c, _scaled_rates(2.0)),
+    "rates-are-halved": lambda c: (c, _scaled_rates(0.5)),
     "more-thrust": lambda c: (c.changed(thrust_factor=1.5), _untouched),
 }
 
@@ -201,6 +213,7 @@ def _outcomes(name, seed):
 
 def mishaps(**options):
     names = [f"{kind}-{actuation}" for kind in KINDS for actuation in ("rates", "rotors")]
+    names = [name for name in names if not (name.startswith("rates") and name.endswith("rotors"))]
     return tally(_outcomes, names, Jobs(**options))
 
 

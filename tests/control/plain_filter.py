@@ -18,6 +18,7 @@ from gustline.control.estimation import (
     process,
     scatter,
     unknowns,
+    vibration,
 )
 from gustline.control.estimation.filter import (
     _ATTITUDE_VIBRATION,
@@ -116,7 +117,7 @@ class Physics:
             "thrusts": 2 * speeds * (wanted - speeds) / self.motor_lag,
         }
         if self.by_rates:
-            error = u[1:] - x["body_rates"]
+            error = np.exp(x["rate_scale"]) * u[1:] - x["body_rates"]
             inner_lag = unknowns._INNER_LAG * np.exp(x["loop_shape"]) * self.rate_lag
             asked = (error + x["integral_gain"] * x["windup"]) / self.rate_lag
             rates["turning"] = (asked - x["turning"]) / inner_lag
@@ -193,6 +194,21 @@ class Shaking:
 
 
 @dataclass
+class Hum:
+    smooth: np.ndarray  # x and y, smoothed once, twice and three times
+    variance: float
+
+    def update(self, reading, h):
+        share, value = h / (h + vibration._HUM_TIME), reading[:2]
+        for stage in self.smooth.T:
+            stage += share * (value - stage)
+            value = stage
+        seen = vibration._HUM_GAIN / share * np.mean(np.diff(self.smooth, 2) ** 2)
+        seen = min(seen, vibration._SUDDEN_HUM**2 * self.variance + vibration._FAINT_HUM**2)
+        self.variance += h / (h + vibration._HUM_MEMORY) * (seen - self.variance)
+
+
+@dataclass
 class PlainFilter:
     physics: Physics
     places: dict  # of each name in the covariance
@@ -215,6 +231,7 @@ class PlainFilter:
     delay: float
     elapsed: float  # in each step
     shaking: dict  # by sensor
+    hum: Hum
     jitter: float  # s, of the stamps
     F: np.ndarray | None = None  # of the last prediction, as is Q
     Q: np.ndarray | None = None
@@ -248,6 +265,9 @@ class PlainFilter:
         for fault in ("position_lag", "tracked_height"):
             self.F[:12, self.places[fault]] *= self.composure
         self.F[:12, self.places["position_lag"]] *= self.wary_for <= 0
+        if physics.by_rates:
+            yawing = [self.places[name].stop - 1 for name in ("attitude", "body_rates", "turning")]
+            self.F[yawing, self.places["rate_scale"]] = 0
         noise, change = np.zeros(len(self.P)), (after["thrusts"][0] - self.x["thrusts"][0])
         noise[:12] = np.r_[levels["value"], levels["rate"]] * h
         authority = physics.torque_unit * physics.inverse_inertia.diagonal()
@@ -349,6 +369,8 @@ class PlainFilter:
                     seen_now = rotation(new[name]).apply(UP)[0] if is_attitude else new[name]
                     self.shaking[name].update(seen_now)
                     self.scatter[name] = self.shaking[name].variance
+            if "specific_force" in new:
+                self.hum.update(new["specific_force"], self.age["specific_force"])
             self.in_doubt = False
             seen |= self._fuse(new, levels, learning)
             if self.in_doubt:
@@ -404,6 +426,7 @@ class PlainFilter:
         gyroscope = np.maximum(levels["rate_noise"][3:], self.shaking["body_rates"].variance)
         attitude = np.maximum(levels["value_noise"][3:], _ATTITUDE_VIBRATION**2 * gyroscope)
         shaken = _FORCE_VIBRATION * self.shaking["specific_force"].variance
+        shaken = np.maximum(shaken, self.hum.variance * (1 - UP))
         noise = {
             "position": levels["value_noise"][:3],
             "quaternion_wxyz": attitude,

@@ -8,7 +8,7 @@ from itertools import cycle, islice
 import msgspec
 import numpy as np
 import pytest
-from control.plain_filter import Physics, PlainFilter, Shaking, minus, propagated, rotation
+from control.plain_filter import Hum, Physics, PlainFilter, Shaking, minus, propagated, rotation
 from scipy.linalg import cholesky, solve_triangular
 from scipy.spatial.transform import Rotation
 
@@ -164,6 +164,7 @@ class Recording:
             DELAY,
             DT,
             {name: shaking(name) for name in FIRST_SHAKING},
+            Hum(routine["filter.hum.smooth"].copy(), routine["filter.hum.variance"].item()),
             routine["JitterMemory.variance"].item() ** 0.5,
         )
 
@@ -211,7 +212,7 @@ def test_the_jacobian_is_the_finite_difference_to_second_order(flight):
             found, true = ((F - np.eye(moving, size))[:, rows, columns] for F in (compiled, exact))
             if found.any():
                 share = 0.3 if flight.actuation == "rates" else 0.1
-                if row == "attitude" and column in ("integral_gain", "loop_shape"):
+                if row == "attitude" and column in ("rate_scale", "integral_gain", "loop_shape"):
                     share = 0.55  # They act at third order, for which h³/4 stands for h³/6.
                 if (row, column) == ("position", "torque"):
                     share = 0.3  # The lag times the velocity's third-order term is left out.

@@ -41,7 +41,10 @@ NIMBLE = 30012, 30013, 30031, 30040, 30046  # small, on slow links
         ("stamped-on-arrival", "rates", 0.02),
         ("stamped-on-arrival", "rotors", 0.02),
         ("turns-sluggishly", "rotors", 0.02),
-        ("more-thrust", "rates", 0.015),
+        ("turns-sluggishly", "rates", 0.02),
+        ("rates-are-doubled", "rates", 0.01),
+        ("rates-are-halved", "rates", 0.01),
+        ("more-thrust", "rates", 0.01),
     ],
 )
 def test_the_vehicle_keeps_its_path(kind, actuation, error, seed):
@@ -106,6 +109,12 @@ def test_the_positions_lag_is_found(lag):
 def test_a_shaken_estimate_is_not_taken_for_a_position_that_leads(seed):
     flight = drawn_case(33673).changed(seed=seed).fly(duration=12)
     assert settled(flight).wobble < 0.19 and set(flight.status) <= HEALTHY
+
+
+@pytest.mark.parametrize("seed", [41000, 41071, 41190, 41266])
+def test_a_vibration_that_sampling_folds_to_a_few_hertz_is_no_gust(seed):
+    """These rotors turn about once in each step. Taken for a force, that wobbles by 0.1 rad/s."""
+    assert settled(drawn_case(seed).fly(duration=10)).wobble < 0.085
 
 
 @pytest.mark.parametrize("seed", [*KNOTS, 7001, 7002])

@@ -82,16 +82,14 @@ def test_targets_that_wiggle_under_quick_replanning_are_no_oscillation_of_the_ve
     assert set(random_requests.fly(Rig(name="hexarotor", seed=802)).status) == {"ok"}
 
 
-def test_once_it_idles_on_the_ground_it_mostly_stays_idle():
-    """So light a vehicle may bounce, which turns on the noise."""
-    start, ground, stayed = State.at_rest((0, 0, 1)), asking.GROUNDS["still ground"], 0
-    for seed in range(8262, 8282):
-        request = once(2.0, lambda controller, _: controller.set_reference((0, 0, -0.05)))
-        flight = Rig("mocap", "crazyflie", seed).fly(request, 5.0, start=start, deck=ground)
-        idle = flight.thrust_fractions.max(axis=1) == 0
-        assert idle[-1]
-        stayed += idle[idle.argmax() :].all()
-    assert stayed >= 15
+@pytest.mark.parametrize("seed", range(8262, 8272))
+def test_once_it_idles_on_the_ground_it_stays_idle(seed):
+    request = once(2.0, lambda controller, _: controller.set_reference((0, 0, -0.05)))
+    start, ground = State.at_rest((0, 0, 1)), asking.GROUNDS["still ground"]
+    flight = Rig("mocap", "crazyflie", seed).fly(request, 5.0, start=start, deck=ground)
+    idle = flight.thrust_fractions.max(axis=1) == 0
+    settles = (idle & (flight.true_position[:, 2] < 0.005)).argmax() + 5
+    assert idle[settles:].all() and set(flight.status[settles:]) == {"contact"}
 
 
 def test_a_landed_vehicle_is_asked_for_no_turn():

@@ -81,6 +81,7 @@ class Estimate(Record):
     position_scatter = field("m")  # the white part of its horizontal noise
     position_drift = field("m/√s", 3)  # beyond the motion
     force_drift = field("m/s²/√s")  # horizontal
+    hum = field("m/s²")  # the accelerometer's noise, as far as it is smooth
     delay_doubt = field("s")
     excess_rate_lag = field("s")  # over the stated one
     rate_lag_doubt = field("s")
@@ -127,6 +128,7 @@ class Forecast(Record):
     tracked_height = field("arms")  # over the centre of mass, of the position in `state`
     spin_up = field("s")  # see `Model.accelerations_under`
     added_rates = field("rad/s", 3)  # what the vehicle will turn beyond the commanded ones
+    rate_scale = field("1")  # the logarithm of the autopilot's factor on commanded rates
     added_thrust = field("thrust fraction")  # by which the plan's is ahead of the one to command
     heading_offset = field("rad")  # the reported yaw less that of `state`
     reported_attitude = field("1", 4)  # what its sensor will read, halfway through the command

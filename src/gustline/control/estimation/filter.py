@@ -10,7 +10,7 @@ from gustline.control.estimation.fusion import Fusion
 from gustline.control.estimation.prediction import Predictor
 from gustline.control.estimation.scatter import Scatter
 from gustline.control.estimation.state import FilterState
-from gustline.control.estimation.vibration import Vibration
+from gustline.control.estimation.vibration import Hum, Vibration
 from gustline.control.model.symbols import clip, clip_norm
 from gustline.control.signals import SENSORS, Innovations, Sample, Setup
 from gustline.vehicle import GRAVITY
@@ -53,6 +53,7 @@ class Filter:
         self._vibration = {
             name: Vibration(program, name, at_first) for name, at_first in _FIRST_VIBRATION.items()
         }
+        self.hum = Hum(program)
         self._scatter = Scatter(program, state.noise.levels)
         self.compass = program.record(compass.CompassMemory)
         self._shares = program.array("shares", _INHERITED)
@@ -137,7 +138,7 @@ class Filter:
         # While the motion is in doubt, a blow on the accelerometer would pass for drag at speed.
         with jit.when(self._force.offer(sample, usable & step.learning & self._motion.all_fit())):
             thrusts = ca.repmat(jit.read(self._tachometer_noise), len(state.thrusts))
-            shaken = ca.repmat(_FORCE_VIBRATION * self._shaken(sample, "specific_force"), 3)
+            shaken = self._least_force_noise(sample)
             noises = ca.vertcat(state.level("push_noise")[:3], thrusts)
             self._force.judge(noises, ca.vertcat(shaken, ca.SX(thrusts.shape[0], 1)))
             self._force.update.correct()
@@ -167,6 +168,14 @@ class Filter:
         with jit.when(self._innovations.offered[SENSORS.index(sensor)] > 0):
             self._vibration[sensor].update(getattr(sample.symbols, sensor))
         return self._vibration[sensor].variance
+
+    def _least_force_noise(self, sample: Sample) -> ca.SX:
+        sensor = SENSORS.index("specific_force")
+        with jit.when(self._innovations.offered[sensor] > 0):
+            waited = self._innovations.symbols.age[sensor]
+            self.hum.update(sample.symbols.specific_force, waited)
+        shaken = _FORCE_VIBRATION * self._shaken(sample, "specific_force")
+        return ca.vertcat(ca.repmat(ca.fmax(shaken, self.hum.variance), 2), shaken)
 
     def adopt(self, sample: Sample) -> None:
         """Take the sample as the state, and draw no conclusion from the difference."""

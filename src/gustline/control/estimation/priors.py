@@ -41,6 +41,7 @@ FAULTS = {
     "accelerometer_lag": _FILTERED,
     "thrust_lag": _FILTERED,
     "spin_up": Fault(0.1, 0.0, -0.5, 0.5),  # real rotors have 0.04 to 0.25 s
+    "rate_scale": Fault(0.05, 1e-4, -0.9, 0.9),  # a radio's stick range may be wrongly stated
     "integral_gain": Fault(2.0, 0.01, 0.0, 12.0),  # ArduCopter's angle loop acts as one of 4.5/s
     "loop_shape": Fault(0.3, 0.0, -1.2, 0.8),  # damping ratios from 0.5 to 1.4
     "imbalance": Fault(0.02, 0.0, -0.3, 0.3),  # a few millimetres on a small vehicle

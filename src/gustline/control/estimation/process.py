@@ -29,7 +29,7 @@ def _turning_after(unknowns: Unknowns, elapsed: ca.SX, h: ca.SX) -> ca.SX:
     if not model.by_rates:
         return loop.turning
     rates = model.state.body_rates + h / 2 * unknowns.angular_acceleration
-    error = model.input[1:] + unknowns.faults.integral_gain * loop.windup - rates
+    error = unknowns.set_point + unknowns.faults.integral_gain * loop.windup - rates
     return dynamics.lag(loop.turning, error / model.rate_lags, elapsed, unknowns.turning_lags)
 
 
@@ -63,7 +63,7 @@ def advance(unknowns: Unknowns) -> tuple[ca.Function, ca.Function]:
     rigid[QUATERNION] /= ca.norm_2(rigid[QUATERNION])
     if model.by_rates:
         read = (model.state.body_rates + rigid[BODY_RATES]) / 2 + unknowns.faults.gyroscope_bias
-        windup = (windup + h * (model.input[1:] - read)) / (1 + h / _WINDUP_MEMORY)
+        windup = (windup + h * (unknowns.set_point - read)) / (1 + h / _WINDUP_MEMORY)
         windup = clip(windup, -_MOST_WINDUP, _MOST_WINDUP)
     moved = ca.vertcat(rigid, _actuators_after(unknowns, h, h), windup)
     return (
@@ -134,6 +134,10 @@ def linearise(unknowns: Unknowns) -> ca.Function:
     F = ca.vertcat(F, unknowns.slope(unknowns.perturbed(final), model.input))
     F[places["position"], :] -= _by_trail(unknowns, F, first, h, slope[VELOCITY])
     F = unknowns.weighed(F)
+    if model.by_rates:
+        # A loop that has run out of yaw torque would pass for a lower scale.
+        for name in ("attitude", "body_rates", "turning"):
+            F[places[name].stop - 1, places["rate_scale"]] = ca.SX(1, 1)
 
     # A longer delay acts through the inputs, by putting earlier ones in their place.
     by_delay, misfit = ca.SX.sym("by_delay", inputs), ca.SX.sym("misfit", inputs)
@@ -147,7 +151,7 @@ def linearise(unknowns: Unknowns) -> ca.Function:
     noise[places["thrusts"]] += (_UNEVEN_LAG * change) ** 2 * _UNEVEN_FOR / ca.fmax(h, 1e-3)
     if model.by_rates:
         # A rate loop that has run out of yaw torque would else pass for a slow one in every axis.
-        unmet = ca.fmax(ca.fabs(model.input[3] - model.state.body_rates[2]) - _YAW_OBEYS, 0)
+        unmet = ca.fmax(ca.fabs(unknowns.set_point[2] - model.state.body_rates[2]) - _YAW_OBEYS, 0)
         noise[places["body_rates"].stop - 1] += (unmet / model.stated_lags[2]) ** 2 * _UNMET_FOR * h
     modes = *unknowns.evidence.values(), inputs_known, unknowns.blind
     arguments = [*point(unknowns), h, by_delay, misfit, *modes]

@@ -38,6 +38,7 @@ class Publisher:
     ) -> None:
         self._state, self._unknowns, self._model = state, state.unknowns, state.unknowns.model
         self._ahead, self._jitter = kalman_filter.predictor.ahead, kalman_filter.jitter
+        self._hum = kalman_filter.hum
         self._setup, self._memory = setup, program.record(PublishingMemory)
         self._estimate, self._innovations, self._forecast = estimate, innovations, forecast
         self._flat, self._before = (program.array(name, 4, 5) for name in ("flat", "uncorrected"))
@@ -76,6 +77,7 @@ class Publisher:
             coming[2] = 0
             tipped = model.rate_lags * unknowns.tipping
             forecast.update(added_rates=state.at(wound + coming + tipped, self._ahead))
+            forecast.rate_scale = state.kalman.mean[unknowns.places["rate_scale"].start]
             self._lead_thrust(memory)
         else:
             forecast.spin_up = state.kalman.mean[unknowns.places["spin_up"].start]
@@ -125,6 +127,7 @@ class Publisher:
             position_scatter=ca.sqrt(state.level("value_noise")[0] + smeared),
             position_drift=ca.sqrt(state.level("value")[:3] + kept.symbols.knocks),
             force_drift=ca.sqrt(state.level("push")[0]),
+            hum=ca.sqrt(self._hum.variance),
         )
         if state.learning:
             delay, gain = (jit.read(state.variances(name))[0] for name in ("delay", "torque_gain"))

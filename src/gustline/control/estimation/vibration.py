@@ -7,10 +7,14 @@ gale. And it may take a steady hum for motion, which then teaches the filter fal
 import casadi as ca
 
 from gustline import jit
+from gustline.control.model.symbols import followed
 
 _MEMORY = 20  # readings
 _SUDDEN, _FAINT = 3.0, 0.03  # times the usual deviation, and the first; more is a blow or a fault
 _MOTION = 0.15  # times the first deviation; a smaller first difference may be all motion
+_HUM_TIME, _HUM_MEMORY = 0.05, 1.0  # s; the band is then from 2 to 12 Hz
+_HUM_GAIN = 13.0  # over the share of one smoothing; a white noise would need 9
+_SUDDEN_HUM, _FAINT_HUM = 2.0, 0.15  # times the usual deviation, and m/s²; more is a gust's onset
 
 
 class Vibration:
@@ -39,4 +43,32 @@ class Vibration:
             (self._last, ca.horzcat(reading[:2], last[:, 0])),
             (self.count, ca.fmin(count + 1, _MEMORY)),
             (self._variance, ca.if_else(count > 1, mean, ca.fmin(step, self._at_first**2))),
+        )
+
+
+class Hum:
+    """The accelerometer's vibration that sampling has folded to a few hertz, where it is smooth.
+
+    Across the thrust, a true force is slower than that.
+    """
+
+    def __init__(self, program: jit.Program) -> None:
+        with program.scope("hum"):
+            self._smooth, self._variance = program.array("smooth", 2, 3), program.array("variance")
+
+    @property
+    def variance(self) -> ca.SX:
+        """Of a white noise that would mislead as much."""
+        return jit.read(self._variance)
+
+    def update(self, reading: ca.SX, elapsed: ca.SX) -> None:
+        stages = [reading[:2]]
+        for past in ca.horzsplit(jit.read(self._smooth)):
+            stages.append(followed(past, stages[-1], elapsed, _HUM_TIME))
+        _, once, twice, thrice = stages
+        seen = _HUM_GAIN * (1 + _HUM_TIME / elapsed) * ca.sumsqr(once - 2 * twice + thrice) / 2
+        seen = ca.fmin(seen, _SUDDEN_HUM**2 * self.variance + _FAINT_HUM**2)
+        jit.assign(
+            (self._smooth, ca.horzcat(once, twice, thrice)),
+            (self._variance, followed(self.variance, seen, elapsed, _HUM_MEMORY)),
         )

@@ -25,6 +25,7 @@ _CEILINGS = {"wind": (4, 4, 0.4), "lightness": 0.3, "health": 0.3, "force": 2, "
 _CEILINGS |= {"rotor_drag": (0.15, 0.25), "linear_drag": 0.1, "translational_lift": 0.2}
 _CEILINGS |= {"delay": 0.02, "torque_gain": 0.25}
 _FAULT_CEILING = 0.03  # s of a sensor's lag, and rad of its mounting
+_SCALE_CEILING = 0.15  # of the logarithm of the rates' scale
 _OFFSET_MEMORY = 0.8  # s; what lasts longer passes to the wind, the mass or a rotor
 _GUST_MEMORY = 0.15  # s more for each e-fold of the force's noise, so that gusts stay forces
 # The share of the force's process noise that each term of drag gets too, at first.
@@ -237,6 +238,7 @@ class Adaptation:
         for name, share in _DRAG_DOUBTS.items():
             rates[places[name]] = (1 - jit.read(self._holding)) * unexplained * share
         ceilings = ca.vertcat(ca.repmat(_FAULT_CEILING**2, self._first), jit.read(self._ceilings))
+        ceilings[places["rate_scale"]] = _SCALE_CEILING**2
         raised = now + clip(ceilings - now, 0, ca.densify(rates * h))
         changed = rates.sparsity().row()
         memory = _OFFSET_MEMORY + _GUST_MEMORY * ca.fmax(

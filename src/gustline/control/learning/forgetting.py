@@ -39,6 +39,7 @@ _CHANGES = {
 # A shock or a tumble drags these along too, so it is no evidence that they have changed.
 _RESPONSES = {
     "torque_gain": _Change(1e-3, 0.1, 0.3),  # a payload adds inertia
+    "rate_scale": _Change(1e-4, 0.1, pace=3.0),
     "delay": _Change(5e-4, 0.02, 0.04),  # a link's queue fills and empties
     "position_lag": _Change(1e-4, 0.02, pace=3.0),
 }

@@ -36,6 +36,7 @@ _KINDS = (
 )
 _DRIFTING, _SLOW_FIXES = 0.005, 0.02  # m/√s of the position, as on visual odometry and on RTK
 _GUSTY = 0.04  # m/s²/√s of the force, as in a light gust
+_HUMMING = 0.4  # m/s² in the accelerometer, at which half of a force's correction is only that
 _SLOWEST = 5.0  # rad/s; scaled for a lower bandwidth, the lead would be too large to be eased
 _SPINNING = 4.0  # rad/s of yaw, from which the corrections come of a failed rotor
 _SETTLING = 0.85  # s, in which the filter corrects its first guess, which foretells nothing either
@@ -52,7 +53,8 @@ def anticipate(
 ) -> None:
     """Nothing is led along the thrust's `axis`, whose quick loop has no margin to spare."""
     now, past = estimate.symbols, memory.symbols
-    corrections = ca.horzcat(now.correction[:3, :3], now.force_correction)
+    felt = (1 - beyond(now.hum**2, _HUMMING**2)) * now.force_correction
+    corrections = ca.horzcat(now.correction[:3, :3], felt)
     settled, drift = beyond(past.age**2, _SETTLING**2), now.position_drift[0]
     gusty = beyond(now.force_drift, _GUSTY)
     applying = 1, beyond(drift, _DRIFTING), beyond(drift, _SLOW_FIXES), gusty

@@ -22,7 +22,7 @@ from gustline.vehicle.dynamics import QUATERNION
 from gustline.vehicle.rotations import rotation_matrix
 
 # The bandwidth is that at which the wobble is about 0.05 rad/s.
-_LAG_PHASE = 1.45  # rad, that the delay and the actuators may cost at the bandwidth
+_LAG_PHASE = 1.7  # rad, that the delay and the actuators may cost at the bandwidth
 _UNAIDED = 2.0  # times the delay, where no rate loop on board steadies the vehicle meanwhile
 _BRIDGED = 0.5  # of the position's own lag, as the fresher readings bridge the rest
 _USUAL_DRIFT, _USUAL_BANDWIDTH = 0.05, 6.5  # m/√s, as on RTK, and the rad/s that suit it
