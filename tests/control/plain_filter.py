@@ -317,7 +317,7 @@ class PlainFilter:
         self.smooth_acceleration += share * (acceleration - self.smooth_acceleration)
         quick = (self.flown_for < evidence._YOUTH) * (acceleration - self.smooth_acceleration) ** 2
         self.flown_for += h
-        wait = evidence._HARD_FOR * np.log(np.linalg.norm(acceleration) / evidence._HARD)
+        wait = evidence._HARD_FOR * np.log(np.linalg.norm(acceleration) / evidence._VIOLENT)
         self.wary_for = max(self.wary_for - h, wait, 0)
         self.surging += h / (evidence._SURGE_MEMORY + h) * (quick - self.surging)
 

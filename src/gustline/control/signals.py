@@ -168,6 +168,7 @@ class Targets(Record):
     inputs = field("input", "nodes", "inputs")
     planes = field("1, 1, 1 and m", "nodes", "planes")  # (n, c) for each: n · position ≥ c
     error = field("m", 3)  # from the vehicle to the nearest path that it could fly
+    demand = field("m/s²")  # the size of the path's acceleration, without the feedback's
     lacking = field("m/s²")  # what the path asks beyond the thrust
     takes_off = flag()  # they climb from where the vehicle was
     lands = flag()  # they descend until something carries the vehicle

@@ -16,6 +16,7 @@ _TELLS_HEADING, _TELLS_LAG = 1.0, 0.7  # m/s², the least accelerations that are
 _TELLS_SCALE = 0.15  # m/s; a lower speed may be only the filter's own error
 # In a hard manoeuvre the model's own errors would pass for a lag of the position, and lose it.
 _HARD, _HARD_FOR = 4.0, 4.0  # m/s², and s of waiting for each e-fold beyond that
+_VIOLENT = 8.0  # m/s², likewise where the path does not ask for it; a lag's own rocking is less
 _AFTER_TROUBLE = 2.2  # s; a swinging load would pass for such a lag too
 _SMOOTHING, _SURGE_MEMORY = 0.2, 0.15  # s
 _USUAL_HEADING = 0.04  # rad
@@ -72,9 +73,8 @@ def update(
     released = turning / _RELEASE * (_USUAL_HEADING**2 - past.released)
     entries = [*range(places["attitude"].start, places["attitude"].stop), places["heading"].start]
     kalman.add_doubt(entries, ca.vertcat(-up, 1), released + turning * _HEADING_DRIFT**2)
-    wait = _HARD_FOR * ca.log(ca.fmax(ca.norm_2(acceleration) / _HARD, 1))
     memory.update(
-        wary_for=ca.fmax(past.wary_for - elapsed, wait),
+        wary_for=ca.fmax(past.wary_for - elapsed, _wait(ca.norm_2(acceleration) / _VIOLENT)),
         acceleration=smooth,
         surging=followed(past.surging, quick**2, elapsed, _SURGE_MEMORY),
         age=ca.fmin(past.age + elapsed, _YOUTH),
@@ -83,8 +83,14 @@ def update(
     )
 
 
-def note_trouble(memory: EvidenceMemory, degraded: ca.SX) -> None:
-    memory.update(wary_for=ca.fmax(memory.symbols.wary_for, degraded * _AFTER_TROUBLE))
+def note_demands(memory: EvidenceMemory, demand: ca.SX, degraded: ca.SX) -> None:
+    """`demand` is the path's acceleration [m/s²]."""
+    wait = ca.fmax(_wait(demand / _HARD), degraded * _AFTER_TROUBLE)
+    memory.update(wary_for=ca.fmax(memory.symbols.wary_for, wait))
+
+
+def _wait(hardness: ca.SX) -> ca.SX:
+    return _HARD_FOR * ca.log(ca.fmax(hardness, 1))
 
 
 def note_surprise(memory: EvidenceMemory, surprise: ca.SX, rates: ca.SX, elapsed: ca.SX) -> None:

@@ -7,7 +7,7 @@ import casadi as ca
 from gustline import jit
 from gustline.control.estimation import priors, process, sensors
 from gustline.control.estimation.clock import LONGEST_OUTAGE, ClockMemory, tick
-from gustline.control.estimation.evidence import note_trouble
+from gustline.control.estimation.evidence import note_demands
 from gustline.control.estimation.filter import Filter, StatedLag
 from gustline.control.estimation.publishing import Publisher
 from gustline.control.estimation.state import FilterState, LearningInFilter
@@ -126,7 +126,7 @@ class Estimation:
         estimate.elapsed, estimate.first = clock.elapsed, ~guard.has_state
 
         self._feel_blows(sample)
-        note_trouble(state.evidence, judged.degraded)
+        note_demands(state.evidence, memory.targets.symbols.demand, judged.degraded)
         guard.paused_for -= clock.elapsed
         free = sample.engaged & (guard.paused_for <= 0) & ~memory.verdict.touching
         # A slope that tilts it would pass for weak rotors, and the answer would flip it.

@@ -202,6 +202,7 @@ class Preview:
             detour.plan(estimate, verdict, offsets[0, :, :2], given, *path)
             detour.bend(flat, self.nodes.ahead)
             detour.fence(forecast, verdict, flat, offsets, self.nodes.ahead)
+        targets.update(demand=ca.norm_2(jit.read(flat[0, :3, 2]) + jit.read(offsets[0, :3, 2])))
         target, constants = _target(self._model, self._flatness), self._setup.constants
         turned = forecast.views["heading_offset"].shared
         jit.call_each(
