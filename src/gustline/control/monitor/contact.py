@@ -12,7 +12,8 @@ from gustline import jit
 from gustline.control.model.symbols import clip, followed
 from gustline.control.signals import Estimate, Targets, Verdict
 from gustline.vehicle import GRAVITY
-from gustline.vehicle.dynamics import POSITION, VELOCITY
+from gustline.vehicle.dynamics import POSITION, QUATERNION, VELOCITY
+from gustline.vehicle.rotations import rotation_matrix
 
 _STILL_SPEED = 0.04  # m/s, beyond the noise
 _CLEARANCE = 0.004  # m, beyond the noise
@@ -31,6 +32,7 @@ _BOUNCE, _AFTER_RISING = 0.4, 1.0  # s
 class ContactMemory(jit.Record):
     started = jit.flag()
     first_height = jit.field("m")
+    foot = jit.field("m")  # the lowest one's height over that
     has_flown = jit.flag()  # until then it may well have been started on the ground
     lowest = jit.field("m")  # since it last descended
     bouncing_for = jit.field("s")  # more
@@ -67,7 +69,14 @@ class Contact:
         memory.update(height=height, usual_climb=usual, falling=ca.mmin(falling))
         return memory.falling
 
-    def update(self, estimate: Estimate, targets: Targets, may_note: jit.Value) -> None:
+    def _lowest_foot(self, estimate: Estimate, arm: ca.SX) -> jit.Value:
+        """Its height over the first. A vehicle that tips over a foot rises too."""
+        state, memory = estimate.symbols.state, self._memory
+        tipped = arm * ca.norm_2(rotation_matrix(state[QUATERNION])[:2, 2])
+        memory.update(foot=state[POSITION][2] - memory.symbols.first_height - tipped)
+        return memory.foot
+
+    def update(self, estimate: Estimate, targets: Targets, may_note: jit.Value, arm: ca.SX) -> None:
         verdict, memory, elapsed = self._verdict, self._memory, estimate.elapsed
         height, velocity = estimate.state[POSITION][2], estimate.state[VELOCITY]
         least_speed, unsure = (
@@ -86,8 +95,9 @@ class Contact:
         carried = above & sinks & (abs(velocity[2]) < _FASTEST_DECK) & ~targets.acrobatic
         pace = jit.select(estimate.sink > _RESTING, _FIRMLY, 1.0)
         # A long delay, or a wall's friction, holds it up for a moment too.
-        memory.has_flown |= verdict.degraded | (abs(height - memory.first_height) > _HOP)
-        aloft = memory.has_flown | (height > memory.first_height + _CLEARANCE + unsure)
+        foot = self._lowest_foot(estimate, arm)
+        memory.has_flown |= verdict.degraded | (foot > _HOP) | (height < memory.first_height - _HOP)
+        aloft = memory.has_flown | (foot > _CLEARANCE + unsure)
         pace = jit.select(aloft & ~may_note & ~targets.lands, _WARILY * pace, pace)
         # The thrust's jitter must not undo the proof, but a wish to rise does at once.
         lapsed = jit.minimum(memory.held_for, _HELD_FOR) - _LAPSING * elapsed

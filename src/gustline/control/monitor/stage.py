@@ -84,7 +84,8 @@ class Monitor:
         verdict.note_knowledge = verdict.take_back = False
         self._judge_sensors(sample, estimate)
         with jit.when(estimate.accepted):
-            self._contact.update(estimate, last.targets, memory.may_note)
+            arm = jit.at(self._model.known.arm, *self._model.on(self._setup))
+            self._contact.update(estimate, last.targets, memory.may_note, arm)
         verdict.grounded &= self._stuck.stuck[_POSITION] <= 0
         verdict.idle &= verdict.grounded & sample.engaged
         verdict.resting = self._contact.is_resting(estimate)
