@@ -268,6 +268,9 @@ class PlainFilter:
         if physics.by_rates:
             yawing = [self.places[name].stop - 1 for name in ("attitude", "body_rates", "turning")]
             self.F[yawing, self.places["rate_scale"]] = 0
+            unmet = (np.exp(self.x["rate_scale"]) * u[1:] - self.x["body_rates"])[0, :2]
+            obeys = np.linalg.norm(unmet) < process._TILT_OBEYS
+            self.F[: self.places["turning"].stop, self.places["rate_scale"]] *= learning * obeys
         noise, change = np.zeros(len(self.P)), (after["thrusts"][0] - self.x["thrusts"][0])
         noise[:12] = np.r_[levels["value"], levels["rate"]] * h
         authority = physics.torque_unit * physics.inverse_inertia.diagonal()

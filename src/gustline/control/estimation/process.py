@@ -13,6 +13,7 @@ _UNEVEN_LAG = 0.25  # the doubt in a change of thrust: motors speed up faster th
 _UNEVEN_FOR = 0.01  # s, for which that error lasts
 _YAW_OBEYS = 1.0  # rad/s of error, beyond which none of a rate loop's answer is counted on
 _UNMET_FOR = 0.09  # s, for which that error lasts
+_TILT_OBEYS = 1.5  # rad/s of error in roll and pitch, beyond which it may have met a limit
 _WINDUP_MEMORY, _MOST_WINDUP = 2.0, 0.2  # s and rad; what lasts longer is a torque
 
 
@@ -135,7 +136,9 @@ def linearise(unknowns: Unknowns) -> ca.Function:
     F[places["position"], :] -= _by_trail(unknowns, F, first, h, slope[VELOCITY])
     F = unknowns.weighed(F)
     if model.by_rates:
-        # A loop that has run out of yaw torque would pass for a lower scale.
+        # The ground, or a loop that has run out of slew or torque, would pass for a lower scale.
+        unmet = ca.norm_2(unknowns.set_point[:2] - model.state.body_rates[:2])
+        F[:, places["rate_scale"]] *= (1 - unknowns.blind) * (unmet < _TILT_OBEYS)
         for name in ("attitude", "body_rates", "turning"):
             F[places[name].stop - 1, places["rate_scale"]] = ca.SX(1, 1)
 
