@@ -68,15 +68,34 @@ def _queued(before, after):
     return meddle
 
 
+def _turned(state, turn):
+    """As the cameras see it, if their rigid body is turned by this rotation vector."""
+    seen = Rotation.from_quat(np.roll(state.quaternion_wxyz, -1)) * Rotation.from_rotvec(turn)
+    return replace(state, quaternion_wxyz=np.roll(seen.as_quat(), 1))
+
+
+def _askew(step, t, state):
+    """The rigid body was set up along an arm, and not between two."""
+    return step(t, _turned(state, (0, 0, np.pi / 4)))
+
+
+def _flickering(seed):
+    """Markers are hidden and found three times a second, which turns the fit by about 3°."""
+    random, turn = np.random.default_rng([seed, 3]), np.zeros(3)
+
+    def meddle(step, t, state):
+        if random.random() < 0.03:
+            turn[:] = random.integers(2) * random.normal(0, 0.03, 3)
+        return step(t, _turned(state, turn))
+
+    return meddle
+
+
 def _flipped(duration):
     """The cameras take the markers at the front for those at the back."""
 
     def meddle(step, t, state):
-        if ONSET < t < ONSET + duration:
-            seen = Rotation.from_quat(np.roll(state.quaternion_wxyz, -1))
-            seen *= Rotation.from_rotvec((0, 0, np.pi))
-            state = replace(state, quaternion_wxyz=np.roll(seen.as_quat(), 1))
-        return step(t, state)
+        return step(t, _turned(state, (0, 0, np.pi)) if ONSET < t < ONSET + duration else state)
 
     return meddle
 
@@ -168,6 +187,9 @@ KINDS = {
     "accelerometer-freezes": lambda c: _flawed(c, specific_force=Flaw(stuck="xyz", start=ONSET)),
     "position-jumps": lambda c: _flawed(c, position=Flaw(bias=(0.35, 0, 0.35), start=ONSET)),
     "markers-flip": lambda c: (_cameras(c), _flipped(0.3)),
+    "markers-flicker": lambda c: (_cameras(c), _flickering(c.scenario.seed)),
+    "markers-are-askew": lambda c: (_cameras(c), _askew),
+    "tilt-steps": lambda c: _flawed(c, attitude=Flaw(bias=(0.1, 0, 0), start=ONSET)),
     "noisy-position": lambda c: (_cameras(c, position=0.01), _untouched),
     "noisy-attitude": lambda c: (_cameras(c, attitude=0.02), _untouched),
     "noisy-velocity": lambda c: (_cameras(c, None, velocity=0.3), _untouched),

@@ -332,8 +332,12 @@ class PlainFilter:
         if name == "quaternion_wxyz":
             askew = Rotation.from_rotvec(np.pad(x["mounting"], ((0, 0), (0, 1))) - behind)
             expected = Rotation.from_rotvec(x["heading"] * UP) * x["attitude"] * askew
-            back = expected[0].inv()
-            return (back * rotation(reading)).as_rotvec()[0], slope((back * expected).as_rotvec())
+            twist = Rotation.from_rotvec(x["twist"] * UP)
+            back, untwist = expected[0].inv(), twist[0].inv()
+            read, expected = (
+                back * each * untwist for each in (rotation(reading), expected * twist)
+            )
+            return read.as_rotvec()[0], slope(expected.as_rotvec())
         if name == "rotor_speeds":
             reading = (reading / physics.vehicle.motor.max_speed) ** 2
             reading = reading.mean(keepdims=True) if physics.by_rates else reading

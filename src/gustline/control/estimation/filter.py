@@ -29,7 +29,7 @@ _TACHOMETER_MEMORY = 1.5  # s
 _WITHOUT_GYROSCOPE = 0.1  # s
 _FIRST_STARTLE = 4.0  # at first, a foot may still drag on the ground, and the wind is not known
 _HANDED_OVER = 0.1  # s; fast turning after that is a flip, or a lever's own doing
-_INHERITED = 11  # pairs of an error and the fault that causes it, in a sample that is adopted
+_INHERITED = 12  # pairs of an error and the fault that causes it, in a sample that is adopted
 _LAG_AS_NOISE = 2.0  # times its variance, since the error that it causes is not white
 _FIRST_VIBRATION = {"body_rates": 0.1, "specific_force": 3.0}  # SI, until it has been seen
 _FORCE_VIBRATION = 0.4  # of that variance, which overstates a noise that alternates
@@ -214,6 +214,7 @@ class Filter:
         attitude = places["attitude"].start
         shared = [(attitude + i, places["heading"].start, -up[i]) for i in range(3)]
         shared += [(attitude + i, places["mounting"].start + i, -1) for i in range(2)]
+        shared.append((attitude + 2, places["twist"].start, -1))
         for part, fault in (("velocity", "velocity_bias"), ("body_rates", "gyroscope_bias")):
             shared += [(places[part].start + i, places[fault].start + i, -1) for i in range(3)]
         heirs, sources, shares = map(list, zip(*shared, strict=True))

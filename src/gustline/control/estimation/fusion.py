@@ -17,6 +17,7 @@ from gustline.control.estimation.state import FilterState
 from gustline.control.estimation.unknowns import Unknowns
 from gustline.control.signals import SENSORS, Innovations, Sample
 
+_GYROSCOPE = SENSORS.index("body_rates")
 _GATE = 5.0  # standard deviations
 _REJECTIONS_BEFORE_JUMP = 3
 _LEAP_LASTS, _GROWING = 0.4, 1.3  # s, in which cameras mostly find their markers again
@@ -157,6 +158,11 @@ class Fusion:
         misfits = (seen.offered[i] - seen.fused[i] + seen.jumped[i] for i in places)
         return reduce(jit.maximum, misfits) <= 0
 
+    def _gyroscope_is_calm(self) -> ca.SX:
+        """Only a learner in the filter can later tell if it was right to believe that."""
+        believed = jit.read(self.channels[_GYROSCOPE].rejections) == 0
+        return bool(self._state.learning) * self._published.symbols.offered[_GYROSCOPE] * believed
+
     def judge(self, noise: ca.SX, vibration: ca.SX) -> None:
         """Gate each new reading, and put what lies past its sensor's patience down to a knock.
 
@@ -190,6 +196,11 @@ class Fusion:
             gated = ca.fmin(expected, noise[rows] + late + sensor.most_doubt**2)
             allowed = _GATE * ca.sqrt(ca.sum1(gated) / gated.numel())
             allowed += self._state.at(sensor.reach) * waited
+            unfelt = self._gyroscope_is_calm() if sensor.unfelt else 0
+            if sensor.unfelt:
+                allowed = ca.fmax(
+                    allowed, unfelt * (jit.read(channel.rejections) > 0) * sensor.leap
+                )
             misfit = ca.norm_2(innovation)
             plausible = offered * (misfit < allowed)
             rejections = (1 - plausible) * (jit.read(channel.rejections) + offered)
@@ -206,9 +217,11 @@ class Fusion:
             innovation = ca.if_else(fused, innovation, 0)
 
             excess = ca.fmax(innovation**2 / sensor.patience**2 - expected, 0)
-            knock = sensor.knock(ca.sqrt(plausible * excess))
+            amount = ca.sqrt(plausible * excess)
+            knock = list(sensor.knock((1 - unfelt) * amount).items())
+            knock += sensor.unfelt(unfelt * amount).items() if sensor.unfelt else ()
             jump = sensor.jump(math.sqrt(_JUMP_DOUBT) * jumped * innovation)
-            for name, amount in (*knock.items(), *jump.items()):
+            for name, amount in (*knock, *jump.items()):
                 doubts[places[name]] += self._state.at(amount) ** 2
             surprise = ca.if_else(offered, jit.read(update.innovation[rows]) / ca.sqrt(expected), 0)
             pairs += [

@@ -24,6 +24,7 @@ _FILTERED = Fault(0.005, 1e-4, -0.1, 0.1)  # the lag of an autopilot's low-pass 
 FAULTS = {
     "heading": Fault(0.01, 2e-3),  # until `evidence` releases the rest
     "mounting": Fault(0.015, 0.0, -0.3, 0.3),  # an autopilot is mounted about a degree off
+    "twist": Fault(0.08, 0.0, -1.0, 1.0),  # a rigid body is lined up with the cameras by eye
     "tracked_height": Fault(0.1, 0.0, -2.0, 2.0),  # markers and autopilots sit on top
     "velocity_bias": Fault(0.05, 0.0, -3.0, 3.0),
     "velocity_scale": Fault(0.005, 1e-4, -0.6, 0.6),  # `forgetting` frees that of optical flow

@@ -60,7 +60,7 @@ class Publisher:
         motion, force = self._model.state, self._model.accelerations[0]
         R, turning = rotation_matrix(motion.quaternion_wxyz), ca.cross(motion.body_rates, force)
         path = ca.horzcat(motion.position, motion.velocity, R @ force, R @ turning, force)
-        heading = ca.horzcat(self._unknowns.faults.heading, 0, 0, 0, 0)
+        heading = ca.horzcat(self._unknowns.yaw_offset, 0, 0, 0, 0)
         told = jit.at(ca.vertcat(path, heading), (self._model.learned, self._forecast.learned))
         jit.assign((self._flat, self._state.at(told, self._ahead)))
 
@@ -83,7 +83,7 @@ class Publisher:
             forecast.spin_up = state.kalman.mean[unknowns.places["spin_up"].start]
             forecast.update(caution=caution(state, self._setup.symbols.period))
         forecast.tracked_height = state.kalman.mean[unknowns.places["tracked_height"].start]
-        forecast.heading_offset = state.kalman.mean[unknowns.places["heading"].start]
+        forecast.update(heading_offset=state.at(unknowns.yaw_offset))
         midway = self._setup.symbols.period / 2 - step.symbols.lead
         reported = sensors.reported_attitude(unknowns, midway)
         forecast.update(reported_attitude=state.at(reported, self._ahead))

@@ -26,6 +26,9 @@ from gustline.vehicle.rotations import (
 
 Blame = dict[str, ca.SX]
 _AFTER_JUMP = 1.0  # m/s or rad/s, of doubt
+_DOUBTED_STEP = (
+    0.3  # of an attitude's step that no gyroscope felt: the filter may have erred before
+)
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,8 @@ class Sensor:
     """The unknowns that take an innovation which no parameter could have caused."""
     jump: Callable[[ca.SX], Blame]
     """Those that take one which is implausible, and lasts."""
+    unfelt: Callable[[ca.SX], Blame] | None = None
+    """Those that take a knock, or a lasting step up to the `leap`, that no gyroscope felt."""
     patience: float = 3.5
     """The standard deviations past which an innovation is a knock."""
     trend: ca.SX = field(default_factory=lambda: ca.SX(3, 1))
@@ -81,9 +86,16 @@ def attitude(unknowns: Unknowns, reading: ca.SX, recent: ca.SX) -> Sensor:
         rates = _AFTER_JUMP * ca.sign(innovation)
         return {"heading": heading, "attitude": innovation - heading * up, "body_rates": rates}
 
+    def unfelt(step: ca.SX) -> Blame:
+        lesser = {"attitude": _DOUBTED_STEP * step, "twist": _DOUBTED_STEP * step[2]}
+        return {"mounting": step[:2], "heading": step[2]} | lesser
+
+    untwisted = _twisted(reading / ca.norm_2(reading), -faults.twist)
+    yawed = faults.heading * up + ca.vertcat(0, 0, faults.twist)
     return Sensor(
-        innovation=to_rotation_vector(multiply(conjugate(expected), reading / ca.norm_2(reading))),
-        prediction=unknowns.errors.attitude + faults.heading * up + unknowns.perturbed(askew),
+        innovation=to_rotation_vector(multiply(conjugate(expected), untwisted)),
+        prediction=unknowns.errors.attitude + yawed + unknowns.perturbed(askew),
+        unfelt=unfelt,
         reach=0.05,
         leap=0.2,
         knock=_on("attitude"),
@@ -98,14 +110,19 @@ def _turned(attitude: ca.SX, heading: ca.SX, askew: ca.SX) -> ca.SX:
     return multiply(multiply(about_vertical, attitude), from_rotation_vector(askew))
 
 
+def _twisted(attitude: ca.SX, twist: ca.SX) -> ca.SX:
+    return multiply(attitude, ca.vertcat(ca.cos(twist / 2), 0, 0, ca.sin(twist / 2)))
+
+
 def reported_attitude(unknowns: Unknowns, after: ca.SX) -> ca.SX:
     """What the sensor will read a short time [s] from now."""
     state, faults = unknowns.model.state, unknowns.faults
     askew = ca.vertcat(faults.mounting, 0) + (after - faults.attitude_lag) * state.body_rates
-    return _turned(state.quaternion_wxyz, faults.heading, askew)
+    return _twisted(_turned(state.quaternion_wxyz, faults.heading, askew), faults.twist)
 
 
 def true_attitude(reported: ca.SX, faults: Any) -> ca.SX:
+    reported = _twisted(reported, -faults.twist)
     unturned = multiply(from_rotation_vector(ca.vertcat(0, 0, -faults.heading)), reported)
     return multiply(unturned, from_rotation_vector(ca.vertcat(-faults.mounting, 0)))
 

@@ -39,6 +39,7 @@ class Unknowns:
         self.faults = Symbols(
             heading=1,  # rad, by which the reported attitude is turned about the vertical
             mounting=2,  # rad, by which it is rolled and pitched from the thrust's axis
+            twist=1,  # rad, and then turned about that axis, as a rigid body set up askew is
             position_lag=1,  # s
             tracked_height=1,  # in arms over the centre of mass, of the point that is reported
             velocity_height=1,  # in arms over that, of the point whose velocity is read
@@ -59,6 +60,8 @@ class Unknowns:
             loop_shape=int(model.by_rates),  # the logarithm of its inner lag over the usual one
             imbalance=2 * model.by_rates,  # in arms, the thrust's lever in roll and pitch
         )
+        self.yaw_offset = self.faults.heading + self.faults.twist
+        """[rad], the reported yaw less the true one."""
         self.torque_scale = model.body.mass * GRAVITY * model.known.arm
         """[N m] in one unit of the parameter `torque`."""
         self.specific_force, self.angular_acceleration = model.accelerations_under(
