@@ -117,7 +117,7 @@ class Physics:
             "thrusts": 2 * speeds * (wanted - speeds) / self.motor_lag,
         }
         if self.by_rates:
-            error = np.exp(x["rate_scale"]) * u[1:] - x["body_rates"]
+            error = np.exp(x["rate_scale"] * (1 - UP)) * u[1:] - x["body_rates"]
             inner_lag = unknowns._INNER_LAG * np.exp(x["loop_shape"]) * self.rate_lag
             asked = (error + x["integral_gain"] * x["windup"]) / self.rate_lag
             rates["turning"] = (asked - x["turning"]) / inner_lag
@@ -266,8 +266,6 @@ class PlainFilter:
             self.F[:12, self.places[fault]] *= self.composure
         self.F[:12, self.places["position_lag"]] *= self.wary_for <= 0
         if physics.by_rates:
-            yawing = [self.places[name].stop - 1 for name in ("attitude", "body_rates", "turning")]
-            self.F[yawing, self.places["rate_scale"]] = 0
             unmet = (np.exp(self.x["rate_scale"]) * u[1:] - self.x["body_rates"])[0, :2]
             obeys = np.linalg.norm(unmet) < process._TILT_OBEYS
             self.F[: self.places["turning"].stop, self.places["rate_scale"]] *= learning * obeys

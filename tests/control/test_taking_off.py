@@ -21,6 +21,13 @@ def test_it_takes_off_level(way, seed):
     assert median(map(largest_tilt, flights)) < STEEP
 
 
+@pytest.mark.parametrize("seed", [40020, 40061, 40136])
+def test_a_vehicle_that_tips_on_a_foot_is_not_taken_to_fly(seed):
+    """Heavy ones in a wind, whose centre rises as they tip."""
+    flight, _ = fly(seed, "after 2 s with a reference below the ground", angle_loop=True)
+    assert not flight.crash and flight.true_position[-1, 2] > 1.5
+
+
 @pytest.mark.parametrize("seed", [9004, 9007, 9029])
 def test_on_the_ground_its_velocity_does_not_follow_the_model_down(seed):
     way = "after 2 s with a reference below the ground"

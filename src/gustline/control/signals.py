@@ -128,7 +128,7 @@ class Forecast(Record):
     tracked_height = field("arms")  # over the centre of mass, of the position in `state`
     spin_up = field("s")  # see `Model.accelerations_under`
     added_rates = field("rad/s", 3)  # what the vehicle will turn beyond the commanded ones
-    rate_scale = field("1")  # the logarithm of the autopilot's factor on commanded rates
+    rate_scale = field("1")  # the logarithm of the autopilot's factor on roll and pitch rates
     added_thrust = field("thrust fraction")  # by which the plan's is ahead of the one to command
     heading_offset = field("rad")  # the reported yaw less that of `state`
     reported_attitude = field("1", 4)  # what its sensor will read, halfway through the command

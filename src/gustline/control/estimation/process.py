@@ -139,8 +139,6 @@ def linearise(unknowns: Unknowns) -> ca.Function:
         # The ground, or a loop that has run out of slew or torque, would pass for a lower scale.
         unmet = ca.norm_2(unknowns.set_point[:2] - model.state.body_rates[:2])
         F[:, places["rate_scale"]] *= (1 - unknowns.blind) * (unmet < _TILT_OBEYS)
-        for name in ("attitude", "body_rates", "turning"):
-            F[places[name].stop - 1, places["rate_scale"]] = ca.SX(1, 1)
 
     # A longer delay acts through the inputs, by putting earlier ones in their place.
     by_delay, misfit = ca.SX.sym("by_delay", inputs), ca.SX.sym("misfit", inputs)
@@ -154,7 +152,7 @@ def linearise(unknowns: Unknowns) -> ca.Function:
     noise[places["thrusts"]] += (_UNEVEN_LAG * change) ** 2 * _UNEVEN_FOR / ca.fmax(h, 1e-3)
     if model.by_rates:
         # A rate loop that has run out of yaw torque would else pass for a slow one in every axis.
-        unmet = ca.fmax(ca.fabs(unknowns.set_point[2] - model.state.body_rates[2]) - _YAW_OBEYS, 0)
+        unmet = ca.fmax(ca.fabs(model.input[3] - model.state.body_rates[2]) - _YAW_OBEYS, 0)
         noise[places["body_rates"].stop - 1] += (unmet / model.stated_lags[2]) ** 2 * _UNMET_FOR * h
     modes = *unknowns.evidence.values(), inputs_known, unknowns.blind
     arguments = [*point(unknowns), h, by_delay, misfit, *modes]

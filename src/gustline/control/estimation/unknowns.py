@@ -55,7 +55,7 @@ class Unknowns:
             accelerometer_lag=1,
             thrust_lag=1,
             spin_up=int(not model.by_rates),  # s, of the rotors' inertia beyond the stated one
-            rate_scale=int(model.by_rates),  # the logarithm of the factor on the commanded rates
+            rate_scale=int(model.by_rates),  # the logarithm of its factor on roll and pitch rates
             integral_gain=int(model.by_rates),  # 1/s, of the autopilot's rate loop
             loop_shape=int(model.by_rates),  # the logarithm of its inner lag over the usual one
             imbalance=2 * model.by_rates,  # in arms, the thrust's lever in roll and pitch
@@ -79,7 +79,7 @@ class Unknowns:
             lags = model.known.rate_lag / correction.torque_gain * ca.SX.ones(3)
             self.turning_lags = _INNER_LAG * ca.exp(self.faults.loop_shape) * lags
             """[s], by which `turning` follows what the rate loop asks for."""
-            self.set_point = ca.exp(self.faults.rate_scale) * model.input[1:]
+            self.set_point = ca.exp(self.faults.rate_scale * ca.DM([1, 1, 0])) * model.input[1:]
             """[rad/s], as the rate loop takes it."""
         self.blind = ca.SX.sym("blind")
         """1 where the model cannot explain the motion, as on the ground, and else 0."""

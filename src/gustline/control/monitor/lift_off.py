@@ -4,11 +4,14 @@ At about hover thrust nothing shows the ground, yet it keeps the vehicle from tu
 teach the filter a slow and late rate loop. So a take-off is taken to begin on the ground.
 """
 
+import casadi as ca
+
 from gustline import jit
 from gustline.control.signals import Estimate, Targets, Verdict
 from gustline.vehicle.dynamics import POSITION, VELOCITY
 
 _RISEN = 0.01  # m; any later, and a wind would go unanswered
+_CLEAR = 0.1  # m beyond an arm's length; below that a foot may strike the ground again
 _STILL = 0.3  # m/s; one that is faster flies, or is dragged, and needs what it has learned
 _LONGEST = 1.0  # s, after which only learning may lift a vehicle that is heavier than stated
 
@@ -17,6 +20,7 @@ class LiftOffMemory(jit.Record):
     was_asked = jit.flag()
     ground = jit.field("m")
     lifting_for = jit.field("s")  # more, at most
+    skims = jit.flag()  # it takes off, and is not yet clear of the ground
     touched = jit.flag()  # surely, and it has not left the ground since
 
 
@@ -26,6 +30,7 @@ def update(
     targets: Targets,
     verdict: Verdict,
     has_flown: jit.Value,
+    arm: ca.SX,
 ) -> None:
     height, velocity = estimate.state[POSITION][2], estimate.state[VELOCITY]
     begins = targets.takes_off & ~memory.was_asked & (verdict.grounded | ~has_flown)
@@ -35,6 +40,9 @@ def update(
         memory.ground, memory.lifting_for = height, _LONGEST
     lifting = targets.takes_off & (abs(height - memory.ground) < _RISEN)
     memory.lifting_for = jit.select(lifting, memory.lifting_for - estimate.elapsed, 0.0)
+    memory.skims = (memory.skims | begins) & targets.takes_off
+    low = estimate.symbols.state[POSITION][2] - memory.symbols.ground < arm + _CLEAR
+    memory.update(skims=memory.symbols.skims * low)
     verdict.touching = verdict.grounded | (memory.lifting_for > 0)
     # The ground teaches false lags and noises too, and before a flight it has taught all there is.
     verdict.start_over = begins & ~has_flown

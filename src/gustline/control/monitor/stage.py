@@ -84,12 +84,12 @@ class Monitor:
         verdict.note_knowledge = verdict.take_back = False
         self._judge_sensors(sample, estimate)
         with jit.when(estimate.accepted):
-            arm = jit.at(self._model.known.arm, *self._model.on(self._setup))
-            self._contact.update(estimate, last.targets, memory.may_note, arm)
+            self._contact.update(estimate, last.targets, memory.may_note, self._arm())
         verdict.grounded &= self._stuck.stuck[_POSITION] <= 0
         verdict.idle &= verdict.grounded & sample.engaged
         verdict.resting = self._contact.is_resting(estimate)
-        lift_off.update(self._lift_off, estimate, last.targets, verdict, self._contact.has_flown)
+        has_flown = self._contact.has_flown
+        lift_off.update(self._lift_off, estimate, last.targets, verdict, has_flown, self._arm())
         # The last step's targets are the plan, if it had any.
         with jit.when(verdict.tracking & ~estimate.adopted & ~verdict.grounded):
             due = self._lift_due(estimate)
@@ -116,7 +116,8 @@ class Monitor:
         # In a tumble, or on a doubtful gyroscope, a false delay would fit and lose the vehicle.
         confused = self._conduct.spins | memory.upset | (memory.lost_for > 0)
         confused |= estimate.lost | (verdict.set_aside[_RATES] > 0)
-        confused |= self._conduct.laden  # such a load changes how it turns, too
+        # A load changes how it turns, too, and so does a foot that strikes the ground.
+        confused |= self._conduct.laden | self._lift_off.skims
         with jit.when(~sample.engaged | sample.overridden | verdict.touching | confused):
             self._lateness.distrust()
             verdict.excess_delay = 0.0
@@ -145,6 +146,9 @@ class Monitor:
         verdict.tracking = sample.engaged & ~memory.upset & ~estimate.lost
         verdict.reset = estimate.jumped
         self._conclude(sample, estimate, last.targets.returning & verdict.tracking)
+
+    def _arm(self) -> ca.SX:
+        return jit.at(self._model.known.arm, *self._model.on(self._setup))
 
     def _lift_due(self, estimate: Estimate) -> ca.SX:
         """What the present thrusts would give the bare vehicle [m/s²]."""

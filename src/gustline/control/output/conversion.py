@@ -68,7 +68,7 @@ def convert(
         unmet[2] = 0  # A yaw command that kept to the vehicle's rate could never stop a spin.
         share = ca.sum1(fractions) / model.rotor_count
         wanted = ca.if_else(carried, 0, u[1:] - model.rate_lags * unmet - forecast.added_rates)
-        wanted /= ca.exp(forecast.rate_scale)
+        wanted[:2] /= ca.exp(forecast.rate_scale)
         set_point = clip(_finite(wanted + unwinding, 0), -_MOST_RATE, _MOST_RATE)
         slew = setup.period * setup.most_turning
         slewed = clip(set_point, last_rates - slew, last_rates + slew)
