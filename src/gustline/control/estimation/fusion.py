@@ -158,11 +158,6 @@ class Fusion:
         misfits = (seen.offered[i] - seen.fused[i] + seen.jumped[i] for i in places)
         return reduce(jit.maximum, misfits) <= 0
 
-    def _gyroscope_is_calm(self) -> ca.SX:
-        """Only a learner in the filter can later tell if it was right to believe that."""
-        believed = jit.read(self.channels[_GYROSCOPE].rejections) == 0
-        return bool(self._state.learning) * self._published.symbols.offered[_GYROSCOPE] * believed
-
     def judge(self, noise: ca.SX, vibration: ca.SX) -> None:
         """Gate each new reading, and put what lies past its sensor's patience down to a knock.
 
@@ -170,10 +165,8 @@ class Fusion:
         """
         update, published, places = self.update, self._published, self._state.unknowns.places
         given = (view for channel in self.channels for view in (channel.last, channel.recent))
-        weights = (
-            self._state.evidence.views[n] for n in ("telling", *self._state.unknowns.evidence)
-        )
-        modes = self._state.step.views["blind"], *weights
+        evidence = "telling", *self._state.unknowns.evidence
+        modes = self._state.step.views["blind"], *(self._state.evidence.views[n] for n in evidence)
         jit.call(self._measure, *self._state.here, *given, *modes, update.innovation, update.H)
         variances, now = self._state.kalman.covariance.diagonal, published.symbols
         if self.jitter:
@@ -196,30 +189,12 @@ class Fusion:
             gated = ca.fmin(expected, noise[rows] + late + sensor.most_doubt**2)
             allowed = _GATE * ca.sqrt(ca.sum1(gated) / gated.numel())
             allowed += self._state.at(sensor.reach) * waited
-            unfelt = self._gyroscope_is_calm() if sensor.unfelt else 0
-            if sensor.unfelt:
-                allowed = ca.fmax(
-                    allowed, unfelt * (jit.read(channel.rejections) > 0) * sensor.leap
-                )
-            misfit = ca.norm_2(innovation)
-            plausible = offered * (misfit < allowed)
-            rejections = (1 - plausible) * (jit.read(channel.rejections) + offered)
-            jumped = (rejections > _REJECTIONS_BEFORE_JUMP) * (misfit < math.inf)
-            if sensor.leap < math.inf:
-                # Were the filter wrong, the misfit would grow. So it is the reading that leapt.
-                first = ca.if_else(jit.read(channel.rejections), jit.read(channel.leap), misfit)
-                leapt = (first > sensor.leap) * (misfit < _GROWING * first) * (rejections > 0)
-                leapt *= now.age[i] < _LEAP_LASTS
-                jumped *= 1 - leapt
-                pairs += (channel.leap, first), (published.views["leapt"], leapt)
-            jumped *= offered
+            plausible, jumped = self._gate(channel, ca.norm_2(innovation), allowed, pairs)
             fused = plausible + jumped
             innovation = ca.if_else(fused, innovation, 0)
 
             excess = ca.fmax(innovation**2 / sensor.patience**2 - expected, 0)
-            amount = ca.sqrt(plausible * excess)
-            knock = list(sensor.knock((1 - unfelt) * amount).items())
-            knock += sensor.unfelt(unfelt * amount).items() if sensor.unfelt else ()
+            knock = self._blame_knock(sensor, ca.sqrt(plausible * excess))
             jump = sensor.jump(math.sqrt(_JUMP_DOUBT) * jumped * innovation)
             for name, amount in (*knock, *jump.items()):
                 doubts[places[name]] += self._state.at(amount) ** 2
@@ -227,7 +202,6 @@ class Fusion:
             pairs += [
                 (update.innovation[rows], innovation),
                 (update.noise[rows], ca.if_else(fused, variance, Update.IGNORED)),
-                (channel.rejections, (1 - jumped) * rejections),
                 (published.values[i, : innovation.numel()], surprise * ca.sqrt(expected)),
                 (published.deviations[i, : innovation.numel()], ca.sqrt(expected)),
                 (published.fused.at(i), fused),
@@ -239,3 +213,35 @@ class Fusion:
         jit.assign(*pairs, (self._knocked, ca.sum1(doubts)))
         with jit.when(self._knocked[()] > 0):
             update.project()
+
+    def _gate(
+        self, channel: Channel, misfit: ca.SX, allowed: ca.SX, pairs: list[tuple[jit.View, ca.SX]]
+    ) -> tuple[ca.SX, ca.SX]:
+        """Whether a new reading is plausible, or else has jumped. Its memory goes into `pairs`."""
+        sensor, now, before = channel.sensor, self._published.symbols, jit.read(channel.rejections)
+        offered = now.offered[channel.index]
+        if sensor.unfelt:
+            allowed = ca.fmax(allowed, self._gyroscope_is_calm() * (before > 0) * sensor.leap)
+        plausible = offered * (misfit < allowed)
+        rejections = (1 - plausible) * (before + offered)
+        jumped = offered * (rejections > _REJECTIONS_BEFORE_JUMP) * (misfit < math.inf)
+        if sensor.leap < math.inf:
+            # Were the filter wrong, the misfit would grow. So it is the reading that leapt.
+            first = ca.if_else(before, jit.read(channel.leap), misfit)
+            leapt = (first > sensor.leap) * (misfit < _GROWING * first) * (rejections > 0)
+            leapt *= now.age[channel.index] < _LEAP_LASTS
+            jumped *= 1 - leapt
+            pairs += (channel.leap, first), (self._published.views["leapt"], leapt)
+        pairs.append((channel.rejections, (1 - jumped) * rejections))
+        return plausible, jumped
+
+    def _blame_knock(self, sensor: Sensor, amount: ca.SX) -> list[tuple[str, ca.SX]]:
+        if not sensor.unfelt:
+            return [*sensor.knock(amount).items()]
+        unfelt = self._gyroscope_is_calm() * amount
+        return [*sensor.knock(amount - unfelt).items(), *sensor.unfelt(unfelt).items()]
+
+    def _gyroscope_is_calm(self) -> ca.SX:
+        """Only a learner in the filter can later tell if it was right to believe that."""
+        believed = jit.read(self.channels[_GYROSCOPE].rejections) == 0
+        return bool(self._state.learning) * self._published.symbols.offered[_GYROSCOPE] * believed
