@@ -97,7 +97,7 @@ class Contact:
         # A long delay, or a wall's friction, holds it up for a moment too.
         foot = self._lowest_foot(estimate, arm)
         memory.has_flown |= verdict.degraded | (foot > _HOP) | (height < memory.first_height - _HOP)
-        aloft = memory.has_flown | (foot > _CLEARANCE + unsure)
+        aloft = memory.has_flown | (height > memory.first_height + _CLEARANCE + unsure)
         pace = jit.select(aloft & ~may_note & ~targets.lands, _WARILY * pace, pace)
         # The thrust's jitter must not undo the proof, but a wish to rise does at once.
         lapsed = jit.minimum(memory.held_for, _HELD_FOR) - _LAPSING * elapsed
