@@ -12,7 +12,7 @@ from benchmarks.drawn_cases import change, drawn_case
 from benchmarks.mismatches import HEALTHY, placed, with_rotor_inertia
 from benchmarks.table import Table, run
 from gustline import Trajectory
-from gustline.sim import Flaw, Signals
+from gustline.sim import Flaw, Payload, Signals
 
 FLIGHTS, DURATION, ONSET = 50, 10.0, 4.0  # of each kind, s and s
 _ABSENT, _LATE = Flaw(absent=True), Flaw(delay=0.06)
@@ -159,6 +159,12 @@ def _handed_over(case):
     return case, meddle
 
 
+def _dropping(case):
+    """The vehicle's file includes a load, which is 0.4 of its mass."""
+    load = Payload(mass=0.4 * case.vehicle.mass, drop=ONSET)
+    return case.changed(mass_factor=0.6, payload=load), _untouched
+
+
 def _flawed(case, **flaws):
     return case.changed(signals=Signals(**flaws)), _untouched
 
@@ -198,6 +204,7 @@ KINDS = {
     "turns-sluggishly": lambda c: (c, _sluggish),
     "rates-are-doubled": lambda c: (c, _scaled_rates(2.0)),
     "rates-are-halved": lambda c: (c, _scaled_rates(0.5)),
+    "load-is-dropped": _dropping,
     "more-thrust": lambda c: (c.changed(thrust_factor=1.5), _untouched),
 }
 

@@ -57,6 +57,16 @@ def test_the_vehicle_keeps_its_path(kind, actuation, error, seed):
     assert set(flight.status) <= HEALTHY | {"state_reset"}
 
 
+@pytest.mark.parametrize(
+    ("kind", "seeds"),
+    [("more-thrust", (15555, 15561, 15562, 15567)), ("load-is-dropped", (2, 8, 11, 18, 25))],
+)
+@pytest.mark.parametrize("actuation", ["rates", "rotors"])
+def test_a_vehicle_that_is_lighter_than_was_thought_is_not_idled_in_the_air(kind, seeds, actuation):
+    for seed in seeds:
+        assert not {"contact", "out_of_control"} & set(fly(kind, actuation, seed).status)
+
+
 @pytest.mark.parametrize("kind", ["noisy-attitude", "no-imu"])
 def test_noise_does_not_tumble_a_nimble_vehicle_whose_rotors_are_commanded(kind):
     flights = [fly(kind, "rotors", seed) for seed in NIMBLE]

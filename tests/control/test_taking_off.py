@@ -1,11 +1,19 @@
 """Leaving the ground behind an angle loop. `benchmarks.take_offs` flies many more."""
 
+from dataclasses import replace
 from statistics import median
 
+import numpy as np
 import pytest
 
+from benchmarks.drawn_cases import drawn_case
+from benchmarks.rig import Asking, once
 from benchmarks.take_offs import STEEP, fly, largest_tilt
+from gustline import State, Trajectory
+from gustline.sim import Deck, Flaw, Signals
 from gustline.vehicle.dynamics import VELOCITY
+
+UP = np.array([0.0, 0.0, 1.0])
 
 
 @pytest.mark.parametrize(
@@ -34,3 +42,29 @@ def test_on_the_ground_its_velocity_does_not_follow_the_model_down(seed):
     flight, controller = fly(seed, way, angle_loop=True, after=-0.1)
     assert flight.status[-1] == "contact"
     assert abs(controller._routine["Estimate.state"][VELOCITY][2]) < 0.2
+
+
+@pytest.mark.parametrize("seed", [3, 5, 7])  # on GPS and on RTK
+@pytest.mark.parametrize("jump", [0.0, -2.0])
+@pytest.mark.parametrize(
+    "leave",
+    [
+        lambda controller, _: controller.take_off(1.0),
+        lambda controller, state: controller.set_reference(state.position + UP),
+        lambda controller, state: controller.set_reference(Trajectory.hover(state.position + UP)),
+    ],
+    ids=["take-off", "position", "trajectory"],
+)
+def test_a_landed_vehicle_idles_until_it_is_told_to_rise_wherever_its_estimate_goes(
+    seed, jump, leave
+):
+    signals = Signals(position=Flaw(bias=(0, 0, jump), start=12))
+    case = drawn_case(seed).changed(deck=Deck(), signals=signals, crash_distance=1e4)
+    case = replace(case, trajectory=Trajectory.hover((0, 0, 1)))
+    asks = once(2, lambda controller, _: controller.land()), once(30, leave)
+    pilot = Asking(case.controller(), lambda *step: [ask(*step) for ask in asks])
+    flight = case.fly(pilot, duration=33, start=State.at_rest((0, 0, 1)))
+    waiting = (flight.time > 10) & (flight.time < 30)
+    idle = case.vehicle.motor.idle_fraction
+    assert flight.thrust_fractions[waiting].max() == pytest.approx(idle, abs=1e-6)
+    assert not flight.crash and flight.true_position[-1, 2] > 0.6

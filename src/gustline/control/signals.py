@@ -170,6 +170,7 @@ class Targets(Record):
     error = field("m", 3)  # from the vehicle to the nearest path that it could fly
     demand = field("m/s²")  # the size of the path's acceleration, without the feedback's
     lacking = field("m/s²")  # what the path asks beyond the thrust
+    rises = flag()  # the path does, or is about to
     takes_off = flag()  # they climb from where the vehicle was
     lands = flag()  # they descend until something carries the vehicle
     behind = flag()  # that path is far from the one asked for

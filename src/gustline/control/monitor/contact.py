@@ -23,10 +23,12 @@ _BALANCED, _SINKING, _RESTING = 0.03 * GRAVITY, 0.15 * GRAVITY, 0.5 * GRAVITY
 _NOTE_MOVING, _NOTE_STILL = 0.3, 5.0  # s between notes of what was learned
 _HELD_ABOVE, _HELD_FOR, _FIRMLY = 0.015, 0.35, 3.0  # m beyond the noise, s, and how much sooner
 _WARILY, _LAPSING = 0.2, 0.3  # of that pace: in trouble, and backwards while there is no sign
+_IF_LIGHTER = 0.1  # of that pace; not 0, as a deck may have lifted it
+_PARKED, _DROPPING = 1.0, 1.0  # s of that proof, which no flight gives; and m/s, as off an edge
 _FASTEST_DECK, _CLIMB_MEMORY = 0.6, 0.1  # m/s, up or down, and s
 _MISLED = 1.0  # m/s, by which the two climbs may differ; more is a jump of the height
 _DIP = 0.1  # s; a briefer lack of thrust is only feedback
-_BOUNCE, _AFTER_RISING = 0.4, 1.0  # s
+_BOUNCE, _AFTER_RISING = 0.4, 1.5  # s
 
 
 class ContactMemory(jit.Record):
@@ -35,6 +37,7 @@ class ContactMemory(jit.Record):
     foot = jit.field("m")  # the lowest one's height over that
     has_flown = jit.flag()  # until then it may well have been started on the ground
     lowest = jit.field("m")  # since it last descended
+    met_height = jit.field("m")  # at which it last was no higher than its reference
     bouncing_for = jit.field("s")  # more
     airborne_for = jit.field("s")  # more
     forgone = jit.field("m/s")  # the descent that the model expected while it stayed still
@@ -76,6 +79,24 @@ class Contact:
         memory.update(foot=state[POSITION][2] - memory.symbols.first_height - tipped)
         return memory.foot
 
+    def _has_become_lighter(
+        self, estimate: Estimate, targets: Targets, above: jit.Value, least_speed: jit.Value
+    ) -> jit.Value:
+        """No ground keeps it from a height at which it has just flown, and from which it rose."""
+        verdict, memory, height = self._verdict, self._memory, estimate.state[POSITION][2]
+        with jit.when(~verdict.tracking | (targets.error[2] >= 0)):
+            memory.met_height = memory.height
+        was_there = height + targets.error[2] > memory.met_height - _HELD_ABOVE
+        lifted = above & was_there & ~targets.lands & ~verdict.grounded
+        with jit.when(lifted & (estimate.state[VELOCITY][2] > 2 * least_speed)):
+            memory.airborne_for = _AFTER_RISING
+        return lifted & (memory.airborne_for > 0)
+
+    def _is_parked(self, estimate: Estimate, targets: Targets) -> jit.Value:
+        """Only the reference may end that, and not an estimate that drifts or jumps below it."""
+        has_idled = self._verdict.idle & (self._memory.held_for > _PARKED)
+        return has_idled & ~targets.rises & (estimate.state[VELOCITY][2] > -_DROPPING)
+
     def update(self, estimate: Estimate, targets: Targets, may_note: jit.Value, arm: ca.SX) -> None:
         verdict, memory, elapsed = self._verdict, self._memory, estimate.elapsed
         height, velocity = estimate.state[POSITION][2], estimate.state[VELOCITY]
@@ -84,21 +105,23 @@ class Contact:
             2 * estimate.position_noise,
         )
         with jit.when(~memory.started):
-            memory.lowest = memory.height = memory.first_height = height
+            memory.lowest = memory.height = memory.first_height = memory.met_height = height
             memory.started = True
         # A vehicle that has become lighter would seem grounded until that is noted.
         memory.airborne_for -= jit.select(may_note, elapsed, 0.0)
         above = verdict.tracking & (targets.error[2] < -_HELD_ABOVE - unsure)
+        lighter = self._has_become_lighter(estimate, targets, above, least_speed)
         # The filter may credit idle rotors with what the ground does.
         due_sink = jit.select(verdict.idle, GRAVITY, estimate.sink)
         sinks = (due_sink > _SINKING) & (self._falling(estimate) < due_sink / 3)
         carried = above & sinks & (abs(velocity[2]) < _FASTEST_DECK) & ~targets.acrobatic
+        carried |= self._is_parked(estimate, targets)
         pace = jit.select(estimate.sink > _RESTING, _FIRMLY, 1.0)
         # A long delay, or a wall's friction, holds it up for a moment too.
         foot = self._lowest_foot(estimate, arm)
         memory.has_flown |= verdict.degraded | (foot > _HOP) | (height < memory.first_height - _HOP)
-        aloft = memory.has_flown | (height > memory.first_height + _CLEARANCE + unsure)
-        pace = jit.select(aloft & ~may_note & ~targets.lands, _WARILY * pace, pace)
+        pace = jit.select(memory.has_flown & ~may_note & ~targets.lands, _WARILY * pace, pace)
+        pace = jit.select(lighter, _IF_LIGHTER, pace)
         # The thrust's jitter must not undo the proof, but a wish to rise does at once.
         lapsed = jit.minimum(memory.held_for, _HELD_FOR) - _LAPSING * elapsed
         lapsed = jit.select(above, jit.maximum(lapsed, 0.0), 0.0)

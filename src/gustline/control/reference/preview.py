@@ -28,6 +28,7 @@ from gustline.vehicle.dynamics import POSITION, unpack
 _MOST_REFERENCE_RATE, _MOST_FLIP_RATE = 10.0, 25.0  # rad/s
 _RETURNED, _PASSING = 0.8, 0.4  # m from the path; and s, as one that crosses it fast is not back
 _GOVERNED = 0.5  # m/s², off the path's acceleration
+_RISING = 1e-3  # m/s
 _PRESS_GAIN, _PRESS_FROM, _MOST_PRESS, _PRESS_MEMORY = 6.0, 0.01, 0.3, 0.3  # 1, m, m and s
 _LONGEST_COAST = 2  # first intervals, for which the governor's last acceleration holds
 
@@ -35,6 +36,7 @@ _LONGEST_COAST = 2  # first intervals, for which the governor's last acceleratio
 class ReferenceMemory(jit.Record):
     time = timing.instant()  # of the last update
     flat = jit.field("SI", "nodes", *FLAT, lanes=True)
+    height = jit.field("m")  # the path's, at the last update
     offsets = jit.field("SI", "nodes", 4, 3, lanes=True)  # the governor's, to the acceleration
     unleashed = jit.field("SI", 4, 3)  # the first of them, had the vehicle never dragged it
     pressed = jit.field("m")  # by which the targets lie deeper than a reference under the ground
@@ -172,6 +174,8 @@ class Preview:
         self._permit_acrobatics(estimate, forecast, verdict)
         targets.lands, targets.departed = self._course.lands, self._course.departed
         targets.takes_off = self._course.takes_off
+        risen = flat[0, 2, 0] > memory.height + _RISING * self._coast[()]
+        targets.rises, memory.height = self._course.takes_off | risen, flat[0, 2, 0]
         memory.time, targets.rejoined = forecast.time, self._course.rejoined
 
         behind = memory.symbols.unleashed[:3, :2]
