@@ -1,4 +1,4 @@
-"""Leaving the ground behind an angle loop. `benchmarks.take_offs` flies many more."""
+"""Leaving the ground, and staying on it. `benchmarks.take_offs` flies many more."""
 
 from dataclasses import replace
 from statistics import median
@@ -10,7 +10,7 @@ from benchmarks.drawn_cases import drawn_case
 from benchmarks.rig import Asking, once
 from benchmarks.take_offs import STEEP, fly, largest_tilt
 from gustline import State, Trajectory
-from gustline.sim import Deck, Flaw, Signals
+from gustline.sim import Deck, Flaw, Payload, Signals
 from gustline.vehicle.dynamics import VELOCITY
 
 UP = np.array([0.0, 0.0, 1.0])
@@ -68,3 +68,14 @@ def test_a_landed_vehicle_idles_until_it_is_told_to_rise_wherever_its_estimate_g
     idle = case.vehicle.motor.idle_fraction
     assert flight.thrust_fractions[waiting].max() == pytest.approx(idle, abs=1e-6)
     assert not flight.crash and flight.true_position[-1, 2] > 0.6
+
+
+@pytest.mark.parametrize("seed", [0, 2, 7, 10])
+def test_a_load_that_is_dropped_during_the_descent_does_not_end_the_landing(seed):
+    case = replace(drawn_case(seed), trajectory=Trajectory.hover((0, 0, 2)))
+    load = Payload(mass=0.3 * case.vehicle.mass, drop=5)
+    case = case.changed(deck=Deck(), mass_factor=0.7, payload=load)
+    pilot = Asking(case.controller(), once(4, lambda controller, _: controller.land()))
+    flight = case.fly(pilot, duration=18)
+    assert flight.status[-1] == "contact" and not flight.crash
+    assert flight.true_position[flight.status == "contact", 2].max() < 0.2

@@ -26,6 +26,7 @@ _WARILY, _LAPSING = 0.2, 0.3  # of that pace: in trouble, and backwards while th
 _IF_LIGHTER = 0.1  # of that pace; not 0, as a deck may have lifted it
 _PARKED, _DROPPING = 1.0, 1.0  # s of that proof, which no flight gives; and m/s, as off an edge
 _FASTEST_DECK, _CLIMB_MEMORY = 0.6, 0.1  # m/s, up or down, and s
+_CATCHING_UP = 0.3  # m/s down; faster than a landing, it is closing on its reference
 _MISLED = 1.0  # m/s, by which the two climbs may differ; more is a jump of the height
 _DIP = 0.1  # s; a briefer lack of thrust is only feedback
 _BOUNCE, _AFTER_RISING = 0.4, 1.5  # s
@@ -115,6 +116,7 @@ class Contact:
         due_sink = jit.select(verdict.idle, GRAVITY, estimate.sink)
         sinks = (due_sink > _SINKING) & (self._falling(estimate) < due_sink / 3)
         carried = above & sinks & (abs(velocity[2]) < _FASTEST_DECK) & ~targets.acrobatic
+        carried &= verdict.grounded | (velocity[2] > -_CATCHING_UP)
         carried |= self._is_parked(estimate, targets)
         pace = jit.select(estimate.sink > _RESTING, _FIRMLY, 1.0)
         # A long delay, or a wall's friction, holds it up for a moment too.
