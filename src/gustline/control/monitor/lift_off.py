@@ -14,6 +14,7 @@ _RISEN = 0.01  # m; any later, and a wind would go unanswered
 _CLEAR = 0.1  # m beyond an arm's length; below that a foot may strike the ground again
 _STILL = 0.3  # m/s; one that is faster flies, or is dragged, and needs what it has learned
 _LONGEST = 1.0  # s, after which only learning may lift a vehicle that is heavier than stated
+_SPIN_UP, _TOO_WEAK = 0.35, 1.0  # s, and the m/s² of sinking that the thrust would leave
 
 
 class LiftOffMemory(jit.Record):
@@ -38,6 +39,9 @@ def update(
     memory.was_asked = targets.takes_off
     with jit.when(begins):
         memory.ground, memory.lifting_for = height, _LONGEST
+    # What the height does while the rotors spin up is the estimator's noise.
+    with jit.when((memory.lifting_for > _LONGEST - _SPIN_UP) & (estimate.sink > _TOO_WEAK)):
+        memory.ground = height
     lifting = targets.takes_off & (abs(height - memory.ground) < _RISEN)
     memory.lifting_for = jit.select(lifting, memory.lifting_for - estimate.elapsed, 0.0)
     memory.skims = (memory.skims | begins) & targets.takes_off
