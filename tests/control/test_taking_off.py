@@ -1,6 +1,7 @@
 """Leaving the ground, and staying on it. `benchmarks.take_offs` flies many more."""
 
 from dataclasses import replace
+from itertools import product
 from statistics import median
 
 import numpy as np
@@ -29,11 +30,13 @@ def test_it_takes_off_level(way, seed):
     assert median(map(largest_tilt, flights)) < STEEP
 
 
-@pytest.mark.parametrize("seed", [40020, 40061, 40136])
-def test_a_vehicle_that_tips_on_a_foot_is_not_taken_to_fly(seed):
-    """Heavy ones in a wind, whose centre rises as they tip."""
-    flight, _ = fly(seed, "after 2 s with a reference below the ground", angle_loop=True)
-    assert not flight.crash and flight.true_position[-1, 2] > 1.5
+def test_a_vehicle_that_tips_on_a_foot_is_not_taken_to_fly():
+    """Heavy ones in a wind, whose centre rises as they tip. Taken to fly, one in five crashes."""
+    way = "after 2 s with a reference below the ground"
+    cases = product([40020, 40061, 40136], range(12))
+    flights = [fly(seed, way, angle_loop=True, draw=draw)[0] for seed, draw in cases]
+    assert sum(bool(flight.crash) for flight in flights) <= 2
+    assert median(flight.true_position[-1, 2] for flight in flights) > 1.9
 
 
 @pytest.mark.parametrize("seed", [9004, 9007, 9029])

@@ -14,7 +14,7 @@ _RISEN = 0.01  # m; any later, and a wind would go unanswered
 _CLEAR = 0.1  # m beyond an arm's length; below that a foot may strike the ground again
 _STILL = 0.3  # m/s; one that is faster flies, or is dragged, and needs what it has learned
 _LONGEST = 1.0  # s, after which only learning may lift a vehicle that is heavier than stated
-_SPIN_UP, _TOO_WEAK = 0.35, 1.0  # s, and the m/s² of sinking that the thrust would leave
+_SPIN_UP, _TOO_WEAK = 0.25, 2.5  # s, and the m/s² of sinking that the thrust would leave
 
 
 class LiftOffMemory(jit.Record):
