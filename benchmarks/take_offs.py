@@ -1,4 +1,4 @@
-"""Do drawn vehicles leave the ground level, behind a rate loop and behind an angle loop?"""
+"""Do drawn vehicles leave the ground level, behind a rate loop, an angle loop, or neither?"""
 
 from dataclasses import replace
 
@@ -29,15 +29,20 @@ WAYS = {
     "after a hop and a landing": (0.0, {0: _take_off(0.5), 3: _land, 8: _take_off(2)}),
     "after 1 s with a reference at the ground's height": (0.0, {1: _take_off(2)}),
 }
+INNER_LOOPS = {
+    "a rate loop": {"angle_loop": False},
+    "an angle loop": {"angle_loop": True},
+    "no loop, with the rotors commanded": {"angle_loop": False, "actuation": "rotors"},
+}
 
 
-def fly(seed, way, angle_loop, after=3.0, draw=0):
+def fly(seed, way, angle_loop, after=3.0, draw=0, actuation="rates"):
     """The flight until `after` [s] the last request, and its controller."""
     case, (height, requests) = drawn_case(seed, draw), WAYS[way]
     case = behind(case, AngleLoop() if angle_loop else None).changed(
         deck=Deck(), crash_distance=1e4
     )
-    case = replace(case, trajectory=Trajectory.hover((0, 0, height)))
+    case = replace(case, trajectory=Trajectory.hover((0, 0, height)), actuation=actuation)
     asks, controller = [once(*each) for each in requests.items()], case.controller()
     pilot = Asking(controller, lambda *step: [ask(*step) for ask in asks])
     start = State.at_rest((0, 0, 0))
@@ -55,8 +60,8 @@ def take_offs(seed=1):
         *("When", "Behind", "Median of the largest tilt [°]", f"Over {STEEP:g}°", "Crashed"),
     )
     for way in WAYS:
-        for angle_loop, name in enumerate(("a rate loop", "an angle loop")):
-            flights = (fly(seed * FLIGHTS + i, way, angle_loop)[0] for i in range(FLIGHTS))
+        for name, loop in INNER_LOOPS.items():
+            flights = (fly(seed * FLIGHTS + i, way, **loop)[0] for i in range(FLIGHTS))
             tilts, crashes = np.array([(largest_tilt(f), bool(f.crash)) for f in flights]).T
             table.add(way, name, f"{np.median(tilts):.0f}", sum(tilts > STEEP), int(sum(crashes)))
             table.require(not crashes.any(), f"{sum(crashes):.0f} crash {way}, behind {name}")
