@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from gustline import jit
 from gustline.control import signals, timing
 from gustline.control.arguments import admit
-from gustline.control.estimation.stage import Estimation
+from gustline.control.estimation.stage import Estimation, reserve_scratch
+from gustline.control.estimation.unknowns import Unknowns
 from gustline.control.learning.adaptation import Adaptation
 from gustline.control.learning.observation import observe
 from gustline.control.model.adaptive import AdaptiveForm
@@ -48,10 +49,13 @@ def record_step(program: jit.Program, structure: Structure) -> None:
     verdict, targets = program.record(signals.Verdict), program.record(signals.Targets)
     plan, output = program.record(signals.Plan), program.record(signals.Output)
 
-    # First, so that the other stages' scratch arrays fit into its larger ones.
+    # The filter and the solver first, so that all scratch arrays fit into one stretch.
+    reserve_scratch(program, unknowns := Unknowns(model))
     mpc = Optimiser(program, model, terms, setup, structure.formulation, plan)
     learning = Adaptation if isinstance(structure.form, AdaptiveForm) else None
-    estimation = Estimation(program, model, terms, setup, learning, estimate, innovations, forecast)
+    estimation = Estimation(
+        program, unknowns, terms, setup, learning, estimate, innovations, forecast
+    )
     monitor = Monitor(program, model, setup, verdict, integrates=learning is not None)
     reference = Preview(program, model, setup, structure.feedforward, forecast.read_only, targets)
     actuator = Actuator(program, model, setup, output)

@@ -34,6 +34,8 @@ class Program:
         self.records: list[Record] = []
         self.shared_blocks: dict[int, int] = {}
         """The length of each stretch of memory that workspaces share, by its offset."""
+        self.first_block = 0
+        """The least length of the first of those."""
         self.module = Module(target)
         self.procedures: list[str] = []
         self._scope = ""

@@ -12,7 +12,7 @@ class Workspace:
     """The arrays of one phase. They hold their contents only until another workspace is used.
 
     Each takes the first gap that fits among the memory that workspaces already share, so it
-    pays to `reserve` the largest need first. A target with vector lanes shares nothing.
+    pays to `reserve` the largest needs first. A target with vector lanes shares nothing.
     """
 
     def __init__(self, program: Program) -> None:
@@ -31,9 +31,8 @@ class Workspace:
         return view
 
     def reserve(self, size: int) -> None:
-        """Have one stretch of this many reals shared, for later workspaces to fit into."""
-        if self._shares:
-            self._place(size)
+        """Before any array is shared: make the first stretch at least this many reals long."""
+        self._program.first_block = max(self._program.first_block, size)
 
     def claim(self) -> None:
         """Begin the phase, with zeros in the sparse arrays."""
@@ -49,6 +48,7 @@ class Workspace:
                 break
         else:
             start, length, used = program.size, 0, 0
-        self._used[start], blocks[start] = used + size, max(length, used + size)
+        least = length if blocks else program.first_block
+        self._used[start], blocks[start] = used + size, max(least, used + size)
         program.size += blocks[start] - length
         return start + used

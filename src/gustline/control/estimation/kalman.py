@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from gustline import jit
 
 _ROUNDING = 2.0  # units in the last place of a variance
+_BAND = 12  # rows of the covariance that are corrected together
 
 
 def _whole(rows: jit.View) -> jit.View:
@@ -149,9 +150,14 @@ class Update:
         self.innovation, self.noise = program.array("innovation", rows), program.array("R", rows)
         self._root, self._whitened = program.array("root", rows, rows), program.array("e", 1, rows)
         self._change, self._explained = (self.workspace.array(n, size) for n in ("change", "lost"))
-        self._left = self.workspace.array("band", rows, 16 if program.target.lanes == 8 else 12)
+        self._left = self.workspace.array("band", rows, 16 if program.target.lanes == 8 else _BAND)
         self.whitened = self._whitened[0]
         self.project = program.procedure(self._project)
+
+    @staticmethod
+    def scratch_size(rows: int, size: int) -> int:
+        """Of its workspace, on a small processor."""
+        return (3 * rows + 2) * size + rows * _BAND
 
     def _project(self) -> None:
         """S = H P Hᵀ."""

@@ -9,11 +9,11 @@ from gustline.control.estimation import priors, process, sensors
 from gustline.control.estimation.clock import LONGEST_OUTAGE, ClockMemory, tick
 from gustline.control.estimation.evidence import note_demands
 from gustline.control.estimation.filter import Filter, StatedLag
+from gustline.control.estimation.kalman import Update
 from gustline.control.estimation.publishing import Publisher
 from gustline.control.estimation.state import FilterState, LearningInFilter
 from gustline.control.estimation.unknowns import Unknowns
 from gustline.control.estimation.withholding import Withholding
-from gustline.control.model.dynamics import Model
 from gustline.control.model.symbols import clip
 from gustline.control.model.terms import TermValues
 from gustline.control.settings import Settings
@@ -59,11 +59,16 @@ def set_up(routine: jit.Routine, settings: Settings) -> None:
     routine.record(StatedLag).velocity = math.nan if lag is None else lag
 
 
+def reserve_scratch(program: jit.Program, unknowns: Unknowns) -> None:
+    """For its largest phase, the correction by the four readings of the rigid body's state."""
+    jit.Workspace(program).reserve(Update.scratch_size(4 * 3, unknowns.size))
+
+
 class Estimation:
     def __init__(
         self,
         program: jit.Program,
-        model: Model,
+        unknowns: Unknowns,
         terms: TermValues,
         setup: Setup,
         learning: type[LearningInFilter] | None,
@@ -71,7 +76,7 @@ class Estimation:
         innovations: Innovations,
         forecast: Forecast,
     ) -> None:
-        self._model, self._setup, self._unknowns = model, setup, Unknowns(model)
+        self._model, self._setup, self._unknowns = unknowns.model, setup, unknowns
         self._estimate, self._innovations, self._forecast = estimate, innovations, forecast
         self._terms = terms
         self._clock, self._guard = program.record(ClockMemory), program.record(GuardMemory)
