@@ -26,9 +26,7 @@ from gustline.vehicle.rotations import (
 
 Blame = dict[str, ca.SX]
 _AFTER_JUMP = 1.0  # m/s or rad/s, of doubt
-_DOUBTED_STEP = (
-    0.3  # of an attitude's step that no gyroscope felt: the filter may have erred before
-)
+_DOUBTED_STEP = 0.3  # of an attitude's step that no gyroscope felt: the filter may have erred
 
 
 @dataclass(frozen=True)
