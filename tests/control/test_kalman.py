@@ -62,6 +62,10 @@ def record(program):
     def add_precision():
         kalman.add_precision(20, number[()], about=0.3)
 
+    @program.procedure
+    def keep_above():
+        kalman.keep_above(20, 0.5)
+
 
 @pytest.fixture(params=[1, 4, 8])
 def filter_(request):
@@ -161,3 +165,14 @@ def test_a_changed_prior_is_that_of_the_information_form(filter_, precision):
     changed = np.linalg.inv(information + np.diag(added))
     routine["number"][:] = precision
     check(routine, "add_precision", changed @ (information @ mean + 0.3 * added), changed)
+
+
+@pytest.mark.parametrize("value", [-1.0, 2.0])
+def test_a_bound_gives_the_likeliest_mean_that_keeps_to_it(filter_, value):
+    routine, mean, P = filter_
+    routine["mean"][20] = mean[20] = value
+    information, free = np.linalg.inv(P), np.arange(SIZE) != 20
+    raised = max(0.5 - value, 0)
+    mean[free] -= np.linalg.solve(information[free][:, free], information[free, 20] * raised)
+    mean[20] += raised
+    check(routine, "keep_above", mean, P)

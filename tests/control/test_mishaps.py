@@ -13,6 +13,7 @@ from benchmarks.mishaps import ONSET, Meddled, fly
 from benchmarks.mismatches import HEALTHY, placed
 from benchmarks.take_offs import largest_tilt
 from gustline import State, Trajectory
+from gustline.control.estimation.evidence import EvidenceMemory
 from gustline.control.estimation.jitter import JitterMemory
 from gustline.control.signals import Forecast
 from gustline.sim import Deck, Flaw, Signals
@@ -117,6 +118,25 @@ def test_the_positions_lag_is_found(lag):
         lag, rel=0.25, abs=0.015
     )
     assert settled(flight).estimate_rmse < 0.04 and set(flight.status) <= HEALTHY
+
+
+@pytest.mark.parametrize("seed", [7001, 7002, 7008, 7015])
+def test_a_position_that_leads_by_more_than_the_bound_stays_there_when_startled(seed):
+    """As on ArduCopter, whose IMU is older than its position."""
+    late = dict.fromkeys(("attitude", "body_rates", "specific_force"), Flaw(delay=0.04))
+    case = placed(drawn_case(seed), "mocap").changed(signals=Signals(**late))
+    controller, lags = case.controller(), []
+    routine = controller._routine
+
+    def startle(step, t, state):
+        if t > ONSET:
+            lags.append(routine.record(Forecast).position_lag)
+            if round(100 * t) % 100 == 0:
+                routine.record(EvidenceMemory).startled = 10
+        return step(t, state)
+
+    case.fly(Meddled(controller, startle), duration=10)
+    assert min(lags) > -0.0201 and max(lags) < -0.01
 
 
 @pytest.mark.parametrize("seed", [1, 2, 33673])

@@ -10,6 +10,7 @@ from gustline.control.estimation.fusion import Fusion
 from gustline.control.estimation.prediction import Predictor
 from gustline.control.estimation.scatter import Scatter
 from gustline.control.estimation.state import FilterState
+from gustline.control.estimation.unknowns import lag_weight
 from gustline.control.estimation.vibration import Hum, Vibration
 from gustline.control.model.symbols import clip, clip_norm
 from gustline.control.signals import SENSORS, Innovations, Sample, Setup
@@ -128,6 +129,8 @@ class Filter:
             if learning:
                 learning.watch_for_shock(self._innovations)
             self._motion.update.correct()
+            if learning:
+                self._temper_lag()
             with jit.when(step.learning):
                 self.jitter.learn(self._motion.update, step.symbols.elapsed)
             position, _, velocity, _ = ca.vertsplit(jit.read(self._motion.update.whitened), 3)
@@ -150,6 +153,14 @@ class Filter:
             if learning:
                 learning.learn(step.views["elapsed"], state.noise.levels)
                 self._absorb_errors()
+
+    def _temper_lag(self) -> None:
+        """Moved further than its weighed slope allows for, it undoes the others' corrections."""
+        state, kalman = self._state, self._state.kalman
+        lag, now = state.unknowns.places["position_lag"], state.evidence.symbols
+        excess = (1 - lag_weight(now.composure, now.wary_for)) * jit.read(kalman.change[lag])
+        jit.assign(*((v[lag], jit.read(v[lag]) - excess) for v in (kalman.mean, kalman.change)))
+        kalman.keep_above(lag.start, priors.FAULTS["position_lag"].least)
 
     def _turn_heading(self) -> None:
         """The attitude turns the other way, which leaves its expected reading as it was."""

@@ -111,6 +111,15 @@ class Kalman:
             for i in jit.loop(len(part)):
                 jit.scale(part[i], factor)
 
+    def keep_above(self, index: int, least: float) -> None:
+        """The entries that go with this one move too, and so take what it cannot."""
+        P, lacking = self.covariance, least - self.mean[index]
+        with jit.when((lacking > 0) & (P[index, index] > 0)):
+            share = lacking / P[index, index]
+            for j in jit.loop(len(P)):
+                self.mean[j] += share * P[index, j]
+                self.change[j] += share * P[index, j]
+
     def add_precision(
         self, index: jit.Value | int, precision: jit.Value, about: jit.Value | float = 0.0
     ) -> None:

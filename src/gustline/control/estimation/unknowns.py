@@ -14,6 +14,11 @@ from gustline.vehicle.rotations import from_rotation_vector, multiply, rotation_
 _INNER_LAG = 0.4  # of a rate loop's lag, for a damping ratio of 0.8
 
 
+def lag_weight(composure: ca.SX, wary_for: ca.SX) -> ca.SX:
+    """On the slope of the position's lag, and again on its correction."""
+    return ca.sqrt(composure) * (wary_for <= 0)
+
+
 class Unknowns:
     """First the errors of the model's moving state, then the sensors' faults, then the parameters.
 
@@ -118,10 +123,9 @@ class Unknowns:
     def weighed(self, slope: ca.SX) -> ca.SX:
         """Without what a sudden push or a hard manoeuvre would only seem to tell of a fault."""
         slope, (composure, wary_for) = ca.SX(slope), self.evidence.values()
-        for name in ("position_lag", "tracked_height", "velocity_height"):
+        for name in ("tracked_height", "velocity_height"):
             slope[:, self.places[name]] *= composure
-        # With a part of its slope, the lag would overshoot.
-        slope[:, self.places["position_lag"]] *= wary_for <= 0
+        slope[:, self.places["position_lag"]] *= lag_weight(composure, wary_for)
         return slope
 
     def corrected(self, errors: Any, exactly: bool = True) -> ca.SX:
