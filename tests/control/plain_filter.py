@@ -256,15 +256,18 @@ class PlainFilter:
     def telling(self, least):
         return np.clip(np.sum(self.smooth_acceleration**2) / least**2 - 1, 0, 1)
 
+    @property
+    def lag_weight(self):
+        return self.composure**0.5 * (self.wary_for <= 0)
+
     def predict(self, u, h, levels, learning):
         """`u` is the mean of the commands that acted. `levels` are the noise's variances."""
         physics, before = self.physics, self.physics.trends(self.x, self.acting)
         nudged = self.nudged()
         after = physics.advanced(nudged, u, h, learning * nudged["position_lag"])
         self.F = slope(minus(after, first(after), self.places))
-        for fault in ("position_lag", "tracked_height"):
-            self.F[:12, self.places[fault]] *= self.composure
-        self.F[:12, self.places["position_lag"]] *= self.wary_for <= 0
+        self.F[:12, self.places["tracked_height"]] *= self.composure
+        self.F[:12, self.places["position_lag"]] *= self.lag_weight
         if physics.by_rates:
             unmet = (np.exp(self.x["rate_scale"]) * u[1:] - self.x["body_rates"])[0, :2]
             obeys = np.linalg.norm(unmet) < process._TILT_OBEYS
@@ -350,10 +353,10 @@ class PlainFilter:
         }[name] - behind
         innovation, H = reading - expected[0], slope(expected)
         H[:, self.places["velocity_lag"]] *= self.telling(evidence._TELLS_LAG)
-        H[:, self.places["position_lag"]] *= self.wary_for <= 0
+        H[:, self.places["position_lag"]] *= self.lag_weight
         speed = np.linalg.norm(self.x["velocity"][0, :2]) / evidence._TELLS_SCALE
         H[:, self.places["velocity_scale"]] *= np.clip(speed**2 - 1, 0, 1)
-        for fault in ("position_lag", "tracked_height", "velocity_height"):
+        for fault in ("tracked_height", "velocity_height"):
             H[:, self.places[fault]] *= self.composure
         if name == "specific_force":
             to_world = x["attitude"][0].as_matrix()
@@ -402,10 +405,11 @@ class PlainFilter:
             innovation, H, noise, by_stamp = map(np.concatenate, zip(*rows, strict=True))
             R = np.diag(noise) + np.outer(by_stamp, by_stamp)
             free = len(self.P) if learning else self.places["force"].start
-            if readings.keys() & MOTION_SENSORS:
-                root = np.linalg.cholesky(H @ self.P @ H.T + R)
-                self._note_surprise(seen, np.linalg.solve(root, innovation))
+            root = np.linalg.cholesky(H @ self.P @ H.T + R)
             K, self.P = corrected(self.P, H, R, free)
+            if readings.keys() & MOTION_SENSORS:
+                K[self.places["position_lag"]] *= self.lag_weight
+                self._note_surprise(seen, np.linalg.solve(root, innovation))
             self.x = self.moved((K @ innovation)[None])
             self.x["thrusts"] = self.x["thrusts"].clip(0, 1)
             for name, fault in priors.FAULTS.items():

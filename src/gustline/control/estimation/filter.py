@@ -129,8 +129,7 @@ class Filter:
             if learning:
                 learning.watch_for_shock(self._innovations)
             self._motion.update.correct()
-            if learning:
-                self._temper_lag()
+            self._temper_lag()
             with jit.when(step.learning):
                 self.jitter.learn(self._motion.update, step.symbols.elapsed)
             position, _, velocity, _ = ca.vertsplit(jit.read(self._motion.update.whitened), 3)
